@@ -1,0 +1,3 @@
+"""boostd: gradient boosting as a REST service."""
+
+__version__ = "0.1.0"

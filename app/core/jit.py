@@ -1,0 +1,47 @@
+"""How loops are compiled, and where the machine code is cached."""
+
+import hashlib
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar, cast
+
+import numba
+import platformdirs
+
+F = TypeVar("F", bound=Callable[..., object])
+
+
+def _cache_folder() -> Path | None:
+    """A writable folder named after the core's sources, or None on a read-only machine.
+
+    Numba notices a change only in a kernel's own file, not in the kernels that it calls.
+    """
+    digest = hashlib.sha256(numba.__version__.encode())
+    for source in sorted(Path(__file__).parent.glob("*.py")):
+        digest.update(source.read_bytes())
+    try:
+        folder = platformdirs.user_cache_path("boostd") / "kernels" / digest.hexdigest()[:16]
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        return None
+    return folder
+
+
+CACHE = _cache_folder()
+if CACHE:
+    numba.config.CACHE_DIR = str(CACHE)
+
+# Kernels never allocate, so they need no reference counts, whose atomic updates threads would fight over.
+_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+
+def kernel(function: F) -> F:
+    """Compile a serial loop that Python calls. It releases the GIL, checks no bounds and cannot allocate."""
+    return cast(F, numba.njit(nogil=True, cache=CACHE is not None, **_OPTIONS)(function))
+
+
+def step(function: F) -> F:
+    """Compile a function that only kernels call. It is cached as a part of them."""
+    return cast(F, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
