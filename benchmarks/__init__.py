@@ -1,0 +1,1 @@
+"""Benchmarks that run boostd beside its peers."""
