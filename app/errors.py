@@ -56,6 +56,64 @@ class MissingExtra(BoostdError):
     code, status = "missing_extra", 422
 
 
+class InvalidRequest(BoostdError):
+    """A request's path, query or headers cannot be used."""
+
+    code, status = "invalid_request", 422
+
+
+class Unauthorized(BoostdError):
+    code, status = "unauthorized", 401
+
+
+class Forbidden(BoostdError):
+    code, status = "forbidden", 403
+
+
+class MethodNotAllowed(BoostdError):
+    code, status = "method_not_allowed", 405
+
+
+class Conflict(BoostdError):
+    code, status = "conflict", 409
+
+
+class Cancelled(BoostdError):
+    code, status = "cancelled", 409
+
+
+class PreconditionFailed(BoostdError):
+    code, status = "precondition_failed", 412
+
+
+class QueueFull(BoostdError):
+    code, status = "queue_full", 429
+
+
+class WorkerLost(BoostdError):
+    code, status = "worker_lost", 503
+
+
+class DatabaseLost(BoostdError):
+    code, status = "database_lost", 503
+
+
+class DamagedModel(BoostdError):
+    """A stored model no longer loads."""
+
+    code, status = "damaged_model", 503
+
+
+class DiskFull(BoostdError):
+    code, status = "disk_full", 507
+
+
+class CannotStart(BoostdError):
+    """The service's settings or surroundings do not let it start."""
+
+    code = "cannot_start"
+
+
 def quote(value: object, limit: int = 60) -> str:
     """Show a user's value in a message, never at length."""
     text = repr(value[: limit + 1] if isinstance(value, str) else value)
