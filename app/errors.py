@@ -108,6 +108,13 @@ class DiskFull(BoostdError):
     code, status = "disk_full", 507
 
 
+class Unexpected(BoostdError):
+    """A fault in boostd itself."""
+
+    def __init__(self, detail: str = "The service met an unexpected fault. Its log has the place.") -> None:
+        super().__init__(detail)
+
+
 class CannotStart(BoostdError):
     """The service's settings or surroundings do not let it start."""
 
