@@ -1,0 +1,1 @@
+"""Between a request body and the core: fitting a model, asking it, and keeping it in a file."""

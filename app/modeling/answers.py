@@ -1,0 +1,163 @@
+"""What a model answers. Each function returns the API's answer, less its `version`, for orjson to write."""
+
+from typing import Any
+
+import numpy as np
+
+from app.core import metrics
+from app.core.dtypes import Floats
+from app.errors import InvalidRequest, TooLarge, WrongTask
+from app.modeling.model import Model, Reference
+from app.modeling.reading import expected_names, read_request, read_rows
+from app.modeling.requests import PredictRequest, ScoreRequest
+from app.modeling.targets import Labelled
+from app.tables.columns import BadCell, distinct
+from app.tables.payload import Payload
+from app.tables.table import Table
+
+Answer = dict[str, Any]
+
+MAX_STAGED_VALUES = 20_000_000  # Rounds × rows × classes: some 400 MB of JSON.
+MAX_ANSWER_VALUES = 100_000_000
+
+
+def predict(model: Model, payload: Payload, *, threshold: float | None = None, threads: int = 1) -> Answer:
+    request, table = read_rows(payload, model.schema)
+    return _keeping(predict_table(model, table, threshold=threshold, threads=threads), request, table)
+
+
+def predict_proba(model: Model, payload: Payload, *, threads: int = 1) -> Answer:
+    require_classes(model)
+    request, table = read_rows(payload, model.schema)
+    return _keeping(predict_proba_table(model, table, threads=threads), request, table)
+
+
+def predict_table(model: Model, table: Table, *, threshold: float | None = None, threads: int = 1) -> Answer:
+    if threshold is not None and len(model.classes or ()) != 2:
+        raise InvalidRequest("`threshold` applies only to a model of two classes. Leave it out.")
+    raw, warnings = _raw(model, table, threads)
+    return {"predictions": _predictions(model, raw, threshold), "warnings": warnings}
+
+
+def predict_proba_table(model: Model, table: Table, *, threads: int = 1) -> Answer:
+    require_classes(model)
+    raw, warnings = _raw(model, table, threads)
+    return {"classes": model.classes, "probabilities": _linked(model, raw), "warnings": warnings}
+
+
+def staged_predict(model: Model, payload: Payload, *, threads: int = 1) -> Answer:
+    request, table = read_rows(payload, model.schema)
+    _limit(table, model.ensemble.n_rounds, MAX_STAGED_VALUES)
+    X, warnings = model.schema.encode(table)
+    stages = [_predictions(model, raw.copy()) for raw in model.predictor.staged_raw(X)]
+    return _keeping({"stages": stages, "warnings": warnings}, request, table)
+
+
+def staged_predict_proba(model: Model, payload: Payload, *, threads: int = 1) -> Answer:
+    n_classes = require_classes(model)
+    request, table = read_rows(payload, model.schema)
+    _limit(table, model.ensemble.n_rounds * n_classes, MAX_STAGED_VALUES)
+    X, warnings = model.schema.encode(table)
+    stages = [_linked(model, raw.copy()) for raw in model.predictor.staged_raw(X)]
+    return _keeping({"classes": model.classes, "stages": stages, "warnings": warnings}, request, table)
+
+
+def score(model: Model, payload: Payload, *, staged: bool = False, threads: int = 1) -> Answer:
+    request, table = read_request(payload, ScoreRequest, lambda _: expected_names(model.schema))
+    _limit(table, model.ensemble.n_outputs, MAX_ANSWER_VALUES)
+    target = (
+        request.target if request.target is not None or request.y is not None else _target_in(table, model)
+    )
+    rows = Labelled.gather(table, request.y, request.sample_weight, target, request.weight)
+    y = rows.indices(model.classes) if model.classes else rows.numbers()
+    rows.check_target(y, model.ensemble.loss)
+    X, warnings = model.schema.encode(rows.table, reserved=rows.reserved)
+    loss, raw = model.loss, model.predictor.raw(X, threads)
+    weight = None if rows.weight is None else rows.weight / rows.weight.max()
+    answer: Answer = {
+        "metrics": metrics.score(loss, y, raw, weight),
+        "n_samples": len(y),
+        "warnings": warnings,
+    }
+    answer |= metrics.diagnostics(loss, y, raw, weight)
+    if model.classes:
+        answer["classes"] = model.classes
+    if staged:
+        stages = [metrics.score(loss, y, raw, weight) for raw in model.predictor.staged_raw(X)]
+        losses = [np.inf if stage["loss"] is None else stage["loss"] for stage in stages]
+        answer |= {"stages": stages, "best_iteration": int(np.argmin(losses)) + 1 if stages else None}
+    return answer
+
+
+def explain(model: Model, payload: Payload, *, threads: int = 1) -> Answer:
+    request, table = read_rows(payload, model.schema)
+    _limit(table, model.ensemble.n_outputs * len(model.schema.features), MAX_ANSWER_VALUES)
+    X, warnings = model.schema.encode(table)
+    base: Any = model.explainer.base_value
+    contributions, raw = model.explainer.contributions(X, threads), model.predictor.raw(X, threads)
+    if model.ensemble.n_outputs == 1:
+        base, contributions, raw = float(base[0]), contributions[:, 0], raw[:, 0]
+    answer = {
+        "features": model.schema.names,
+        "base_value": base,
+        "contributions": np.ascontiguousarray(contributions),
+        "raw": np.ascontiguousarray(raw),
+        "warnings": warnings,
+    }
+    return _keeping(answer | ({"classes": model.classes} if model.classes else {}), request, table)
+
+
+def require_classes(model: Model) -> int:
+    if model.classes is None:
+        raise WrongTask("The model is a regressor, so it has no probabilities. Use predict.")
+    return len(model.classes)
+
+
+def _raw(model: Model, table: Table, threads: int) -> tuple[Floats, list[str]]:
+    _limit(table, model.ensemble.n_outputs, MAX_ANSWER_VALUES)
+    X, warnings = model.schema.encode(table)
+    return model.predictor.raw(X, threads), warnings
+
+
+def _linked(model: Model, raw: Floats) -> Floats:
+    return np.ascontiguousarray(model.loss.link(raw))
+
+
+def _predictions(model: Model, raw: Floats, threshold: float | None = None) -> Any:
+    if model.classes is None:
+        return _linked(model, raw)
+    chosen = model.loss.decide(raw) if threshold is None else model.loss.link(raw)[:, 1] >= threshold
+    return model.labels[chosen.astype(np.intp, copy=False)].tolist()
+
+
+def _limit(table: Table, values_per_row: int, most: int) -> None:
+    if table.n_rows * values_per_row > most:
+        raise TooLarge(
+            f"This answer would take {table.n_rows * values_per_row:,} values; the limit is {most:,}. "
+            f"Send at most {most // values_per_row:,} rows at a time."
+        )
+
+
+def _target_in(table: Table, model: Model) -> Reference | None:
+    """The column that the model was fitted to predict, if this table still has it."""
+    recipe, layouts = model.recipe, model.schema.layouts
+    if recipe.target_name is not None and table.names is not None and model.schema.named:
+        return table.find(recipe.target_name)
+    return recipe.target_position if layouts and layouts[0].width == table.width else None
+
+
+def _keeping(answer: Answer, request: PredictRequest, table: Table) -> Answer:
+    """Add the columns that the request asks to have copied through."""
+    if request.keep:
+        answer["kept"] = {}
+        for position in table.select(request.keep, "`keep`"):
+            try:
+                cells = distinct(table.column(position))
+            except BadCell as error:
+                raise table.blame(error, position) from None
+            values = [
+                int(c) if isinstance(c, float) and c.is_integer() and abs(c) < 2**53 else c
+                for c in cells.cells
+            ]
+            answer["kept"][table.labels[position]] = np.array(values, object)[cells.index].tolist()
+    return answer

@@ -1,0 +1,141 @@
+"""A column of cells that has no type yet, and the few operations that work on any of them.
+
+Rules about cells are written once, in Python, for one cell. `distinct` lets a long column pay for them
+once a value instead of once a row.
+"""
+
+import struct
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain
+from types import NoneType
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from app.core.dtypes import Floats, Ints
+
+Cell: TypeAlias = str | float | bool | None
+Column: TypeAlias = Floats | pa.ChunkedArray | Sequence[Any]
+
+FEW = 48  # Up to this many rows, plain Python is quicker than setting up array calls.
+EXACT = 2.0**53  # From here on, a float cannot tell one whole number, such as an id, from the next.
+_NOT_A_CELL = "is not a single value: a cell holds a number, a text, a date, a boolean or null"
+
+
+class BadCell(Exception):
+    """A cell that cannot be used. `Table.blame` turns it into a message that names its place."""
+
+    def __init__(self, row: int, cell: object, fault: str) -> None:
+        self.row, self.cell, self.fault = row, cell, fault
+
+
+@dataclass(frozen=True)
+class Distinct:
+    cells: list[Cell]
+    index: Ints  # (rows,) into `cells`. Every cell is used.
+
+    @property
+    def counts(self) -> Ints:
+        return np.bincount(self.index, minlength=len(self.cells))
+
+    def spread(self, values: Sequence[float]) -> Floats:
+        """From one value a distinct cell to one a row."""
+        return np.array(values, np.float64)[self.index]
+
+    def bad(self, positions: Sequence[int], fault: str) -> BadCell:
+        """Blame the first row that holds any of these cells."""
+        row = int(np.isin(self.index, positions).argmax())
+        return BadCell(row, self.cells[self.index[row]], fault)
+
+
+def is_text(column: Column) -> bool:
+    return isinstance(column, pa.ChunkedArray) and column.type in (pa.string(), pa.large_string())
+
+
+def is_exact(values: Floats) -> bool:
+    return not (np.abs(values) >= EXACT).any()
+
+
+def pack(cells: Sequence[Any]) -> Column:
+    """Move Python cells into an array, if they are all numbers or all text."""
+    kinds = set(map(type, cells))
+    if kinds <= {float, int, NoneType}:
+        try:
+            if NoneType in kinds:
+                values = np.array(cells, np.float64)
+            else:  # Three times as fast as NumPy's own conversion.
+                values = np.frombuffer(struct.pack(f"{len(cells)}d", *cells))
+        except (OverflowError, struct.error):
+            return cells
+        return values if int not in kinds or is_exact(values) else cells
+    if kinds <= {str, NoneType} and len(cells) > FEW:
+        return pa.chunked_array([pa.array(cells, pa.string())])
+    return cells
+
+
+def join(pieces: Sequence[Column]) -> Column:
+    """Lay packed pieces of a column end to end."""
+    if all(isinstance(piece, np.ndarray) for piece in pieces):
+        return np.concatenate(pieces)
+    try:
+        texts = [
+            piece.chunk(0) if is_text(piece) else pa.array(_cells(piece), pa.string()) for piece in pieces
+        ]  # type: ignore[union-attr]
+    except pa.ArrowException:
+        return list(chain.from_iterable(map(_cells, pieces)))
+    return pa.chunked_array(texts)
+
+
+def _cells(column: Column) -> Sequence[Any]:
+    if isinstance(column, np.ndarray):
+        return [None if cell != cell else cell for cell in column.tolist()]
+    cells: Sequence[Any] = column.to_pylist() if isinstance(column, pa.ChunkedArray) else column
+    return cells
+
+
+def take(column: Column, rows: Ints) -> Column:
+    if isinstance(column, np.ndarray | pa.ChunkedArray):
+        return column.take(rows)
+    return [column[row] for row in rows.tolist()]
+
+
+def distinct(column: Column) -> Distinct:
+    if isinstance(column, np.ndarray):
+        column = pa.chunked_array([column]) if len(column) > FEW else column.tolist()
+    if isinstance(column, pa.ChunkedArray):
+        return _distinct_in_arrow(column)
+    seen: dict[tuple[type, Cell], int] = {}  # Keyed by type too, since Python takes True for 1.
+    try:
+        index = [seen.setdefault((type(cell), cell), len(seen)) for cell in column]
+    except TypeError:
+        row = next(row for row, cell in enumerate(column) if isinstance(cell, list | dict))
+        raise BadCell(row, [] if isinstance(column[row], list) else {}, _NOT_A_CELL) from None
+    return Distinct([cell for _, cell in seen], np.array(index, np.int64))
+
+
+def _distinct_in_arrow(column: pa.ChunkedArray) -> Distinct:
+    kind = column.type
+    if not (pa.types.is_primitive(kind) or pa.types.is_dictionary(kind) or is_text(column)):
+        raise BadCell(0, str(kind), _NOT_A_CELL)
+    if pa.types.is_dictionary(kind):
+        whole = column.combine_chunks()
+        encoded = pc.dictionary_encode(whole.indices, null_encoding="encode")
+        values = whole.dictionary.take(encoded.dictionary)
+    else:
+        encoded = pc.dictionary_encode(column, null_encoding="encode").combine_chunks()
+        values = encoded.dictionary
+    if pa.types.is_timestamp(kind):
+        values = pc.replace_substring_regex(values.cast(pa.string()), r"( 00:00:00)?\.0+$", "")
+    return Distinct(values.to_pylist(), encoded.indices.to_numpy().astype(np.int64))
+
+
+def cast(column: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray | None:
+    """Text converted by Arrow's strict, quick parsers, or None if any cell is not to their taste."""
+    try:
+        column[:FEW].cast(kind)  # A cast that fails still reads to the end, slowly.
+        return column.cast(kind)
+    except pa.ArrowInvalid:
+        return None

@@ -1,0 +1,284 @@
+"""JSON bodies, and the tables in them: rows, records, one record, or an object of columns.
+
+A large `X` never exists whole as Python objects. Pieces of it are cut from the text, parsed and packed into
+arrays one at a time, and what remains of the body is parsed in the ordinary way. A cut is only a guess at
+where an item ends, but a wrong one leaves a piece that is not valid JSON, and then the cutting just stops.
+"""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import chain, islice
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+import orjson
+import pydantic_core
+import simdjson
+
+from app.core.dtypes import Floats
+from app.errors import InvalidData, UnreadableBody, quote
+from app.tables.columns import Column, is_exact, join, pack
+from app.tables.table import Table, check_size, most_cells
+from app.tables.text import counted
+
+_SMALL = 4096  # Bytes.
+_PIECE = 2**20  # Stays in the processor's cache, and lets other threads run between pieces.
+_MISSING = b"-7e293"  # Stands in for null and NaN, which simdjson cannot put in an array.
+_X = re.compile(rb'"X"\s*:\s*([\[{])\s*')
+_BETWEEN = {b"[": re.compile(rb"\]\s*,\s*\["), b"{": re.compile(rb"\}\s*,\s*\{")}
+_COLUMN = re.compile(rb'("[^"\\]*(?:\\.[^"\\]*)*")\s*:\s*(?=\[)')
+_COMMA = re.compile(rb'\s*,\s*(?=")|\s*(?=\})')
+_FORMS = "a list of rows, a list of records, one record, or an object of columns"
+
+
+def read_json(body: bytes) -> dict[str, Any]:
+    """The members of a body. If `X` is large it comes back as a `Table`; `to_table` takes either."""
+    start = _start_of_table(body) if len(body) > _SMALL else None
+    if start is None:
+        return _read_object(body, body)
+    if start[1] == b"{":
+        columns, end = _cut_columns(body, start.end())
+        members = _read_object(body[: start.end()] + body[end:], body)
+        if columns:
+            _refuse_doubles([*(name for name, _ in columns), *members["X"]])
+            members["X"] = _from_columns(dict(columns) | members["X"])
+        return members
+    pieces, end = _cut_rows(body, start.end())
+    members = _read_object(body[: start.end()] + body[end:], body)
+    if pieces:
+        pieces.append(_from_items(members["X"], pieces, most_cells(len(body))))
+        members["X"] = _stack(pieces, most_cells(len(body)))
+    return members
+
+
+def to_table(value: Any, body_bytes: int) -> Table:
+    if isinstance(value, Table):
+        return value
+    if isinstance(value, list):
+        return _from_items(value, (), most_cells(body_bytes))
+    if not isinstance(value, dict):
+        raise InvalidData(f"X must be {_FORMS}.")
+    cells = list(value.values())
+    if cells and isinstance(cells[0], list) and all(isinstance(cell, list) for cell in cells):
+        return _from_columns(value)
+    return Table.from_rows([cells], list(value))
+
+
+def _parse(text: bytes) -> Any:
+    try:
+        value = orjson.loads(text)
+    except orjson.JSONDecodeError:  # Slower, but it knows the NaN and Infinity that Python writes.
+        value = pydantic_core.from_json(text)
+    # Parsers let the last of two equal keys win. Only the slowest can tell, so count the keys first.
+    n_keys = _count_keys(value)
+    if text.count(b":") > n_keys and text.count(b'":') + text.count(b'" :') > n_keys:
+        with suppress(RecursionError):
+            json.loads(text, object_pairs_hook=lambda pairs: _refuse_doubles([key for key, _ in pairs]))
+    return value
+
+
+def _count_keys(value: Any, depth: int = 3) -> int:
+    """No more than there are, and all of them in a request of the usual shape."""
+    if type(value) is list:
+        return (
+            sum(map(len, value)) if value and type(value[0]) is dict and {*map(type, value)} == {dict} else 0
+        )
+    if type(value) is not dict or not depth:
+        return 0
+    return len(value) + sum([_count_keys(v, depth - 1) for v in value.values() if type(v) in (dict, list)])
+
+
+def _refuse_doubles(keys: list[str]) -> None:
+    if len(set(keys)) < len(keys):
+        key = Counter(keys).most_common(1)[0][0]
+        raise InvalidData(f"The name {quote(key)} appears twice in one JSON object. Keep one of the two.")
+
+
+def _read_object(text: bytes, body: bytes) -> dict[str, Any]:
+    """Parse `text`, which is what remains of `body`."""
+    try:
+        members = _parse(text)
+    except ValueError:
+        raise _unreadable(body) from None
+    if not isinstance(members, dict):
+        raise InvalidData('The body must be a JSON object with the table under X, as in {"X": [[1, 2]]}.')
+    return members
+
+
+def _unreadable(body: bytes) -> UnreadableBody:
+    start = body[:100].lstrip()
+    if not start:
+        return UnreadableBody('The body is empty. Send a table, as in {"X": [[1, 2]]}.')
+    if not start.startswith((b"{", b"[")):
+        return UnreadableBody(
+            f"The body is not JSON: it starts with {quote(start.decode(errors='replace'), 20)}. A CSV, Parquet "
+            "or Arrow file needs its Content-Type, as in: curl -H 'Content-Type: text/csv' --data-binary @FILE"
+        )
+    reason = "it cannot be parsed"
+    try:
+        pydantic_core.from_json(body)
+    except ValueError as error:
+        reason = str(error).replace("recursion limit exceeded", "the nesting is too deep")
+    return UnreadableBody(f"The body is not valid JSON: {reason}.")
+
+
+def _start_of_table(body: bytes) -> re.Match[bytes] | None:
+    """Where the outermost X opens: closing it, and then the body, must give valid JSON."""
+    for match in islice(_X.finditer(body), 2):
+        with suppress(ValueError):
+            closed = body[: match.end()] + (b"]}" if match[1] == b"[" else b"}}")
+            if next(reversed(_parse(closed))) == "X":
+                return match
+    return None
+
+
+def _numbers(text: bytes, dimensions: int) -> Floats | None:
+    """An array of nothing but numbers and missing values, without a Python object for any of them."""
+    if b'"' in text:
+        return None
+    marked = text
+    for word in (b"null", b"NaN"):
+        if word[:1] in marked:  # Looking for one byte is many times quicker.
+            marked = marked.replace(word, _MISSING)
+    try:
+        items: Any = simdjson.Parser().parse(marked)
+        values = np.frombuffer(items.as_buffer(of_type="d"))
+        # The buffer is flat whatever the nesting was, so the shape needs proof.
+        shape = (len(items), *set(map(len, items))) if dimensions == 2 else (len(items),)
+        brackets = np.count_nonzero(np.frombuffer(text, np.uint8) == ord("["))
+        if len(shape) != dimensions or brackets != 1 + len(items) * (dimensions - 1):
+            return None
+        values = values.reshape(shape)
+    except (ValueError, TypeError, RuntimeError):
+        return None
+    if marked is not text:
+        values = np.where(values == float(_MISSING), np.nan, values)
+    return values if is_exact(values) else None
+
+
+def _cut_columns(body: bytes, position: int) -> tuple[list[tuple[str, Column]], int]:
+    columns: list[tuple[str, Column]] = []
+    with suppress(ValueError):
+        while key := _COLUMN.match(body, position):
+            end = body.index(b"]", key.end()) + 1
+            if not (comma := _COMMA.match(body, end)):
+                break
+            text = body[key.end() : end]
+            values = _numbers(text, 1) if len(text) > _SMALL // 4 else None
+            columns.append((orjson.loads(key[1]), pack(_parse(text)) if values is None else values))
+            check_size(0, len(columns))
+            position = comma.end()
+    return columns, position
+
+
+def _cut_rows(body: bytes, position: int) -> tuple[list[Table], int]:
+    pieces: list[Table] = []
+    pattern, most, cells = _BETWEEN.get(body[position : position + 1]), most_cells(len(body)), 0
+    between = pattern and pattern.search(body, position, position + _PIECE)
+    with suppress(ValueError):
+        while between and (end := body.rfind(between[0], position, position + _PIECE)) > 0:
+            text = b"".join((b"[", memoryview(body)[position : end + 1], b"]"))
+            matrix = _numbers(text, 2)
+            if matrix is not None and matrix.size:
+                piece = Table.from_matrix(matrix)
+                _check_width(piece.width, pieces[0].width if pieces else piece.width, pieces, 0)
+            elif len(body) <= _PIECE:
+                break
+            else:
+                piece = _from_items(_parse(text), pieces, most - cells)
+                piece = Table(piece.n_rows, piece.width, piece.names, gaps=piece.gaps, packed=_packed(piece))
+            pieces.append(piece)
+            cells += piece.n_rows * piece.width
+            position = end + len(between[0]) - 1
+    return pieces, position
+
+
+def _packed(table: Table) -> list[Column]:
+    return [table.column(position) for position in range(table.width)]
+
+
+def _from_columns(columns: dict[str, Any]) -> Table:
+    for name, column in columns.items():
+        if column is None or isinstance(column, str | int | float | dict):
+            raise InvalidData(f"Column {quote(name)} of X must be a list, as the other columns are.")
+    return Table.from_columns(list(columns.values()), list(columns))
+
+
+def _from_items(items: list[Any], before: Sequence[Table], most: int) -> Table:
+    """Rows or records, which may continue the pieces `before` them."""
+    kind = dict if (before[0].names is not None if before else items and type(items[0]) is dict) else list
+    if set(map(type, items)) - {kind}:
+        row = next(row for row, item in enumerate(items) if type(item) is not kind)
+        raise InvalidData(
+            f"In X, {_place(before, row)} is not a {'record' if kind is dict else 'list of cells'}. "
+            f"X must be {_FORMS}; a single row is written [[1, 2]]."
+        )
+    if kind is dict:
+        return _from_records(items, most)
+    widths = set(map(len, items))
+    if len(widths) > 1 or before:
+        for row, item in enumerate(items):
+            _check_width(len(item), before[0].width if before else len(items[0]), before, row)
+    return Table.from_rows(items)
+
+
+def _check_width(width: int, expected: int, before: Sequence[Table], row: int) -> None:
+    if width != expected:
+        raise InvalidData(
+            f"In X, {_place(before, row)} has {counted(width, 'column')}, but the first row has {expected:,}. "
+            "Make the rows equally long, with null for a missing value."
+        )
+
+
+def _place(before: Sequence[Table], row: int) -> str:
+    row += sum(piece.n_rows for piece in before)
+    return f"row {row + 1} (index {row})"
+
+
+def _from_records(records: list[dict[str, Any]], most: int) -> Table:
+    names = list(records[0])
+    if len(names) > 1 and len(set(map(len, records))) == 1:
+        with suppress(KeyError):
+            return Table.from_rows(list(map(itemgetter(*names), records)), names)
+    counts = Counter(chain.from_iterable(records))
+    names = list(counts)
+    check_size(len(records), len(names), most)
+    table = Table.from_rows([list(map(record.get, names)) for record in records], names)
+    table.gaps = {
+        position: next(row for row, record in enumerate(records) if name not in record)
+        for position, name in enumerate(names)
+        if counts[name] < len(records)
+    }
+    return table
+
+
+def _stack(pieces: list[Table], most: int) -> Table:
+    if pieces[0].names is None:
+        if all(piece.matrix is not None for piece in pieces[:-1]):
+            last = pack(list(chain.from_iterable(pieces[-1].rows or ())))
+            if isinstance(last, np.ndarray):
+                matrices = [piece.matrix for piece in pieces if piece.matrix is not None]
+                return Table.from_matrix(np.concatenate([*matrices, last.reshape(-1, pieces[0].width)]))
+        return Table.from_columns([join(parts) for parts in zip(*map(_packed, pieces), strict=True)])
+
+    names = list(dict.fromkeys(name for piece in pieces for name in piece.names or ()))
+    check_size(sum(piece.n_rows for piece in pieces), len(names), most)
+    columns: list[list[Column]] = [[] for _ in names]
+    gaps: dict[int, int] = {}
+    first_row = 0
+    for piece in pieces:
+        own = {name: position for position, name in enumerate(piece.names or ())}
+        for position, name in enumerate(names):
+            columns[position].append(
+                piece.column(own[name]) if name in own else np.full(piece.n_rows, np.nan)
+            )
+            if (row := piece.gaps.get(own[name]) if name in own else 0) is not None:
+                gaps.setdefault(position, first_row + row)
+        first_row += piece.n_rows
+    table = Table.from_columns([join(parts) for parts in columns], names)
+    table.gaps = gaps
+    return table
