@@ -4,10 +4,11 @@ import hashlib
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
+from numba.extending import overload
 
 F = TypeVar("F", bound=Callable[..., object])
 
@@ -45,3 +46,18 @@ def kernel(function: F) -> F:
 def step(function: F) -> F:
     """Compile a function that only kernels call. It is cached as a part of them."""
     return cast(F, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+
+
+def routine(function: F) -> F:
+    """Compile a `step` that is too large to be copied into each of its callers."""
+    return cast(F, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def span(start: int, stop: int) -> Any:
+    """range(start, stop), unsigned: with a signed index Numba tests for wrap-around, and will not vectorise."""
+    return range(start, stop)
+
+
+@overload(span, jit_options={"forceinline": True, **_OPTIONS})  # type: ignore[untyped-decorator]
+def _span(start, stop):  # type: ignore[no-untyped-def]
+    return lambda start, stop: range(numba.uint64(start), numba.uint64(max(start, stop)))

@@ -1,0 +1,56 @@
+"""Training data as the core takes it."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from app.core.dtypes import Floats, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    X: Floats  # (rows, columns), in either order. NaN is missing; categorical columns hold level codes.
+    y: Floats  # The target, or class indices.
+    n_classes: int = 0  # 0 for regression.
+    weight: Floats | None = None  # All above 0.
+    levels: Ints | None = None  # For each column, its number of categories; 0 for a numeric one.
+    monotone: Ints | None = None  # For each column, -1, 0 or 1.
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @property
+    def n_columns(self) -> int:
+        return int(self.X.shape[1])
+
+    @property
+    def n_outputs(self) -> int:
+        return self.n_classes if self.n_classes > 2 else 1
+
+    @property
+    def column_levels(self) -> Ints:
+        return np.zeros(self.n_columns, np.int64) if self.levels is None else np.asarray(self.levels)
+
+    def weight_of(self, rows: Ints) -> Floats | None:
+        return None if self.weight is None else self.weight[rows]
+
+    def normalised(self) -> Self:
+        """With float64 arrays, and weights of mean 1 so that penalties keep their meaning. Equal weights are none."""
+        weight = self.weight
+        if weight is not None:
+            weight = np.maximum(weight / weight.max(), 1e-100)
+            weight = None if weight.min() == 1 else weight / weight.mean()
+        return replace(
+            self, X=np.asarray(self.X, np.float64), y=np.asarray(self.y, np.float64), weight=weight
+        )
+
+    def take(self, rows: Ints) -> Self:
+        return replace(self, X=self.X[rows], y=self.y[rows], weight=self.weight_of(rows))
+
+    def followed_by(self, other: Self) -> Self:
+        weights = [np.ones(len(part)) if part.weight is None else part.weight for part in (self, other)]
+        weight = None if self.weight is None and other.weight is None else np.concatenate(weights)
+        return replace(
+            self, X=np.concatenate([self.X, other.X]), y=np.concatenate([self.y, other.y]), weight=weight
+        )

@@ -1,0 +1,38 @@
+"""exp and log as polynomials, good to the last few bits. A call to libm would keep a loop from vectorising."""
+
+import math
+
+from app.core.intrinsics import from_bits, multiply_add, to_bits
+from app.core.jit import step
+
+_LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
+_ROUNDER = 1.5 * 2.0**52  # Adding it rounds to a whole number, which lands in the low bits.
+_EXP_SERIES = tuple(1 / math.factorial(n) for n in range(13, -1, -1))
+_ATANH_SERIES = tuple(2 / n for n in range(21, 0, -2))
+_SQRT_HALF = to_bits(math.sqrt(0.5))
+_ROUNDER_BITS = to_bits(_ROUNDER)
+
+
+@step
+def exp(x: float) -> float:
+    """e to the x, with x held to ±700 so that the result is finite and positive."""
+    x = -700.0 if x < -700.0 else 700.0 if x > 700.0 else x
+    shifted = x * (1 / math.log(2.0)) + _ROUNDER
+    twos = shifted - _ROUNDER
+    rest = x - twos * _LN2_HIGH - twos * _LN2_LOW
+    series = 0.0
+    for coefficient in _EXP_SERIES:
+        series = multiply_add(series, rest, coefficient)
+    return series * from_bits((to_bits(shifted) - _ROUNDER_BITS + 1023) << 52)
+
+
+@step
+def log(x: float) -> float:
+    """The natural logarithm of a positive x."""
+    exponent = (to_bits(x) - _SQRT_HALF) >> 52
+    mantissa = from_bits(to_bits(x) - (exponent << 52))
+    ratio = (mantissa - 1.0) / (mantissa + 1.0)
+    series = 0.0
+    for coefficient in _ATANH_SERIES:
+        series = multiply_add(series, ratio * ratio, coefficient)
+    return series * ratio + (from_bits(_ROUNDER_BITS + exponent) - _ROUNDER) * math.log(2.0)

@@ -1,0 +1,86 @@
+"""Cross-validation of boosting against cheap baselines."""
+
+from typing import Any
+
+import numpy as np
+
+from app.core import baselines
+from app.core.dataset import Dataset
+from app.core.dtypes import Floats
+from app.core.fitting import fit
+from app.core.folds import k_folds
+from app.core.losses import loss_for
+from app.core.metrics import Metrics, score
+from app.core.params import Params
+from app.core.predictor import Predictor
+from app.core.results import OnProgress, Progress
+from app.errors import InvalidParams
+
+MAX_FOLDS = 50
+
+_TITLES = {
+    "boosting": "boosting",
+    "linear": "the linear model",
+    "forest": "the random forest",
+    "constant": "a constant",
+}
+
+
+def evaluate(
+    data: Dataset, params: Params, *, folds: int = 5, threads: int = 1, progress: OnProgress | None = None
+) -> dict[str, Any]:
+    """Each model's mean metrics and their spread over the folds, best first. All fitting is inside the folds."""
+    if not 2 <= folds <= min(MAX_FOLDS, len(data)):
+        raise InvalidParams(
+            f"`folds` should be from 2 to {min(MAX_FOLDS, len(data))} for {len(data)} rows, not {folds}."
+        )
+    data, loss = data.normalised(), loss_for(params, data)
+    loss.check(data.y)
+    scores: dict[str, list[Metrics]] = {name: [] for name in _TITLES}
+    for number, fold in enumerate(k_folds(data, folds, params.random_state)):
+
+        def report(now: Progress, number: int = number) -> None:
+            if progress:
+                progress(now._replace(round=number * now.rounds + now.round, rounds=folds * now.rounds))
+
+        train, held = data.take(fold.train), data.take(fold.held)
+        raws: dict[str, Floats] = {
+            "boosting": Predictor(fit(train, params, threads=threads, progress=report).ensemble).raw(
+                held.X, threads
+            ),
+            "linear": baselines.linear(train, held.X, loss, params.random_state),
+            "forest": baselines.forest(train, held.X, loss, params.random_state, threads),
+            "constant": baselines.constant(train, held.X, loss),
+        }
+        for name, raw in raws.items():
+            scores[name].append(score(loss, held.y, raw, held.weight))
+
+    metric = {
+        "squared_error": "rmse",
+        "absolute_error": "mae",
+        "log_loss": "log_loss",
+        "exponential": "log_loss",
+    }.get(loss.name, "loss")
+    results = [
+        {"name": name, "metrics": _over(np.mean, each), "std": _over(np.std, each)}
+        for name, each in scores.items()
+    ]
+    by_fold = {
+        name: np.array([np.inf if m[metric] is None else m[metric] for m in each])
+        for name, each in scores.items()
+    }
+    results.sort(key=lambda result: by_fold[str(result["name"])].mean())
+    best, second = (str(result["name"]) for result in results[:2])
+    rival = second if best == "boosting" else "boosting"
+    verdict = (
+        f"{'Boosting' if best == 'boosting' else 'A baseline'} wins: {_TITLES[best]} has a mean {metric} of "
+        f"{by_fold[best].mean():.4g} against {by_fold[rival].mean():.4g} for {_TITLES[rival]}, "
+        f"and is ahead in {(by_fold[best] < by_fold[rival]).sum()} of {folds} folds."
+    )
+    return {"metric": metric, "folds": folds, "results": results, "best": best, "verdict": verdict}
+
+
+def _over(summarise: Any, folds: list[Metrics]) -> Metrics:
+    """Each metric over the folds that define it."""
+    defined = {name: [fold[name] for fold in folds if fold[name] is not None] for name in folds[0]}
+    return {name: float(summarise(values)) if values else None for name, values in defined.items()}

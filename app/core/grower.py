@@ -1,0 +1,128 @@
+"""Growing one tree on a round's gradients, in one compiled call."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from app.core import crew
+from app.core.branching import plant
+from app.core.draws import draw_rows
+from app.core.dtypes import Flags, Floats, Ints
+from app.core.ensemble import Nodes
+from app.core.growth import grow_by_priority, grow_symmetric
+from app.core.jit import kernel
+from app.core.layout import Layout
+from app.core.losses import Batch
+from app.core.presets import Settings
+from app.core.routing import total_leaves, weigh_branches, write_nodes
+from app.core.tasks import ROUTE, share, take_tasks
+from app.core.workspace import BEST_FIRST, BY_LEVEL, DEPTH_FIRST, RULES, SYMMETRIC, Workspace, make_workspace
+
+
+class Tree(NamedTuple):
+    """A tree without its leaf values. The next tree overwrites these arrays."""
+
+    nodes: Nodes
+    leaf_nodes: Ints  # Each leaf's place in `nodes`.
+    leaf_sums: Floats  # Each leaf's gradient and hessian, summed over the drawn rows.
+    leaf_of: NDArray[np.int32]  # For every row, validation rows too.
+
+
+class Grower:
+    def __init__(
+        self, layout: Layout, batch: Batch, settings: Settings, n_columns: int, damping: float, threads: int
+    ) -> None:
+        self._n_drawn = max(1, round(settings.subsample * layout.n_train))
+        n_features, per_split = len(layout.features), settings.features_per_split(n_columns)
+        growth = {"best_first": BEST_FIRST, "by_level": BY_LEVEL, "symmetric": SYMMETRIC}[settings.growth]
+        rules = {
+            # Without a leaf limit any order gives the same tree, and depth first keeps the fewest histograms.
+            "growth": growth if settings.max_leaves or growth == SYMMETRIC else DEPTH_FIRST,
+            "max_depth": settings.max_depth or 2**31,
+            "max_leaves": settings.most_leaves(self._n_drawn),
+            "min_split": settings.min_samples_split,
+            "min_leaf": settings.min_samples_leaf,
+            "n_drawn": self._n_drawn,
+            "n_features": max(per_split, round(per_split * n_features / n_columns)),
+            "newton": settings.newton_gain,
+            "random_cuts": settings.random_cuts,
+            "exact": settings.max_bins is None,
+            "min_hessian": settings.min_child_weight,
+            "l2": settings.reg_lambda,
+            "l1": settings.reg_alpha,
+            "min_gain": settings.min_split_gain,
+            "damping": damping,
+        }
+        self._crew = crew.Crew(threads, max(threads, len(layout.block_starts)))
+        record = np.array([tuple(rules[name] for name in RULES.names or ())], RULES)
+        self._work = make_workspace(layout, batch, record, self._crew.board, threads)
+        self._work.now["count_bits"] = layout.n_train.bit_length()
+        self._work.now["gain_unit"] = np.abs(batch.gradient[0, : layout.n_train]).mean() or 1.0
+        self._random = np.random.default_rng(settings.random_state)
+
+    @property
+    def drawn(self) -> Flags | slice:
+        """The rows of this round's sample, among the training rows."""
+        return self._work.drawn.view(np.bool_) if self._n_drawn < self._work.layout.n_train else slice(None)
+
+    def draw(self) -> None:
+        """Choose the rows for the next round."""
+        w = self._work
+        if self._n_drawn < w.layout.n_train:
+            draw_rows(self._seed(), self._n_drawn, w.drawn, w.rows[2])
+            if w.layout.presorted.size:
+                _keep_drawn(w.layout.presorted, w.drawn, w.sorted_rows[2])
+
+    def grow(self, output: int) -> Tree:
+        w = self._work
+        self._crew.summon(_grow, w, 0, 0)
+        n_leaves = _grow(w, output, self._seed(), 0)
+        return Tree(
+            w.nodes[: 2 * n_leaves - 1], w.leaf_nodes[:n_leaves], w.leaf_sums[0, :n_leaves], w.leaf_of
+        )
+
+    def rest(self) -> None:
+        """Let the helpers go. They would otherwise wait a moment for the next tree."""
+        self._crew.dismiss()
+
+    def _seed(self) -> int:
+        return self._random.bit_generator.random_raw() >> 2
+
+
+@kernel
+def _keep_drawn(presorted: Ints, drawn: NDArray[np.uint8], kept: Ints) -> None:
+    for feature in range(len(presorted)):
+        count = 0
+        for entry in presorted[feature]:
+            kept[feature, count] = entry
+            count += int(drawn[entry & 0xFFFFFFFF])
+
+
+@kernel
+def _grow(w: Workspace, output: int, seed: int, seat: int) -> int:
+    """Seat 0 grows the tree and returns its number of leaves. The other seats help until they are dismissed."""
+    if seat:
+        ticket = crew.await_ticket(w.board, 0)
+        while ticket:
+            take_tasks(w, ticket, seat)
+            ticket = crew.await_ticket(w.board, ticket)
+        return 0
+
+    w.now[0]["output"], w.now[0]["seed"] = output, seed
+    plant(w)
+    if w.rules[0]["growth"] == SYMMETRIC:
+        grow_symmetric(w)
+    else:
+        grow_by_priority(w)
+
+    weigh_branches(w, True)
+    for _ in range(2):
+        share(w, ROUTE, len(w.leaf_sums))
+        total_leaves(w)
+        # Weights are known only now. If they tip a split's free bins, rows that were not drawn may have moved.
+        moved = len(w.batch.weight) and weigh_branches(w, False)
+        if not moved or w.rules[0]["n_drawn"] == w.layout.n_rows:
+            break
+    write_nodes(w)
+    return int(w.now[0]["n_branches"] // 2 + 1)

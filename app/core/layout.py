@@ -1,0 +1,160 @@
+"""Bins, arranged for growing trees.
+
+Features are grouped in blocks, and a block is one thread's task. A block takes one of three forms:
+
+- dense: each row's bins side by side, so that one cache line feeds many histograms;
+- sparse, for features that are mostly one value: each row lists only its other bins;
+- presorted, when bins do not fit a byte: each feature's rows in the order of its values.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from app.core.binning import Bins
+from app.core.dtypes import Bytes, Floats, Ints, Records, aligned, starts_of
+from app.core.jit import kernel, span, step
+from app.core.threads import spread
+
+STRIDE = 260  # Histogram cells for each feature. A power of two would put them all in the same cache sets.
+_DENSE_WIDTH, _SPARSE_WIDTH, _LEAST_WIDTH = 32, 128, 4
+_SPARSE_SHARE = 0.75  # Of the rows, in the commonest bin.
+_SPARSE_OVERHEAD = 24  # What a row's list costs, in histogram updates.
+
+_FEATURE = np.dtype(
+    [
+        (name, np.int64)
+        for name in ("id", "code", "n_bins", "tops", "categorical", "monotone", "common", "seen")
+    ]
+)
+
+
+class Layout(NamedTuple):
+    """The first `n_train` rows are for training. The rest, up to `n_rows`, are only sent through the trees."""
+
+    features: Records
+    tops: Floats
+    block_starts: Ints  # Into `features`; dense blocks come first.
+    codes: Bytes  # (codes, rows). Empty when presorted.
+    dense: Ints  # (blocks, rows, words), with eight bins in a word.
+    sparse_starts: Ints  # (blocks, rows + 1), into `sparse_cells`.
+    sparse_cells: NDArray[np.uint16]  # Positions in the block's histogram.
+    wide_codes: NDArray[np.uint32]  # (codes, rows). Empty unless presorted.
+    presorted: Ints  # (features, rows): a bin in the high half, a row in the low half.
+    n_train: int
+    n_rows: int
+
+
+@step
+def is_presorted(layout: Layout) -> bool:
+    return len(layout.wide_codes) > 0
+
+
+def lay_out(bins: Bins, n_train: int, n_rows: int, monotone: Ints, threads: int) -> Layout:
+    """`monotone` has a direction for each of the features in `bins`."""
+    train = bins.codes[:, :n_train]
+    features = np.zeros(len(train), _FEATURE)
+    features["id"], features["code"], features["monotone"] = bins.ids, np.arange(len(train)), monotone
+    features["n_bins"] = [len(tops) + 1 for tops in bins.tops]
+    features["tops"] = starts_of(map(len, bins.tops))[:-1]
+    features["categorical"] = bins.categorical
+    features["seen"] = [
+        np.bitwise_or.reduce(np.uint32(1) << codes) if categorical else codes.min() == 0
+        for codes, categorical in zip(train, bins.categorical, strict=True)
+    ]
+    features = (
+        features[train.min(axis=1, initial=2**8 - 1) < train.max(axis=1, initial=0)]
+        if train.dtype == np.uint8
+        else features[np.ptp(train, axis=1) > 0]
+    )
+    layout = Layout(
+        features,
+        np.concatenate([np.zeros(0), *bins.tops]),
+        _blocks(len(features), _DENSE_WIDTH, threads),
+        np.zeros((0, 0), np.uint8),
+        np.zeros((0, 0, 0), np.int64),
+        np.zeros((0, 0), np.int64),
+        np.zeros(0, np.uint16),
+        np.zeros((0, 0), np.uint32),
+        np.zeros((0, 0), np.int64),
+        n_train,
+        n_rows,
+    )
+    if train.dtype == np.uint8:
+        return _with_blocks(layout._replace(codes=bins.codes), threads)
+    entries = train[features["code"]].astype(np.int64) << 32 | np.arange(n_train)
+    return layout._replace(wide_codes=bins.codes, presorted=np.sort(entries, axis=1))
+
+
+def _blocks(n_features: int, width: int, threads: int) -> Ints:
+    """Even blocks of at most `width` features, and as many as the threads can share evenly."""
+    n_blocks = min(threads * -(-n_features // (width * threads)), -(-n_features // _LEAST_WIDTH))
+    return np.arange(n_blocks + 1) * n_features // max(1, n_blocks)
+
+
+def _with_blocks(layout: Layout, threads: int) -> Layout:
+    features, n_train = layout.features, layout.n_train
+    counts = [np.bincount(layout.codes[code, : n_train : 1 + n_train // 2000]) for code in features["code"]]
+    features["common"] = [count.argmax() for count in counts]
+    shares = np.array([count.max() / count.sum() for count in counts])
+    is_sparse = shares >= _SPARSE_SHARE
+    is_sparse &= shares[is_sparse].sum() > _SPARSE_OVERHEAD
+    dense, sparse = features[~is_sparse], features[is_sparse]
+    dense_starts, sparse_starts = (
+        _blocks(len(dense), _DENSE_WIDTH, threads),
+        _blocks(len(sparse), _SPARSE_WIDTH, threads),
+    )
+
+    words = (
+        1 << int(max(0, np.diff(dense_starts).max(initial=0) - 1) // 8).bit_length()
+    )  # Rows never straddle lines.
+    packed = aligned((len(dense_starts) - 1, n_train, words), np.int64)
+
+    def pack(block: int, _: int) -> None:
+        _pack(
+            layout.codes, dense[dense_starts[block] : dense_starts[block + 1]], packed[block].view(np.uint8)
+        )
+
+    spread(pack, len(packed), threads, 1)
+
+    groups = np.split(sparse, sparse_starts[1:])[:-1]
+    ends = np.zeros((len(groups), n_train + 1), np.int64)
+    for group, sizes in zip(groups, ends, strict=True):
+        for feature in group:
+            sizes[1:] += layout.codes[feature["code"], :n_train] != np.uint8(feature["common"])
+    np.cumsum(ends, out=ends.reshape(-1))
+    cells = np.empty(ends.max(initial=0), np.uint16)
+    spread(
+        lambda block, _: _list(layout.codes, groups[block], ends[block].copy(), cells),
+        len(groups),
+        threads,
+        1,
+    )
+
+    return layout._replace(
+        features=np.concatenate([dense, sparse]),
+        block_starts=np.concatenate([dense_starts, len(dense) + sparse_starts[1:]]),
+        dense=packed,
+        sparse_starts=ends,
+        sparse_cells=cells,
+    )
+
+
+@kernel
+def _pack(codes: Bytes, features: Records, packed: Bytes) -> None:
+    for first in range(0, len(packed), 1024):
+        for place in range(len(features)):
+            column = codes[features[place]["code"]]
+            for row in span(first, min(first + 1024, len(packed))):
+                packed[row, place] = column[row]
+
+
+@kernel
+def _list(codes: Bytes, features: Records, next_free: Ints, cells: NDArray[np.uint16]) -> None:
+    for place in range(len(features)):
+        column, common = codes[features[place]["code"]], features[place]["common"]
+        for row in span(0, len(next_free) - 1):
+            if column[row] != common:
+                cells[next_free[row]] = place * STRIDE + column[row]
+                next_free[row] += 1

@@ -1,0 +1,68 @@
+"""Dealing a branch's rows to its children. Each branch owns a run of positions, on one of two sides:
+
+    side 0   [ a b c d e f g h ]           a branch
+    side 1   [ a d e | b c f g h ]         its children, in the same positions
+    side 0           [ c g | b f h ]       the right child's children
+
+Threads deal chunks in whatever order they finish. That changes no sum, as sums are exact.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from app.core.dtypes import Rows
+from app.core.intrinsics import fetch_add
+from app.core.jit import span, step
+from app.core.layout import is_presorted
+from app.core.sweeping import bin_goes_left
+from app.core.workspace import PARTITION_CHUNK, Workspace
+
+
+@step
+def divide_rows(w: Workspace, task: int, n_tasks: int) -> None:
+    """Deal one task's share. The counters hold the next free position of each child."""
+    index = w.now[0]["dividing"]
+    branch, split = w.branches[index], w.splits[index]
+    code, size = w.layout.features[split["feature"]]["code"], branch["stop"] - branch["start"]
+    rows = w.rows[branch["side"], branch["start"] :][size * task // n_tasks : size * (task + 1) // n_tasks]
+    target, dealt = w.rows[w.branches[branch["left"]]["side"]], w.row_buffers[task]
+    for first in range(0, len(rows), PARTITION_CHUNK):
+        chunk = rows[first : first + PARTITION_CHUNK]
+        if is_presorted(w.layout):
+            n_left = _deal(
+                chunk, w.layout.wide_codes[code], split["cut"], split["left_bins"], dealt[0], dealt[1]
+            )
+        else:
+            n_left = _deal(chunk, w.layout.codes[code], split["cut"], split["left_bins"], dealt[0], dealt[1])
+        for child in range(2):
+            count = len(chunk) - n_left if child else n_left
+            source, place = dealt[child], target[fetch_add(w.counters, child, count) :]
+            for i in span(0, count):
+                place[i] = source[i]
+
+
+@step
+def _deal(rows: Rows, bins: NDArray[Any], cut: int, left_bins: int, left: Rows, right: Rows) -> int:
+    """Write each row to both sides and advance only one: there is no branch to mispredict."""
+    n_left = np.uint64(0)
+    for i in span(0, len(rows)):
+        row = rows[i]
+        left[n_left] = right[i - n_left] = row
+        n_left += np.uint64(bin_goes_left(bins[row], cut, left_bins))
+    return np.int64(n_left)  # type: ignore[return-value]
+
+
+@step
+def divide_sorted(w: Workspace, feature: int) -> None:
+    """Deal a presorted feature's rows, keeping their order."""
+    index = w.now[0]["dividing"]
+    branch, split = w.branches[index], w.splits[index]
+    child, bins = w.branches[branch["left"]], w.layout.wide_codes[w.layout.features[split["feature"]]["code"]]
+    target, cut, left_bins = w.sorted_rows[child["side"], feature], split["cut"], split["left_bins"]
+    left, right = child["start"], child["stop"]
+    for entry in w.sorted_rows[branch["side"], feature, branch["start"] : branch["stop"]]:
+        is_left = np.int64(bin_goes_left(bins[np.uint32(entry & 0xFFFFFFFF)], cut, left_bins))
+        target[np.uint64(right + ((left - right) & -is_left))] = entry
+        left, right = left + is_left, right + 1 - is_left

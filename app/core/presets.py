@@ -1,0 +1,143 @@
+"""Presets: rows of defaults over the one engine, and how a user's parameters are laid over them."""
+
+import math
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Literal
+
+from app.core.dataset import Dataset
+from app.core.losses import loss_for
+from app.core.params import Params
+from app.errors import InvalidParams
+
+EXACT_ROWS = 10_000
+MAX_SYMMETRIC_DEPTH = 12
+MAX_NODES = 50_000_000  # 1.6 GB of trees.
+_DESCRIBE_THE_PROBLEM = {"loss", "quantile", "monotone_constraints", "time_budget", "random_state"}
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Everything that decides one run of boosting. The defaults are the preset `classic`."""
+
+    loss: str = "squared_error"
+    n_estimators: int = 100
+    learning_rate: float = 0.1
+    max_depth: int | None = 3
+    max_leaves: int | None = None
+    min_samples_split: int = 2
+    min_samples_leaf: int = 1
+    min_child_weight: float = 0.0
+    subsample: float = 1.0
+    max_features: int | float | str = 1.0
+    max_bins: int | None = 255  # None: splits are exact.
+    reg_lambda: float = 0.0
+    reg_alpha: float = 0.0
+    min_split_gain: float = 0.0
+    quantile: float = 0.9
+    validation_fraction: float | None = None
+    n_iter_no_change: int | None = None
+    tol: float = 1e-4
+    time_budget: float | None = None
+    random_state: int = 0
+
+    # Only a preset chooses these.
+    growth: Literal["best_first", "by_level", "symmetric"] = "best_first"
+    newton_gain: bool = False  # Otherwise trees fit the gradient by squared error.
+    random_cuts: bool = False  # Try one random threshold for each feature.
+    softmax_damping: float | None = None  # Multiplies the hessians of K classes; None for K / (K - 1).
+    direct_levels: int = 16  # Columns with more levels are encoded by target statistics.
+
+    def features_per_split(self, n_columns: int) -> int:
+        match self.max_features:
+            case "sqrt":
+                return max(1, math.isqrt(n_columns))
+            case "log2":
+                return max(1, int(math.log2(n_columns)))
+            case float(share):
+                return max(1, int(share * n_columns + 1e-9))
+        return int(self.max_features)
+
+    def most_leaves(self, n_rows: int) -> int:
+        by_depth = 2 ** min(self.max_depth or 31, 31)
+        return max(1, min(self.max_leaves or by_depth, by_depth, n_rows // self.min_samples_leaf))
+
+    def describe(self) -> dict[str, Any]:
+        """The parameters that are in effect, by their public names."""
+        described = {name: value for name, value in asdict(self).items() if name in Params.model_fields}
+        if self.loss not in ("quantile", "huber"):
+            del described["quantile"]
+        if self.n_iter_no_change is None:
+            del described["tol"]
+        return described
+
+
+def preset_of(params: Params) -> str:
+    return params.preset or ("auto" if params.model_fields_set <= _DESCRIBE_THE_PROBLEM else "classic")
+
+
+def defaults(preset: str, params: Params, n_rows: int) -> Settings:
+    if preset == "classic":
+        return Settings(max_bins=None if n_rows <= EXACT_ROWS else 255)
+    newton = Settings(newton_gain=True)
+    if preset == "leafwise":
+        leaf = max(1, min(20, n_rows // 10))
+        return replace(newton, max_depth=None, max_leaves=31, min_samples_leaf=leaf, min_child_weight=1e-3)
+    if preset == "depthwise":
+        return replace(
+            newton,
+            growth="by_level",
+            learning_rate=0.3,
+            max_depth=6,
+            reg_lambda=1.0,
+            min_child_weight=1.0,
+            softmax_damping=2.0,
+        )
+    rounds = params.n_estimators or 1000
+    rate = round(min(0.3, max(0.02, 0.045 * (n_rows / 10_000) ** 0.25) * (1000 / rounds) ** 0.75), 4)
+    return replace(
+        newton,
+        growth="symmetric",
+        n_estimators=rounds,
+        learning_rate=rate,
+        max_depth=6,
+        reg_lambda=3.0,
+        direct_levels=4,
+    )
+
+
+def overlay(settings: Settings, params: Params, data: Dataset) -> Settings:
+    """The settings with what the user gave in place of the defaults."""
+    given = {name: value for name, value in params.given().items() if hasattr(settings, name)}
+    given["loss"] = loss_for(params, data).name
+    if given.get("max_leaves"):
+        given.setdefault("max_depth", None)
+    settings = replace(settings, **given)
+    _check(settings, params, data)
+    return settings
+
+
+def _check(settings: Settings, params: Params, data: Dataset) -> None:
+    symmetric = settings.growth == "symmetric"
+    nodes = settings.n_estimators * data.n_outputs * (2 * settings.most_leaves(len(data)) - 1)
+    monotone = data.monotone is not None and data.monotone.any()
+    faults = {
+        f"`monotone_constraints` needs regression or two classes: {data.n_classes} classes have no order.": (
+            monotone and data.n_classes > 2
+        ),
+        f"`max_features` is {settings.max_features}, but there are only {data.n_columns} features.": (
+            settings.features_per_split(data.n_columns) > data.n_columns
+        ),
+        "`max_leaves` does not apply to symmetric trees; use `max_depth`.": symmetric and params.max_leaves,
+        f"Symmetric trees need a `max_depth` of at most {MAX_SYMMETRIC_DEPTH}.": (
+            symmetric and not 0 < (settings.max_depth or 0) <= MAX_SYMMETRIC_DEPTH
+        ),
+        "Symmetric trees take at most 255 `max_bins`.": symmetric and (settings.max_bins or 0) > 255,
+        "`tol` only applies with early stopping; set `n_iter_no_change` too.": (
+            params.tol is not None and settings.n_iter_no_change is None
+        ),
+        f"These trees could reach {nodes:,} nodes, past the limit of {MAX_NODES:,}; "
+        "lower `n_estimators`, `max_depth` or `max_leaves`.": nodes > MAX_NODES,
+    }
+    for message, is_fault in faults.items():
+        if is_fault:
+            raise InvalidParams(message)

@@ -1,0 +1,75 @@
+"""A data set made ready for boosting: rows chosen, categories encoded, features binned and laid out."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from app.core import categories
+from app.core.binning import Bins, bin_columns
+from app.core.dataset import Dataset
+from app.core.dtypes import Floats, Ints
+from app.core.ensemble import Encoding, level_keys
+from app.core.folds import Fold
+from app.core.layout import Layout, lay_out
+from app.core.presets import Settings
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Training rows come first, and validation rows after them."""
+
+    layout: Layout
+    y: Floats
+    weight: Floats | None
+    n_outputs: int
+    n_columns: int
+    encodings: tuple[Encoding, ...]
+    monotone: Ints | None
+
+
+def bin_data(data: Dataset, n_seen: int, settings: Settings, threads: int) -> Bins:
+    """Bin the columns that need no encoding. No target is involved, so folds can share the result."""
+    levels = data.column_levels
+    columns = np.flatnonzero(levels <= settings.direct_levels)
+    return bin_columns(data.X, columns, levels[columns] > 0, n_seen, settings.max_bins, threads)
+
+
+def prepare(data: Dataset, bins: Bins, fold: Fold, settings: Settings, threads: int) -> Problem:
+    """Encoders see only the fold's training targets."""
+    n_train, rows = len(fold.train), np.concatenate(fold)
+    y, weight = data.y, data.weight
+    if not np.array_equal(rows, np.arange(len(data))):
+        bins, y, weight = bins.take(rows), y[rows], data.weight_of(rows)
+
+    encoded = _encode(data, rows, n_train, settings)
+    if encoded:
+        features = np.hstack([each.features for each in encoded])
+        outputs = np.arange(features.shape[1])
+        extra = bin_columns(features, outputs, outputs < 0, n_train, settings.max_bins, threads)
+        bins = bins.beside(replace(extra, ids=data.n_columns + outputs))
+
+    monotone = (
+        np.array(data.monotone, np.int64) if data.monotone is not None and data.monotone.any() else None
+    )
+    directions = np.zeros(len(bins.ids), np.int64)
+    if monotone is not None:
+        directions[bins.ids < data.n_columns] = monotone[bins.ids[bins.ids < data.n_columns]]
+    layout = lay_out(bins, n_train, len(rows), directions, threads)
+    return Problem(
+        layout, y, weight, data.n_outputs, data.n_columns, tuple(each.encoding for each in encoded), monotone
+    )
+
+
+def _encode(data: Dataset, rows: Ints, n_train: int, settings: Settings) -> list[categories.Encoded]:
+    columns = np.flatnonzero(data.column_levels > settings.direct_levels).tolist()
+    if not columns:
+        return []
+    train = rows[:n_train]
+    targets = categories.targets_of(data.y[train], data.n_classes)
+    weight = np.ones(n_train) if data.weight is None else data.weight[train]
+    order = np.random.default_rng(settings.random_state).permutation(n_train)
+    encoded = (
+        categories.encode((column,), level_keys(data.X, (column,))[rows], targets, weight, order)
+        for column in columns
+    )
+    return [each for each in encoded if each]

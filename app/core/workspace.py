@@ -1,0 +1,136 @@
+"""What the threads that grow a tree share. It is made once for a fit, because kernels cannot allocate.
+
+Splits are chosen from fixed-point sums. A row's *pair* is two int64: its gradient, and its hessian
+shifted above a count of 1. Integer sums are exact, so subtracting histograms never drifts, and any
+division of the work among threads gives the same bits.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from app.core.dtypes import Bytes, Floats, Ints, Records, Rows, aligned
+from app.core.ensemble import NODE, Nodes
+from app.core.layout import STRIDE, Layout
+from app.core.losses import Batch
+from app.core.scales import BLOCK
+
+BEST_FIRST, BY_LEVEL, DEPTH_FIRST, SYMMETRIC = range(4)
+NONE = -1
+SCRATCH = 0  # The histogram slot of a branch that keeps none.
+PARTITION_CHUNK = 2048
+HISTOGRAM_BYTES = 2**29
+
+
+def _record(whole: str, real: str = "") -> np.dtype[np.void]:
+    return np.dtype(
+        [(name, np.int64) for name in whole.split()] + [(name, np.float64) for name in real.split()]
+    )
+
+
+# A node while its tree grows. Its rows are rows[side, start:stop], and `gradient` and `hessian` their pair.
+# It is `open` if it may be split. `slot` holds its histogram. Branches of one `group` send unseen values one way.
+BRANCH = _record(
+    "start stop side depth gradient hessian open slot parent left leaf group", "priority weight lean"
+)
+
+# `gradient` and `hessian` are the left side's pair. `cut` and `left_bins` are as `sweeping` reads them.
+# `above` is the first bin on the right that has rows, and `free_bins` had none to learn a side from.
+SPLIT = _record("feature cut above left_bins free_bins gradient hessian", "gain")
+
+# What the user's parameters ask of a tree.
+RULES = _record(
+    "growth max_depth max_leaves min_split min_leaf n_drawn n_features newton random_cuts exact",
+    "min_hessian l2 l1 min_gain damping",
+)
+
+# The tree in progress. Sums are real ones times `gradient_scale` or `hessian_scale`; `l2` and its like are scaled to match.
+NOW = _record(
+    "output seed count_bits n_branches n_queued n_free n_todo dividing",
+    "gradient_scale hessian_scale min_hessian l2 l1 min_gain gain_unit",
+)
+
+
+class Workspace(NamedTuple):
+    layout: Layout
+    batch: Batch
+    curvatures: Floats  # What splits weigh rows by: the hessians, or one row of weights (empty for all 1).
+    rules: Records  # One RULES.
+    now: Records  # One NOW.
+    board: Ints  # The crew's.
+    counters: Ints  # Two sums that tasks add to.
+    part_starts: (
+        Ints  # Fixed runs of rows. Float sums are made for each and added in order, whatever the threads.
+    )
+
+    pairs: Ints  # (rows, 2)
+    drawn: Bytes  # Whether each training row is in this round's sample.
+    rows: Rows  # (3, rows). Side 2 is the root's; children take the side that their parent does not use.
+    sorted_rows: Ints  # (3, features, rows): the same sides, for presorted features.
+    leaf_of: NDArray[np.int32]  # For every row.
+
+    branches: Records
+    splits: Records  # For each branch.
+    nodes: Nodes  # The finished tree.
+    leaf_sums: Floats  # (parts, leaves, 4): gradient, hessian and weight. The totals end up in part 0.
+    leaf_nodes: Ints
+    queue: Ints
+    todo: Ints  # (searches, 2): a branch to build from its rows, and one to derive from its parent.
+
+    histograms: Ints  # (slots, features × STRIDE, 2). Each cell sums its bin and all bins before it.
+    free_slots: Ints
+    shuffled: Ints  # Features, for drawing from.
+    allowed: Bytes  # (2, features): those drawn for a left and a right child.
+    found: Records  # (blocks, 2): each block's best split for a left and a right child.
+    level_gains: Floats  # (features, 2, STRIDE), for symmetric trees.
+
+    # Each task's own.
+    row_buffers: Rows
+    leaf_buffers: Bytes
+    sum_buffers: Ints
+    bin_buffers: Ints
+
+
+def make_workspace(layout: Layout, batch: Batch, rules: Records, board: Ints, threads: int) -> Workspace:
+    n_train, n_features, n_blocks = layout.n_train, len(layout.features), max(1, len(layout.block_starts) - 1)
+    n_leaves, presorted = int(rules["max_leaves"][0]), len(layout.wide_codes) > 0
+    n_parts = max(1, min(layout.n_rows // 4096, 64, 2**20 // n_leaves))
+    n_slots = 0 if presorted else 2 + min(n_leaves, HISTOGRAM_BYTES // (16 * STRIDE * max(1, n_features)))
+    n_cells = 64 + (n_train + 2 if presorted else STRIDE)
+    sorted_rows = np.zeros((3, *layout.presorted.shape), np.int64)
+    sorted_rows[2] = layout.presorted
+    rows = np.zeros((3, n_train + 1), np.uint32)
+    rows[2] = np.arange(n_train + 1, dtype=np.uint32)
+    return Workspace(
+        layout=layout,
+        batch=batch,
+        curvatures=batch.hessian if rules["newton"][0] else batch.weight[None],
+        rules=rules,
+        now=np.zeros(1, NOW),
+        board=board,
+        counters=aligned((8,), np.int64),
+        part_starts=np.append(np.arange(n_parts) * layout.n_rows // n_parts // BLOCK * BLOCK, layout.n_rows),
+        pairs=aligned((n_train, 2), np.int64),
+        drawn=np.ones(n_train, np.uint8),
+        rows=rows,
+        sorted_rows=sorted_rows,
+        leaf_of=np.zeros(layout.n_rows, np.int32),
+        branches=np.zeros(2 * n_leaves, BRANCH),
+        splits=np.zeros(2 * n_leaves, SPLIT),
+        nodes=np.zeros(2 * n_leaves, NODE),
+        leaf_sums=aligned((n_parts, n_leaves + n_leaves % 2, 4), np.float64),
+        leaf_nodes=np.zeros(n_leaves, np.int64),
+        queue=np.zeros(n_leaves + 1, np.int64),
+        todo=np.zeros((n_leaves + 1, 2), np.int64),
+        histograms=aligned((n_slots, n_features * STRIDE, 2), np.int64),
+        free_slots=np.zeros(n_slots, np.int64),
+        shuffled=np.arange(n_features),
+        allowed=np.ones((2, n_features), np.uint8),
+        found=aligned((n_blocks, 2), SPLIT),
+        level_gains=aligned((n_features * (rules["growth"][0] == SYMMETRIC), 2, STRIDE), np.float64),
+        row_buffers=aligned((threads, 2, PARTITION_CHUNK), np.uint32),
+        leaf_buffers=aligned((threads, BLOCK), np.uint8),
+        sum_buffers=aligned((n_blocks, n_cells, 2), np.int64),
+        bin_buffers=np.tile(np.arange(n_cells), (n_blocks, 1)),
+    )
