@@ -1,0 +1,98 @@
+"""Who is calling: keys, and the rules that guard a service without one."""
+
+import os
+import secrets
+import tempfile
+from contextlib import suppress
+from functools import lru_cache
+from hmac import compare_digest
+
+from pydantic import SecretStr
+
+from app.api.call import Call
+from app.api.routing import Role
+from app.errors import Forbidden, Unauthorized, quote
+from app.settings import Settings, is_loopback
+
+
+def stored_key(settings: Settings) -> SecretStr:
+    """The key in the data folder, made on first use. Processes that start together agree on one."""
+    if not settings.key_file.exists():
+        with tempfile.NamedTemporaryFile("w", dir=settings.data_dir) as draft, suppress(FileExistsError):
+            draft.write(secrets.token_urlsafe(32) + "\n")
+            draft.flush()
+            os.fsync(draft.fileno())
+            settings.key_file.hardlink_to(draft.name)
+    return SecretStr(settings.key_file.read_text().strip())
+
+
+class Guard:
+    def __init__(self, settings: Settings, api_key: SecretStr | None) -> None:
+        keys = [(settings.predict_key, Role.PREDICTOR), (api_key, Role.ADMIN)]
+        self._keys = [(key.get_secret_value().encode(), role) for key, role in keys if key]
+        self._keyless = api_key is None
+        self._settings = settings
+        self._models = frozenset(settings.predict_key_models)
+        self._max_body = min(settings.max_body_bytes, settings.memory_for_bodies)
+        self._small_body = min(self._max_body, settings.predict_key_max_body_bytes)
+
+    def admit(self, call: Call, needed: Role) -> None:
+        """Refuse the call unless its sender has the role, and set the size of body that it may send."""
+        role = self._identify(call, needed)
+        call.max_body = self._max_body if role is Role.ADMIN else self._small_body
+        if role is Role.ADMIN or needed is Role.ANYONE:
+            return
+        if role is Role.ANYONE:
+            problem = "is not valid" if b"authorization" in call.headers else "is missing"
+            raise Unauthorized(f"The key {problem}. Send it in the header Authorization: Bearer KEY.")
+        if needed is Role.ADMIN:
+            raise Forbidden("The predict key may only predict and read a schema. Use the API key.")
+        if self._models and "id" in call.params and call.params["id"] not in self._models:
+            raise Forbidden(f"The predict key is not allowed to use model {quote(call.params['id'])}.")
+
+    def _identify(self, call: Call, needed: Role) -> Role:
+        scheme, _, offered = call.headers.get(b"authorization", b"").partition(b" ")
+        if offered and scheme.lower() == b"bearer":
+            for key, role in self._keys:
+                if compare_digest(offered.strip(), key):
+                    return role
+        if not self._keyless:
+            return Role.ANYONE
+        _require_local(call)
+        if needed is Role.ANYONE or not _from_another_site(call):
+            return Role.ADMIN
+        if call.header(b"origin") not in self._settings.cors_origins:
+            raise Forbidden(
+                "The request comes from a page of another site. To allow it, list the page's origin "
+                "in BOOSTD_CORS_ORIGINS."
+            )
+        # Where there is a predict key, a page must not gain more by leaving it out.
+        return Role.ANYONE if self._keys else Role.ADMIN
+
+
+_is_loopback = lru_cache(256)(is_loopback)
+
+
+def _require_local(call: Call) -> None:
+    for end in (call.scope.get("server"), call.scope.get("client")):
+        if end and end[1] is not None and not _is_loopback(end[0]):  # A Unix socket has no port.
+            raise Forbidden("Without a key, boostd serves only its own machine. Set BOOSTD_API_KEY.")
+    # A site can point its own name at 127.0.0.1, and its pages then count as ours to the browser.
+    if not _names_loopback(call.headers.get(b"host", b"localhost")):
+        raise Forbidden(
+            f"Without a key, boostd answers only to localhost, not to {quote(call.header(b'host'))}. "
+            "Set BOOSTD_API_KEY to use another name."
+        )
+
+
+@lru_cache(256)
+def _names_loopback(host: bytes) -> bool:
+    text = host.decode("latin-1").lower()
+    return is_loopback(text[1:].partition("]")[0] if text.startswith("[") else text.partition(":")[0])
+
+
+def _from_another_site(call: Call) -> bool:
+    if (origin := call.headers.get(b"origin")) is not None:
+        return origin.partition(b"://")[2] != call.headers.get(b"host")
+    # Images, scripts and links carry no Origin.
+    return call.headers.get(b"sec-fetch-site") in (b"cross-site", b"same-site")

@@ -1,0 +1,44 @@
+"""Probes and metrics."""
+
+from fastapi import APIRouter, Request, Response
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+
+from app import __version__
+from app.api import schemas
+from app.api.call import Current
+from app.api.replies import reply
+from app.api.routing import Role, allow
+from app.jobs.service import Service
+
+router = APIRouter(tags=["Operations"])
+
+
+def is_ready(service: Service) -> bool:
+    """Without its database a process is still worth sending traffic to, if it holds models to answer from."""
+    return not service.jobs.draining and (service.database_up or bool(service.registry.cache))
+
+
+@router.get("/health/live", response_model=schemas.Live)
+@allow(Role.ANYONE)
+async def live() -> Response:
+    """Whether the process answers at all."""
+    return reply({"status": "live"})
+
+
+@router.get("/health/ready", response_model=schemas.Ready, responses={503: {"model": schemas.Ready}})
+@allow(Role.ANYONE)
+async def ready(call: Current) -> Response:
+    """Whether the process can predict. It is `degraded` while it can predict but cannot fit."""
+    service = call.service
+    parts = {"database": service.database_up, "workers": not service.pool.failing}
+    if is_ready(service):
+        code, status = 200, "ready" if all(parts.values()) else "degraded"
+    else:
+        code, status = 503, "stopping" if service.jobs.draining else "unavailable"
+    return reply({"status": status, **parts, "version": __version__}, code)
+
+
+@router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+async def metrics(request: Request) -> Response:
+    """Metrics in Prometheus's text format."""
+    return Response(request.app.gateway.metrics.text(), media_type=CONTENT_TYPE_PLAIN_0_0_4)

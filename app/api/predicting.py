@@ -1,0 +1,123 @@
+"""The routes that put a question to a model, and the choice of where each answer is computed."""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar
+
+from fastapi import APIRouter, Response
+
+from app.api import schemas
+from app.api.call import Call, Current
+from app.api.openapi import FILE, table_body, takes
+from app.api.options import Deciding, Pinned, Scoring, split_query
+from app.api.routing import Role, allow, direct
+from app.jobs.questions import write_answer
+from app.modeling import answers
+from app.modeling.model import Model
+from app.modeling.rendering import choose_media_type
+from app.modeling.requests import PredictQuery, PredictRequest, ScoreQuery, ScoreRequest
+from app.registry.registry import Served
+from app.tables.payload import ARROW, CSV, JSON, Payload
+
+T = TypeVar("T")
+
+router = APIRouter(prefix="/models/{id}", tags=["Predicting"])
+
+# Parsing holds the GIL, so a body over this size goes to a worker process. So does any Parquet or Arrow
+# table, whose size says little about its rows.
+PARSE_HERE_BYTES = 2**20
+# Work is counted in walks of one row down one tree. Up to this much takes a few milliseconds, on the event
+# loop. More goes to a thread, as kernels release the GIL.
+LOOP_WORK = 1_000_000
+# Stages and contributions are many numbers a row, and writing them holds the GIL too.
+WORDY_THREAD_WORK = 200_000
+_BYTES_PER_CELL = 4  # On the low side, so that rows are overestimated.
+
+
+async def compute(
+    call: Call, served: Served, question: Callable[..., T], size: int, *, wordy: bool = False
+) -> T:
+    """`question(model, threads=...)` about a body of `size` bytes, computed where it delays nobody else."""
+    model, service = served.model, call.service
+    trees = max(100, len(model.ensemble.tree_outputs))
+    work = trees * size // (_BYTES_PER_CELL * len(model.schema.features))
+    media_type = call.headers.get(b"content-type", b"").lower()
+    parse_here = size <= PARSE_HERE_BYTES and b"parquet" not in media_type and b"arrow" not in media_type
+    if parse_here and not wordy and work <= LOOP_WORK:
+        return question(model, threads=1)
+    threaded: Callable[[Model], T] = partial(question, threads=service.settings.threads)
+    if parse_here and not (wordy and work > WORDY_THREAD_WORK):
+        return await asyncio.to_thread(threaded, model)
+    return await service.offload.ask(served, threaded)
+
+
+async def _answer(call: Call, ask: Callable[..., Any], kind: type[Pinned] = Pinned) -> Response:
+    number, query, options = None, [], {}
+    if call.scope["query_string"]:
+        given, query = split_query(call, kind)
+        options = given.model_dump(exclude_defaults=True)
+        number = options.pop("version", None)
+    payload = Payload(await call.body(), call.header(b"content-type"), query)
+    served = await call.service.registry.serving(call.params["id"], number)
+    tabular = ask is answers.predict or ask is answers.predict_proba
+    media_type = choose_media_type(call.header(b"accept")) if tabular else JSON
+    question = partial(write_answer, ask, payload, options, served.version.number, media_type)
+    wordy = not (tabular or ask is answers.score) or "staged" in options
+    body, headers = await compute(call, served, question, len(payload.body), wordy=wordy)
+    return Response(body, 200, headers, media_type)
+
+
+def _route(path: str, answer: type[schemas.Answer], query: type[Pinned] = Pinned) -> Callable[[Any], Any]:
+    tabular = answer in (schemas.Predictions, schemas.Probabilities)
+    flat, body = (ScoreQuery, ScoreRequest) if query is Scoring else (PredictQuery, PredictRequest)
+    return router.post(
+        path,
+        response_model=answer,
+        responses={200: {"content": {CSV: FILE, ARROW: FILE}}} if tabular else {},
+        openapi_extra=takes(query, flat, body=table_body(body), faults=[409]),
+    )
+
+
+@_route("/predict", schemas.Predictions, Deciding)
+@allow(Role.PREDICTOR)
+@direct
+async def predict(call: Current) -> Response:
+    """A label or a number for each row. `Accept` can ask for CSV or Arrow. Open to the predict key."""
+    return await _answer(call, answers.predict, Deciding)
+
+
+@_route("/predict_proba", schemas.Probabilities)
+@allow(Role.PREDICTOR)
+@direct
+async def predict_proba(call: Current) -> Response:
+    """Each class's probability for each row. `Accept` can ask for CSV or Arrow. Open to the predict key."""
+    return await _answer(call, answers.predict_proba)
+
+
+@_route("/staged_predict", schemas.StagedPredictions)
+@direct
+async def staged_predict(call: Current) -> Response:
+    """The predictions after each round."""
+    return await _answer(call, answers.staged_predict)
+
+
+@_route("/staged_predict_proba", schemas.StagedProbabilities)
+@direct
+async def staged_predict_proba(call: Current) -> Response:
+    """The probabilities after each round."""
+    return await _answer(call, answers.staged_predict_proba)
+
+
+@_route("/score", schemas.Score, Scoring)
+@direct
+async def score(call: Current) -> Response:
+    """Metrics on rows whose targets are known."""
+    return await _answer(call, answers.score, Scoring)
+
+
+@_route("/explain", schemas.Explanation)
+@direct
+async def explain(call: Current) -> Response:
+    """Each feature's exact Shapley contribution to each row's raw score."""
+    return await _answer(call, answers.explain)

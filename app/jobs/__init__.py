@@ -1,0 +1,1 @@
+"""Fits and other heavy work, run away from the serving process."""

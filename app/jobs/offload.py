@@ -1,0 +1,41 @@
+"""Putting a large question to a model in a worker. Parsing and writing JSON hold the GIL throughout."""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
+
+from app.errors import QueueFull
+from app.jobs import tasks
+from app.jobs.pool import Pool
+from app.modeling.model import Model
+from app.modeling.native import dump_model
+from app.registry.registry import Served
+
+T = TypeVar("T")
+
+SLOTS = 2  # Apart from the fits' slots, so that a prediction never waits for a fit.
+MAX_WAITING = 1000
+
+
+class Offload:
+    def __init__(self, pool: Pool) -> None:
+        self._pool = pool
+        self._slots = asyncio.Semaphore(SLOTS)
+        self._pending = 0
+
+    async def ask(self, served: Served, question: Callable[[Model], T]) -> T:
+        """`question(served.model)`, computed in a worker. The question and its answer must pickle."""
+        if self._pending >= MAX_WAITING:
+            raise QueueFull(f"{MAX_WAITING} large predictions are waiting already. Try again shortly.")
+        key = served.version.key
+        self._pending += 1
+        try:
+            async with self._slots, self._pool.lease() as worker:
+                if not await worker.run(partial(tasks.holds, key)):
+                    # From memory, since the database may be down, or the version deleted by now.
+                    file = await asyncio.to_thread(dump_model, served.model)
+                    await worker.run(partial(tasks.hold, key, file))
+                return await worker.run(partial(tasks.ask, key, question))
+        finally:
+            self._pending -= 1

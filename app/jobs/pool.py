@@ -1,0 +1,173 @@
+"""Warm worker processes on this machine. Each can be killed, or die, without harming another."""
+
+import asyncio
+import os
+import pickle
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from typing import Any, TypeVar
+
+from app.errors import BoostdError, WorkerLost
+from app.jobs.runner import Report
+from app.jobs.worker import Channel
+from app.logs import fields, log
+
+T = TypeVar("T")
+
+SPARE_AFTER = 1.0  # Seconds without an idle worker before another is started in advance.
+RETIRE_AFTER = 600.0  # Seconds after which an idle worker ends, unless it is the last.
+
+
+def _ignore(_: object) -> None:
+    pass
+
+
+class Worker:
+    def __init__(self) -> None:
+        ours, theirs = socket.socketpair()
+        ours.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 2**22)
+        environment = {name: value for name, value in os.environ.items() if not name.startswith("BOOSTD_")}
+        environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, sys.path))
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "app.jobs.worker", str(theirs.fileno())],
+                stdin=subprocess.PIPE,
+                pass_fds=[theirs.fileno()],
+                env=environment,
+            )
+        self._channel = Channel(ours)
+        self._thread = ThreadPoolExecutor(1, "worker-channel")
+        self._stopped = False
+        self.idle_since = time.monotonic()
+
+    @property
+    def alive(self) -> bool:
+        return not self._stopped and self._process.poll() is None
+
+    async def run(self, work: Callable[[Report], T] | None, report: Report = _ignore) -> T:
+        """As `Runner.run`. Without work, it waits for the process to be warm."""
+        try:
+            kind, value = await asyncio.wrap_future(self._thread.submit(self._converse, work, report))
+        except (EOFError, OSError, pickle.UnpicklingError):
+            if not self._stopped:
+                log.warning("A worker died", extra=fields(pid=self._process.pid))
+            self.stop()
+            raise WorkerLost(
+                "The worker process died, perhaps for lack of memory. Nothing was changed; try again."
+            ) from None
+        except asyncio.CancelledError:
+            self.stop()
+            raise
+        if kind == "error":
+            raise value
+        result: T = value
+        return result
+
+    def stop(self) -> None:
+        if not self._stopped:
+            self._stopped = True
+            self._process.kill()
+            self._thread.submit(self._reap)
+            self._thread.shutdown(wait=False)
+
+    def _converse(self, work: object, report: Report) -> tuple[str, Any]:
+        if work is not None:
+            self._channel.send(work)
+        while True:
+            kind, value = self._channel.receive()
+            if kind != "report":
+                return kind, value
+            report(value)
+
+    def _reap(self) -> None:
+        self._process.communicate()
+        self._channel.close()
+
+
+class Pool:
+    """The local `Runner`. It grows with demand, which its callers bound."""
+
+    def __init__(self) -> None:
+        self._idle: list[Worker] = []
+        self._starting: set[asyncio.Task[None]] = set()
+        self._waiting = 0
+        self._changed = asyncio.Event()
+        self._last_idle = 0.0
+        self.failing = False  # Whether the latest worker died before it was warm.
+
+    async def run(self, work: Callable[[Report], T], report: Report = _ignore) -> T:
+        async with self.lease() as worker:
+            return await worker.run(work, report)
+
+    @asynccontextmanager
+    async def lease(self) -> AsyncIterator[Worker]:
+        worker = await self._acquire()
+        try:
+            yield worker
+        finally:
+            self._release(worker)
+
+    def tend(self) -> None:
+        """Keep one worker idle: replace the dead, start a spare beside long work, retire a surplus."""
+        now = time.monotonic()
+        self._drop_dead()
+        if self._idle or self._starting:
+            self._last_idle = now
+        elif now - self._last_idle > SPARE_AFTER:
+            self._start()
+        if len(self._idle) > 1 and now - self._idle[0].idle_since > RETIRE_AFTER:
+            self._idle.pop(0).stop()
+
+    async def close(self) -> None:
+        for task in self._starting:
+            task.cancel()
+        await asyncio.gather(*self._starting, return_exceptions=True)
+        while self._idle:
+            self._idle.pop().stop()
+
+    async def _acquire(self) -> Worker:
+        self._waiting += 1
+        try:
+            self._drop_dead()
+            while not self._idle:
+                if len(self._starting) < self._waiting:
+                    self._start()
+                self._changed.clear()
+                await self._changed.wait()
+                if self.failing and not self._idle:
+                    raise WorkerLost("No worker process could be started. The service's log has the cause.")
+            return self._idle.pop()  # The one used last is the likeliest to hold the model already.
+        finally:
+            self._waiting -= 1
+
+    def _release(self, worker: Worker) -> None:
+        if worker.alive:
+            worker.idle_since = time.monotonic()
+            self._idle.append(worker)
+            self._changed.set()
+
+    def _drop_dead(self) -> None:
+        for worker in [worker for worker in self._idle if not worker.alive]:
+            self._idle.remove(worker)
+            worker.stop()
+
+    def _start(self) -> None:
+        self._starting.add(asyncio.create_task(self._warm()))
+
+    async def _warm(self) -> None:
+        try:
+            worker = Worker()
+            await worker.run(None)
+            self.failing = False
+            self._release(worker)
+        except (BoostdError, OSError) as error:
+            log.error("A worker could not start: %s", error)
+            self.failing = True
+            self._changed.set()
+        finally:
+            self._starting.discard(asyncio.current_task())

@@ -1,0 +1,159 @@
+"""Jobs in the database. Each function runs inside its caller's transaction."""
+
+import re
+import secrets
+import time
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields, replace
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+import orjson
+from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
+
+from app.errors import BoostdError, Cancelled, InvalidRequest, NotFound, quote
+from app.registry.layout import jobs
+
+Kind = Literal["fit", "evaluation", "import"]
+Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+
+UNFINISHED = ("queued", "running")
+_PENDING = jobs.c.status.in_(UNFINISHED)
+
+
+@dataclass(frozen=True)
+class Job:
+    kind: Kind
+    model: str | None
+    id: str = field(default_factory=lambda: secrets.token_hex(12))
+    status: Status = "queued"
+    created_at: float = field(default_factory=time.time)
+    started_at: float | None = None
+    finished_at: float | None = None
+    version: int | None = None  # The one that this job made.
+    etag: str | None = None  # Of the model, as this job left it.
+    progress: bytes | None = None  # JSON, like the two below.
+    result: bytes | None = None
+    error: bytes | None = None
+
+    @property
+    def finished(self) -> bool:
+        return self.status not in UNFINISHED
+
+    def ended(self, error: BoostdError) -> "Job":
+        return replace(self, **_ending(error))
+
+    def document(self) -> dict[str, Any]:
+        """The job as the API shows it, for orjson to write."""
+        shown = {name: getattr(self, name) for name in ("id", "kind", "model", "status")}
+        for name in ("created_at", "started_at", "finished_at"):
+            shown[name] = (moment := getattr(self, name)) and datetime.fromtimestamp(moment, UTC)
+        for name in ("progress", "result", "error"):
+            shown[name] = (text := getattr(self, name)) and orjson.Fragment(text)
+        return shown
+
+
+@dataclass(frozen=True)
+class Retry:
+    """Digests of an Idempotency-Key, and of the request that came with it."""
+
+    idempotency_key: str
+    fingerprint: str
+
+
+_JOBS = select(*(jobs.c[attribute.name] for attribute in fields(Job)))
+
+
+def to_json(value: object) -> bytes:
+    return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_UTC_Z)
+
+
+def fault(error: BoostdError) -> dict[str, Any]:
+    # Users' text in a message can hold lone surrogates, which are not JSON.
+    detail = error.detail.encode(errors="replace").decode()
+    return {"status": error.status, "code": error.code, "detail": detail}
+
+
+def add(connection: Connection, job: Job, owner: str, retry: Retry | None) -> None:
+    values = asdict(job) | {"owner": owner, "heartbeats": 0} | (asdict(retry) if retry else {})
+    connection.execute(insert(jobs), values)
+
+
+def earlier_attempt(connection: Connection, retry: Retry) -> Job | None:
+    """The job that a retry joins. One that was cancelled, or that the service failed, is tried anew."""
+    same_key = jobs.c.idempotency_key == retry.idempotency_key
+    row = connection.execute(select(jobs.c.id, jobs.c.fingerprint).where(same_key)).first()
+    if row is None:
+        return None
+    if row.fingerprint != retry.fingerprint:
+        raise InvalidRequest("This Idempotency-Key came with a different request before. Use a new key.")
+    job = get(connection, row.id)
+    if job.status == "cancelled" or (job.error and orjson.loads(job.error)["status"] >= 500):
+        connection.execute(update(jobs).where(same_key).values(idempotency_key=None))
+        return None
+    return job
+
+
+def get(connection: Connection, job_id: str) -> Job:
+    if re.fullmatch(r"[0-9a-f]+", job_id):
+        for row in connection.execute(_JOBS.where(jobs.c.id == job_id)).all():
+            return Job(*row)
+    raise NotFound(f"There is no job {quote(job_id)}. Finished jobs expire; GET /jobs lists the rest.")
+
+
+def page(connection: Connection, limit: int, offset: int, **wanted: str) -> tuple[list[Job], int]:
+    """Jobs with the wanted values, newest first, and their number in all."""
+    chosen = [jobs.c[name] == value for name, value in wanted.items()]
+    query = _JOBS.where(*chosen).order_by(jobs.c.position.desc()).limit(limit).offset(offset)
+    total = connection.scalar(select(func.count(jobs.c.id)).where(*chosen)) or 0
+    return [Job(*row) for row in connection.execute(query)], total
+
+
+def is_next(connection: Connection, job: Job) -> bool:
+    """Whether every job that was accepted earlier for the same model has finished."""
+    position = select(jobs.c.position).where(jobs.c.id == job.id).scalar_subquery()
+    ahead = select(jobs.c.id).where(_PENDING, jobs.c.model == job.model, jobs.c.position < position)
+    return connection.scalar(ahead.limit(1)) is None
+
+
+def advance(connection: Connection, job_id: str, **values: Any) -> Job:
+    """Update a job unless it has finished, and return it as it then stands."""
+    connection.execute(update(jobs).where(jobs.c.id == job_id, _PENDING), values)
+    return get(connection, job_id)
+
+
+def succeed(connection: Connection, job_id: str, result: object, **values: Any) -> Job:
+    values |= {"status": "succeeded", "finished_at": time.time(), "result": to_json(result)}
+    return advance(connection, job_id, **values)
+
+
+def end(connection: Connection, job_id: str, error: BoostdError) -> Job:
+    return advance(connection, job_id, **_ending(error))
+
+
+def end_all(connection: Connection, chosen: ColumnElement[bool], error: BoostdError) -> list[str]:
+    query = update(jobs).where(_PENDING, chosen).values(_ending(error)).returning(jobs.c.id)
+    return list(connection.scalars(query))
+
+
+def pending(connection: Connection) -> dict[str, tuple[str, int]]:
+    """The owner and the count of heartbeats of each unfinished job."""
+    rows = connection.execute(select(jobs.c.id, jobs.c.owner, jobs.c.heartbeats).where(_PENDING))
+    return {row.id: (row.owner, row.heartbeats) for row in rows}
+
+
+def beat(connection: Connection, owner: str, progress: Mapping[str, bytes]) -> None:
+    """Show that an owner still lives, and pass on its jobs' new progress."""
+    owned = update(jobs).where(_PENDING, jobs.c.owner == owner)
+    connection.execute(owned.values(heartbeats=jobs.c.heartbeats + 1))
+    for job_id, text in progress.items():
+        connection.execute(owned.where(jobs.c.id == job_id).values(progress=text))
+
+
+def expire(connection: Connection, age: float) -> None:
+    connection.execute(delete(jobs).where(jobs.c.finished_at < time.time() - age))
+
+
+def _ending(error: BoostdError) -> dict[str, Any]:
+    status = "cancelled" if isinstance(error, Cancelled) else "failed"
+    return {"status": status, "finished_at": time.time(), "error": to_json(fault(error))}

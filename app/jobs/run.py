@@ -1,0 +1,163 @@
+"""One job's way from the queue to its commit."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, TypeVar
+
+from sqlalchemy import Connection
+
+from app.errors import BoostdError, Cancelled, DatabaseLost, DiskFull, InvalidModel, NotFound, Unexpected
+from app.interop.formats import ImportFormat
+from app.jobs import records, tasks
+from app.jobs.records import Job, Kind, Retry
+from app.jobs.runner import Runner
+from app.logs import log
+from app.registry import catalog
+from app.registry.artifact import Artifact, load
+from app.registry.catalog import Condition, Version
+from app.registry.database import Transaction
+from app.registry.registry import Registry
+from app.settings import Settings
+from app.tables.payload import Payload
+
+T = TypeVar("T")
+
+DATABASE_PATIENCE = 60.0  # Seconds for which accepted work waits for a database that has gone.
+TURN_SECONDS = 0.025  # How often a job looks whether another process has finished the one before it.
+
+
+@dataclass(frozen=True)
+class Order:
+    """What a client asks for."""
+
+    kind: Kind
+    payload: Payload
+    model: str | None = None
+    activate: bool = True
+    condition: Condition = field(default_factory=Condition)
+    file_format: ImportFormat = "native"
+    retry: Retry | None = None
+    request_id: str = ""
+
+
+@dataclass(frozen=True)
+class Lane:
+    """Where jobs of one kind run, and how many at once."""
+
+    runner: Runner
+    slots: asyncio.Semaphore
+
+
+class Run:
+    """A job that this process owns. Nothing of it touches a model before the one transaction at its end."""
+
+    def __init__(
+        self, job: Job, order: Order, lane: Lane, registry: Registry, settings: Settings, after: "Run | None"
+    ) -> None:
+        self.job, self.order = job, order
+        self.progress: bytes | None = None
+        self._lane, self._registry, self._settings = lane, registry, settings
+        self._database = registry.database
+        self._stopped_by: BoostdError | None = None
+        self._work = asyncio.create_task(self._perform(after.outcome if after else None))
+        self.outcome: asyncio.Task[Job] = asyncio.create_task(self._see_through())
+
+    def stop(self, reason: BoostdError) -> None:
+        if self._stopped_by is None:
+            self._stopped_by = reason
+            self._work.cancel()
+
+    async def _see_through(self) -> Job:
+        try:
+            return await self._work
+        except asyncio.CancelledError:
+            reason = self._stopped_by or Cancelled("The job was cancelled.")
+        except BoostdError as error:
+            reason = error.with_traceback(None)  # Its frames hold on to the body.
+        except Exception:
+            log.exception("A job met an unexpected fault")
+            reason = Unexpected()
+        finally:
+            del self._work
+            self._stopped_by = self._stopped_by or Cancelled("The job has ended.")
+        try:
+            return await self._database.change(lambda db: records.end(db, self.job.id, reason))
+        except (DatabaseLost, DiskFull, NotFound):  # The record is ended later, as an orphan.
+            return self.job.ended(reason)
+
+    async def _perform(self, predecessor: "asyncio.Task[Job] | None") -> Job:
+        if predecessor:
+            await asyncio.wait([predecessor])
+        is_next = partial(records.is_next, job=self.job)
+        while self.job.model and not await _patiently(self._database.read, is_next):
+            await asyncio.sleep(TURN_SECONDS)
+        async with self._lane.slots:
+            self.job, recipe = await _patiently(self._database.change, self._start)
+            if self.job.finished:
+                return self.job
+            result = await self._lane.runner.run(self._work_for(recipe), self._note)
+        if isinstance(result, Artifact):
+            return await self._publish(result)
+        return await _patiently(self._database.add, lambda db: self._succeed(db, result))
+
+    def _start(self, db: Connection) -> tuple[Job, bytes | None]:
+        job = records.advance(db, self.job.id, status="running", started_at=time.time())
+        if job.model is None or job.finished:
+            return job, None
+        self.order.condition.check(db, job.model)
+        return job, catalog.current_recipe(db, job.model)
+
+    def _work_for(self, recipe: bytes | None) -> partial[Any]:
+        payload, limits = self.order.payload, (self._settings.threads, self._settings.memory_per_fit)
+        match self.order.kind:
+            case "fit":
+                return partial(tasks.fit, payload, recipe, *limits)
+            case "evaluation":
+                return partial(tasks.evaluate, payload, *limits)
+            case "import":
+                return partial(tasks.read_model, payload.body, self.order.file_format)
+
+    def _note(self, progress: dict[str, Any]) -> None:
+        self.progress = records.to_json(progress)
+
+    async def _publish(self, artifact: Artifact) -> Job:
+        loaded = await asyncio.to_thread(load, artifact.file)  # What does not load is never stored.
+        if loaded.fault:
+            raise InvalidModel(loaded.fault)
+        job, version = await _patiently(self._database.add, lambda db: self._commit(db, artifact))
+        if version:
+            await self._registry.adopt(version, loaded)
+        return job
+
+    def _commit(self, db: Connection, artifact: Artifact) -> tuple[Job, Version | None]:
+        job = records.get(db, self.job.id)
+        if job.finished:  # It was cancelled, or this is the second try of a commit that went through.
+            return job, None
+        assert job.model
+        self.order.condition.check(db, job.model)
+        version = catalog.add_version(db, job.model, artifact, activate=self.order.activate)
+        if self._settings.keep_versions:
+            catalog.prune(db, job.model, self._settings.keep_versions)
+        description = version.heading() | artifact.description
+        return self._succeed(db, description, version=version.number, etag=version.etag), version
+
+    def _succeed(self, db: Connection, result: object, **values: Any) -> Job:
+        return records.succeed(db, self.job.id, result, progress=self.progress, **values)
+
+    def current(self, job: Job) -> Job:
+        """The record with the newest progress, which the database gets only a few times a second."""
+        return job if job.finished else replace(job, progress=self.progress)
+
+
+async def _patiently(attempt: Callable[[Transaction[T]], Awaitable[T]], transaction: Transaction[T]) -> T:
+    deadline = time.monotonic() + DATABASE_PATIENCE
+    while True:
+        try:
+            return await attempt(transaction)
+        except DatabaseLost:
+            if time.monotonic() > deadline:
+                raise
+            await asyncio.sleep(0.5)

@@ -1,0 +1,149 @@
+"""One serving process's parts: how they start, keep in step with the others, and stop."""
+
+import asyncio
+import fcntl
+import gc
+import os
+import sys
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, closing
+from dataclasses import dataclass
+
+from app.core.warmup import is_compiled, warm_up
+from app.errors import DatabaseLost, DiskFull
+from app.jobs.manager import Jobs
+from app.jobs.offload import Offload
+from app.jobs.pool import Pool
+from app.jobs.presence import Presence
+from app.jobs.rehearsal import rehearse
+from app.jobs.run import Lane
+from app.jobs.runner import Runner
+from app.logs import log
+from app.registry.database import Database
+from app.registry.engines import PostgreSQL, SQLite
+from app.registry.registry import POLL_SECONDS, Registry
+from app.settings import Settings
+
+
+@dataclass
+class Service:
+    settings: Settings
+    database: Database
+    registry: Registry
+    presence: Presence
+    pool: Pool
+    offload: Offload
+    jobs: Jobs
+    database_up: bool = True
+    body_bytes: int = 0  # Held by requests that are being read or answered.
+
+    async def settle(self, model: str) -> None:
+        """Let a change to a model take effect before it is acknowledged.
+
+        A client cannot choose among the processes behind one port, so they get the time to notice it.
+        """
+        await self.registry.catch_up(model)
+        if self.settings.workers > 1:
+            await asyncio.sleep(2 * POLL_SECONDS)
+
+    async def follow(self) -> None:
+        try:
+            await self.registry.follow()
+        except DatabaseLost as error:
+            if self.database_up:
+                log.error("The database is lost: %s", str(error.__cause__).splitlines()[0])
+            self.database_up = False
+        else:
+            if not self.database_up:
+                log.info("The database is back")
+            self.database_up = True
+
+
+@asynccontextmanager
+async def open_service(settings: Settings) -> AsyncIterator[Service]:
+    async with AsyncExitStack() as stack:
+        _compile_once(settings)
+        pool = Pool()
+        stack.push_async_callback(pool.close)
+        pool.tend()
+        await asyncio.sleep(0)  # The first worker warms up while this process does.
+
+        url = settings.database_url
+        backend = PostgreSQL(url.get_secret_value()) if url else SQLite(settings.data_dir)
+        database = stack.enter_context(closing(Database(backend)))
+        database.migrate()
+        rehearse()
+
+        runner = _runner(settings, pool)
+        stack.push_async_callback(runner.close)
+        fits = Lane(runner, asyncio.Semaphore(settings.fit_slots))
+        imports = Lane(pool, asyncio.Semaphore(1))
+        registry = Registry(database, settings.memory_for_models)
+        presence = stack.enter_context(closing(Presence(settings.data_dir, settings.lease_seconds)))
+        jobs = Jobs(settings, registry, presence, {"fit": fits, "evaluation": fits, "import": imports})
+        service = Service(settings, database, registry, presence, pool, Offload(pool), jobs)
+
+        async def tend_pool() -> None:
+            pool.tend()
+
+        await registry.follow()
+        for seconds, chore in [
+            (POLL_SECONDS, service.follow),
+            (0.25, jobs.tend),
+            (0.25, tend_pool),
+            (1, database.shrink),
+            (min(60, settings.job_ttl_seconds), jobs.expire),
+        ]:
+            await stack.enter_async_context(repeating(seconds, chore))
+        stack.push_async_callback(jobs.drain)
+
+        gc.freeze()  # A full collection over the libraries' objects would stall requests for 100 ms.
+        sys.setswitchinterval(0.0005)  # The event loop waits this long whenever a thread has the GIL.
+        yield service
+
+
+@asynccontextmanager
+async def repeating(seconds: float, chore: Callable[[], Awaitable[None]]) -> AsyncIterator[None]:
+    """Do a chore now, and then again at this interval, whatever becomes of one attempt."""
+
+    async def attempt() -> None:
+        try:
+            await chore()
+        except (DatabaseLost, DiskFull):
+            pass  # Requests and the readiness probe report these.
+        except Exception:
+            log.exception("A background chore failed")
+
+    async def repeat() -> None:
+        while True:
+            await asyncio.sleep(seconds)
+            await attempt()
+
+    await attempt()
+    task = asyncio.create_task(repeat())
+    try:
+        yield
+    finally:
+        task.cancel()
+
+
+def _runner(settings: Settings, pool: Pool) -> Runner:
+    """Where fits and evaluations run."""
+    return pool
+
+
+def _compile_once(settings: Settings) -> None:
+    """Of the processes that start together, one compiles the kernels and the rest find them cached."""
+    if is_compiled():
+        return
+    folder = os.open(settings.data_dir, os.O_RDONLY)
+    try:
+        fcntl.flock(folder, fcntl.LOCK_EX)
+        if not is_compiled():
+            log.info("Compiling the kernels for this machine. It takes up to a minute, on a first start only")
+            start = time.monotonic()
+            warm_up()
+            log.info("Compiled in %.0f s", time.monotonic() - start)
+    finally:
+        os.close(folder)

@@ -1,0 +1,6 @@
+"""The ASGI entry point: `uvicorn app.main:app`."""
+
+from app.api.application import Application
+from app.settings import Settings
+
+app = Application(Settings())

@@ -1,0 +1,1 @@
+"""Immutable models in memory, written through to a database."""

@@ -1,0 +1,48 @@
+"""A model in its two states: packed for storage, and loaded to answer."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from cachetools import LRUCache
+
+from app.errors import InvalidModel
+from app.modeling.model import Model
+from app.modeling.native import dump_model, load_model
+
+_OVERHEAD = 2**15  # A loaded model's Python objects, in bytes.
+
+
+@dataclass(frozen=True)
+class Artifact:
+    """A model as it leaves a worker."""
+
+    file: bytes
+    description: dict[str, Any]
+    recipe: bytes
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """The outcome of loading a file. A fault is remembered too, so that it is not met again on each call."""
+
+    model: Model | None
+    fault: str = ""
+    nbytes: int = _OVERHEAD
+
+
+def pack(model: Model) -> Artifact:
+    return Artifact(dump_model(model), model.describe(), model.recipe.model_dump_json().encode())
+
+
+def load(file: bytes) -> Loaded:
+    try:
+        model = load_model(file)
+        model.predictor  # noqa: B018  # Built here, so that no request does it on the event loop.
+    except InvalidModel as error:
+        return Loaded(None, error.detail)
+    return Loaded(model, nbytes=model.nbytes + _OVERHEAD)
+
+
+def model_cache(budget: int) -> LRUCache[str, Loaded]:
+    """Models by their version's key. One that is larger than the budget is held alone."""
+    return LRUCache(budget, getsizeof=lambda loaded: min(loaded.nbytes, budget))

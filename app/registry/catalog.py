@@ -1,0 +1,222 @@
+"""Models and their versions in the database. Each function runs inside its caller's transaction."""
+
+import re
+import secrets
+import time
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+import orjson
+from sqlalchemy import ColumnElement, Connection, Row, delete, func, insert, select, update
+
+from app.errors import Conflict, NotFound, PreconditionFailed, quote
+from app.registry.artifact import Artifact
+from app.registry.layout import models, parts, versions
+
+ID_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$"
+PART_BYTES = 2**21
+
+_SUMMARY = ("task", "n_samples", "n_features", "n_iterations", "fit_seconds")
+
+
+@dataclass(frozen=True)
+class Version:
+    model: str
+    number: int
+    key: str
+    created_at: float
+    active: bool
+    etag: str  # The model's: it changes with any of its versions.
+
+    def heading(self) -> dict[str, Any]:
+        """The first fields of a description."""
+        created_at = datetime.fromtimestamp(self.created_at, UTC)
+        return {"id": self.model, "version": self.number, "created_at": created_at, "active": self.active}
+
+
+@dataclass(frozen=True)
+class Condition:
+    """The entity tags of If-Match and If-None-Match, unquoted; "*" stands for any."""
+
+    match: tuple[str, ...] | None = None
+    none_match: tuple[str, ...] = ()
+
+    def check(self, connection: Connection, model: str) -> None:
+        row = _model_row(connection, model)
+        tags = {"*", row.etag} if row else set()
+        if self.match is not None and tags.isdisjoint(self.match):
+            state = "has changed since that ETag was read" if row else "does not exist"
+            raise PreconditionFailed(f"If-Match failed: model {quote(model)} {state}. Read it again first.")
+        if not tags.isdisjoint(self.none_match):
+            raise PreconditionFailed(f"If-None-Match failed: model {quote(model)} already exists.")
+
+
+def is_id(text: str) -> bool:
+    return re.fullmatch(ID_PATTERN, text) is not None
+
+
+def find(connection: Connection, model: str, number: int | None = None) -> Version:
+    """A model's version by its number, or its current one."""
+    head = _require_model(connection, model)
+    wanted = head.version if number is None else number
+    row = connection.execute(_VERSIONS.where(versions.c.model == model, versions.c.number == wanted)).first()
+    if row is None:
+        raise NotFound(f"Model {quote(model)} has no version {number}. GET its /versions to list them.")
+    return _version(row)
+
+
+def exists(connection: Connection, model: str) -> bool:
+    return _model_row(connection, model) is not None
+
+
+def read_file(connection: Connection, version: Version) -> bytes:
+    query = select(parts.c.data).where(parts.c.key == version.key).order_by(parts.c.position)
+    return b"".join([*connection.scalars(query)])
+
+
+def current_recipe(connection: Connection, model: str) -> bytes | None:
+    query = select(versions.c.recipe).join_from(models, versions, _IS_CURRENT).where(models.c.id == model)
+    return connection.scalar(query)
+
+
+def surviving_keys(connection: Connection, model: str, numbers: Collection[int]) -> set[str]:
+    query = select(versions.c.key).where(versions.c.model == model, versions.c.number.in_(numbers))
+    return set(connection.scalars(query)) if numbers else set()
+
+
+def last_change(connection: Connection) -> int:
+    return connection.scalar(select(func.max(models.c.last_change))) or 0
+
+
+def changes_since(connection: Connection, change: int) -> dict[str, int]:
+    query = select(models.c.id, models.c.last_change).where(models.c.last_change > change)
+    return {row.id: row.last_change for row in connection.execute(query)}
+
+
+def list_models(connection: Connection, limit: int, offset: int) -> tuple[list[dict[str, Any]], int]:
+    """A page of short descriptions, newest first, and the number of models in all."""
+    query = _SUMMARIES.where(_IS_CURRENT).order_by(models.c.first_change.desc()).limit(limit).offset(offset)
+    total = connection.scalar(select(func.count(models.c.version))) or 0
+    return [_summary(row) for row in connection.execute(query)], total
+
+
+def list_versions(connection: Connection, model: str) -> list[dict[str, Any]]:
+    _require_model(connection, model)
+    query = _SUMMARIES.where(versions.c.model == model).order_by(versions.c.number)
+    return [_summary(row) for row in connection.execute(query)]
+
+
+def add_version(connection: Connection, model: str, artifact: Artifact, *, activate: bool) -> Version:
+    head = _model_row(connection, model)
+    number = head.last_version + 1 if head else 1
+    key = secrets.token_hex(16)
+    summary = {name: artifact.description.get(name) for name in _SUMMARY}
+    metrics = (artifact.description.get("validation") or {}).items()
+    summary["validation"] = {
+        name: float(value) for name, value in metrics if isinstance(value, float)
+    } or None
+    connection.execute(
+        insert(versions),
+        {
+            "model": model,
+            "number": number,
+            "key": key,
+            "created_at": time.time(),
+            "summary": orjson.dumps(summary | {"size_bytes": len(artifact.file)}),
+            "recipe": artifact.recipe,
+        },
+    )
+    for position, start in enumerate(range(0, len(artifact.file), PART_BYTES)):
+        data = artifact.file[start : start + PART_BYTES]
+        connection.execute(insert(parts), {"key": key, "position": position, "data": data})
+
+    state = {"version": number, "serving": activate, "last_version": number}
+    if head is None:
+        stamp = _stamp(connection)
+        connection.execute(delete(models).where(models.c.id == model))
+        connection.execute(
+            insert(models), {"id": model, "first_change": stamp["last_change"]} | state | stamp
+        )
+    elif head.serving and not activate:
+        _update(connection, model, last_version=number)
+    else:
+        _update(connection, model, **state)
+    return find(connection, model, number)
+
+
+def activate(connection: Connection, model: str, number: int) -> Version:
+    find(connection, model, number)
+    _update(connection, model, version=number, serving=True)
+    return find(connection, model)
+
+
+def delete_version(connection: Connection, model: str, number: int) -> None:
+    if find(connection, model, number).active:
+        raise Conflict(
+            f"Version {number} of model {quote(model)} is serving. "
+            "Roll back to another version first, or delete the whole model."
+        )
+    _delete_versions(connection, model, versions.c.number == number)
+    head = _require_model(connection, model)
+    newest = connection.scalar(select(func.max(versions.c.number)).where(versions.c.model == model))
+    _update(connection, model, version=head.version if head.serving else newest)
+
+
+def prune(connection: Connection, model: str, keep: int) -> None:
+    """Delete all but the newest `keep` versions and the one that serves."""
+    number = versions.c.number
+    newest = select(number).where(versions.c.model == model).order_by(number.desc()).limit(keep)
+    oldest_kept = min(connection.scalars(newest))
+    current = _require_model(connection, model).version
+    _delete_versions(connection, model, number < oldest_kept, number != current)
+
+
+def delete_model(connection: Connection, model: str) -> None:
+    _require_model(connection, model)
+    _delete_versions(connection, model)
+    _update(connection, model, version=None, serving=False)
+
+
+_IS_CURRENT = (versions.c.model == models.c.id) & (versions.c.number == models.c.version)
+_VERSIONS = select(
+    *versions.c["model", "number", "key", "created_at"], *models.c["version", "serving", "etag"]
+).join_from(models, versions, versions.c.model == models.c.id)
+_SUMMARIES = _VERSIONS.add_columns(versions.c.summary)
+
+
+def _version(row: Row[*tuple[Any, ...]]) -> Version:
+    active = row.serving and row.number == row.version
+    return Version(row.model, row.number, row.key, row.created_at, active, row.etag)
+
+
+def _summary(row: Row[*tuple[Any, ...]]) -> dict[str, Any]:
+    return {**_version(row).heading(), **orjson.loads(row.summary)}
+
+
+def _model_row(connection: Connection, model: str) -> Row[*tuple[Any, ...]] | None:
+    if not is_id(model):  # PostgreSQL would choke on some other texts.
+        return None
+    query = select(models).where(models.c.id == model, models.c.version.is_not(None))
+    return connection.execute(query).first()
+
+
+def _require_model(connection: Connection, model: str) -> Row[*tuple[Any, ...]]:
+    if row := _model_row(connection, model):
+        return row
+    raise NotFound(f"There is no model {quote(model)}. GET /models lists them.")
+
+
+def _stamp(connection: Connection) -> dict[str, Any]:
+    return {"etag": secrets.token_hex(12), "last_change": last_change(connection) + 1}
+
+
+def _update(connection: Connection, model: str, **values: Any) -> None:
+    connection.execute(update(models).where(models.c.id == model), values | _stamp(connection))
+
+
+def _delete_versions(connection: Connection, model: str, *conditions: ColumnElement[bool]) -> None:
+    chosen = (versions.c.model == model, *conditions)
+    connection.execute(delete(parts).where(parts.c.key.in_(select(versions.c.key).where(*chosen))))
+    connection.execute(delete(versions).where(*chosen))

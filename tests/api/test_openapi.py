@@ -1,0 +1,69 @@
+"""The service keeps to its own OpenAPI document."""
+
+import subprocess
+import sys
+
+import pytest
+import schemathesis
+
+from tests.support import ASYNC, ended, ok
+
+
+@pytest.fixture(scope="module")
+def document(server):
+    return ok(server.client.get("/openapi.json"))
+
+
+def operations(document):
+    for path, methods in document["paths"].items():
+        if not path.startswith("/v2"):
+            yield from ((method.upper(), path, operation) for method, operation in methods.items())
+
+
+def test_every_operation_is_described(document):
+    for _, path, operation in operations(document):
+        assert operation["description"], path
+        content = operation.get("requestBody", {}).get("content", {})
+        assert "application/json" not in content or "example" in content["application/json"], path
+
+
+def test_every_example_runs_and_every_answer_fits_its_schema(server, document):
+    client, schema = server.client, schemathesis.openapi.from_dict(document)
+    fit = document["components"]["schemas"]["FitRequest"]["examples"]
+    for example in fit:
+        ok(client.post("/models", json=example), 201)
+    job = ended(client, ok(client.put("/models/demo", json=fit[0], headers=ASYNC), 202)["id"])["id"]
+    file = client.get("/models/demo/export").content
+    ok(client.post("/models/import?id=demo&activate=false", content=file))
+
+    # Deletes come last, and that of a version before that of its model.
+    for method, path, operation in sorted(operations(document), key=lambda o: (o[0] == "DELETE", -len(o[1]))):
+        content = operation.get("requestBody", {}).get("content", {})
+        body = {"json": content["application/json"]["example"]} if "application/json" in content else {}
+        body |= {"content": file} if path == "/models/import" else {}
+        response = client.request(method, path.format(id="demo", version=2, job=job), **body)
+        assert response.is_success, (method, path, response.text)
+        schema[path][method].validate_response(response)
+
+
+def test_schemathesis_finds_no_server_error_and_no_undocumented_answer(start_server, tmp_path, document):
+    server = start_server()
+    ok(
+        server.client.put(
+            "/models/demo", json=document["components"]["schemas"]["FitRequest"]["examples"][0]
+        ),
+        201,
+    )
+    checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+    command = [
+        sys.executable,
+        "-m",
+        "schemathesis.cli",
+        "run",
+        f"{server.url}/openapi.json",
+        "--checks",
+        checks,
+    ]
+    command += ["--seed=0", "--max-examples=8", "--phases=examples,fuzzing", "--suppress-health-check=all"]
+    run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert run.returncode == 0, run.stdout[-5000:] + run.stderr

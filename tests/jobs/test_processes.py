@@ -1,0 +1,77 @@
+"""Starting, stopping, and several serving processes behind one port."""
+
+import os
+import re
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+
+from benchmarks.resilience import is_running
+from benchmarks.serving import ROOT, until
+from tests.support import SLOW, TINY, answer, labelled, ok, refused, start_job, training
+
+
+def test_sigterm_lets_short_jobs_finish_and_fails_long_ones(start_server):
+    server = start_server(BOOSTD_DRAIN_SECONDS=4)
+    client = server.client
+    ok(client.put("/models/long", json=TINY), 201)
+    before = answer(client, "long")
+    with ThreadPoolExecutor(1) as threads:
+        waiting = threads.submit(client.put, "/models/long", json=SLOW)
+        training(client, until(lambda: ok(client.get("/jobs?status=running"))["jobs"])[0]["id"])
+        short = start_job(client, "short", SLOW | {"params": SLOW["params"] | {"time_budget": 0.5}})
+        training(client, short)
+        workers = server.children()
+        server.stop()
+    assert "stopped" in refused(waiting.result(), 503)
+    assert not any(map(is_running, workers))
+    assert sorted(path.name for path in server.data_dir.rglob("*") if path.is_file()) == [
+        "boostd.db",
+        "boostd.reserve",
+    ]
+    server.start()
+    assert ok(client.get(f"/jobs/{short}"))["status"] == "succeeded"
+    assert answer(client, "long") == before
+
+
+def test_workers_share_models_jobs_and_metrics_and_end_with_their_supervisor(start_server):
+    server = start_server("--workers", "2")
+    until(lambda: len(set(re.findall(r'process="(\w+)"', server.client.get("/metrics").text))) == 2)
+    limits = httpx.Limits(max_keepalive_connections=0)  # Each request may reach either process.
+    with httpx.Client(base_url=server.url, limits=limits, timeout=60, trust_env=False) as client:
+        for name in ("a", "b"):
+            job = start_job(client, "common", labelled(name))
+            until(lambda job=job: ok(client.get(f"/jobs/{job}"))["result"])
+            with ThreadPoolExecutor(8) as threads:
+                until(
+                    lambda name=name: all(
+                        f"{name}-yes".encode() in each
+                        for each in threads.map(answer, [client] * 16, ["common"] * 16)
+                    ),
+                    5,
+                )
+    family = server.children()
+    server.kill()
+    until(lambda: not any(map(is_running, family)))
+
+
+def test_a_start_that_cannot_work_says_why_in_a_line(tmp_path):
+    def refusal(**env):
+        command = [sys.executable, "-m", "app", "serve", "--port=0", "--data-dir", tmp_path]
+        ended = subprocess.run(
+            command, cwd=ROOT, env=os.environ | env, capture_output=True, text=True, timeout=200
+        )
+        assert ended.returncode
+        assert "Traceback" not in ended.stderr
+        return ended.stderr
+
+    assert "BOOSTD_MAX_QUEUE" in refusal(BOOSTD_MAX_QUEUE="many")
+    (tmp_path / "boostd.db").write_text("This is no database. " * 100)
+    assert "not a database" in refusal()
+
+
+def test_help_imports_nothing_heavy():
+    check = "import sys, app.cli; sys.exit(bool({'numpy', 'fastapi', 'pydantic'} & set(sys.modules)))"
+    subprocess.run([sys.executable, "-c", check], cwd=ROOT, check=True)

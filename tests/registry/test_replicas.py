@@ -1,0 +1,140 @@
+"""Two replicas over a real PostgreSQL."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from benchmarks.resilience import kill_rounds, soak
+from benchmarks.serving import Server, free_port, until
+from tests.support import (
+    ROWS,
+    SLOW,
+    TINY,
+    answer,
+    ended,
+    labelled,
+    metric,
+    ok,
+    refused,
+    start_job,
+    training,
+)
+
+
+class Postgres:
+    def __init__(self, programs, folder):
+        self.programs, self.folder, self.port = programs, folder, free_port()
+        self.url = f"postgresql://boostd@127.0.0.1:{self.port}/postgres"
+        self.user = "postgres" if os.geteuid() == 0 else None  # It will not run as root.
+        if self.user:
+            shutil.chown(folder, self.user)
+        self.run("initdb", "--no-sync", "--auth=trust", "--username=boostd")
+
+    def run(self, program, *args):
+        command = [self.programs / program, "-D", self.folder, *args]
+        subprocess.run(command, user=self.user, cwd=self.folder, check=True, stdout=subprocess.DEVNULL)
+
+    def start(self):
+        self.run("pg_ctl", "start", "-l", "log", "-o", f"-h 127.0.0.1 -p {self.port} -k ''")
+
+    def stop(self):
+        self.run("pg_ctl", "stop", "--mode=fast")
+
+
+@pytest.fixture(scope="module")
+def postgres():
+    found = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
+    if not found:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("PostgreSQL is not installed.")
+    with tempfile.TemporaryDirectory() as folder:
+        database = Postgres(found[-1].parent, Path(folder))
+        database.start()
+        yield database
+        database.stop()
+
+
+@pytest.fixture(scope="module")
+def replicas(postgres, tmp_path_factory):
+    settings = {"BOOSTD_DATABASE_URL": postgres.url, "BOOSTD_API_KEY": "shared", "BOOSTD_LEASE_SECONDS": 3}
+    pair = [Server(tmp_path_factory.mktemp("replica"), **settings) for _ in range(2)]
+    try:
+        with ThreadPoolExecutor() as threads:  # Together, so that they race to make the tables.
+            yield list(threads.map(Server.start, pair))
+    finally:
+        for server in pair:
+            server.close()
+
+
+def test_a_new_model_is_found_at_once_and_changes_follow(replicas):
+    one, other = (server.client for server in replicas)
+    refused(other.post("/models/shared/predict", json={"X": ROWS}), 404)
+    ok(one.put("/models/shared", json=labelled("a")), 201)
+    assert answer(other, "shared") == answer(one, "shared")
+    ok(one.put("/models/shared", json=labelled("b")))
+    until(lambda: answer(other, "shared") == answer(one, "shared"), 5)
+    ok(other.post("/models/shared/rollback", json={"version": 1}))
+    until(lambda: b"a-yes" in answer(one, "shared"), 5)
+    ok(one.delete("/models/shared"), 204)
+    until(lambda: other.post("/models/shared/predict", json={"X": ROWS}).status_code == 404, 5)
+    refused(one.delete("/models/%00"), 404)
+    refused(one.get("/jobs/%00"), 404)
+
+
+def test_jobs_are_ordered_joined_and_cancelled_across_replicas(replicas):
+    one, other = (server.client for server in replicas)
+    key = {"Idempotency-Key": "across"}
+    slow = start_job(one, "queued", **key)
+    assert start_job(other, "queued", **key) == slow
+    quick = start_job(other, "queued", TINY)
+    training(other, slow)
+    assert ok(one.get(f"/jobs/{quick}"))["status"] == "queued"
+    ok(other.delete(f"/jobs/{slow}"))
+    assert ended(one, quick)["result"]["version"] == 1
+    until(lambda: metric(one, "boostd_jobs_running") == 0)
+
+
+def test_refits_on_both_never_mix_versions(replicas):
+    assert soak(replicas, 5_000)[0] > 1
+
+
+def test_kills_lose_nothing(replicas):
+    assert kill_rounds(replicas, 2) >= 2
+
+
+def test_a_database_restart_is_ridden_out(replicas, postgres):
+    one, other = (server.client for server in replicas)
+    ok(one.put("/models/hardy", json=TINY), 201)
+    before = answer(other, "hardy")
+    job = start_job(one, "hardy", SLOW | {"params": SLOW["params"] | {"time_budget": 1}})
+    training(one, job)
+    postgres.stop()
+    try:
+        until(lambda: ok(other.get("/health/ready"))["status"] == "degraded")
+        assert answer(one, "hardy") == answer(other, "hardy") == before
+        ok(other.post("/models/hardy/predict", json={"X": ROWS * 100_000}))
+        response = other.put("/models/hardy", json=TINY)
+        refused(response, 503, "database_lost")
+        assert response.headers["retry-after"]
+        time.sleep(1)  # The fit ends, and has nowhere to commit.
+    finally:
+        postgres.start()
+    assert ended(other, job)["result"]["version"] == 2
+    until(lambda: ok(other.get("/health/ready"))["status"] == "ready")
+
+
+def test_the_jobs_of_a_replica_that_never_returns_are_failed(replicas):
+    one, other = (server.client for server in replicas)
+    lost = start_job(one, "abandoned")
+    behind = start_job(other, "abandoned", TINY)
+    replicas[0].kill()
+    try:
+        assert ended(other, lost)["error"]["code"] == "worker_lost"
+        assert ended(other, behind)["status"] == "succeeded"
+    finally:
+        replicas[0].start()
