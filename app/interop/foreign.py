@@ -1,0 +1,110 @@
+"""What is common to other libraries' models: the neutral form that each reader gives, and its limits."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from app.core.dtypes import Flags, Floats, Ints
+from app.core.losses import LARGEST_TARGET
+from app.errors import InvalidModel
+from app.modeling.targets import MAX_CLASSES
+from app.tables.table import MAX_COLUMNS
+
+MAX_FILE_BYTES = 2**29
+MAX_TREES = 500_000
+MAX_DEPTH = 2**12
+MAX_MEMBERS = 2**25  # Over all categorical splits: the categories listed, and the words of their bit sets.
+ZERO_BOUND = float(np.float32(1e-35))  # To LightGBM, no number is smaller than this but zero.
+
+
+class Damaged(ValueError):
+    """The file breaks its own format. The message completes "the file is damaged: ..."."""
+
+
+def require(holds: object, fault: str) -> None:
+    if not holds:
+        raise Damaged(fault)
+
+
+def cannot_reproduce(what: str, way_out: str = "Fit the data with boostd instead.") -> InvalidModel:
+    return InvalidModel(f"boostd cannot reproduce {what}. {way_out}")
+
+
+def limit(count: int, most: int, things: str) -> None:
+    if count > most:
+        raise InvalidModel(f"The model has {count:,} {things}; boostd imports at most {most:,}.")
+
+
+def limit_shape(n_columns: int, n_outputs: int) -> None:
+    limit(n_columns, MAX_COLUMNS, "features")
+    limit(n_outputs, MAX_CLASSES, "classes")
+
+
+def owners_of(sizes: Ints) -> Ints:
+    """The run that each item belongs to, when runs of these sizes are laid end to end."""
+    return np.repeat(np.arange(len(sizes)), sizes)
+
+
+@dataclass(frozen=True)
+class Splits:
+    """The splits of all trees, tree after tree, parents before their children."""
+
+    counts: Ints  # (trees,)
+    children: Ints  # (splits, 2): left and right, as a split's index or as ~ a leaf's index.
+    column: Ints
+    threshold: Floats  # x <= threshold goes left, unless the split is categorical.
+    categorical: Flags
+    missing_left: Flags
+    unseen_left: Flags
+    gain: Floats
+    cover: Floats
+    members: Ints  # (pairs, 2): a categorical split, and one of the library's codes that it sends left.
+
+
+@dataclass(frozen=True)
+class Leaves:
+    """The leaves of all trees, tree after tree: one more in each than it has splits."""
+
+    value: Floats
+    cover: Floats
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str | None
+    categories: Sequence[Any] | None = None  # As the library saved them, in the order of its codes.
+    codes: Sequence[int] | None = None  # For a categorical column without such a list: codes known to occur.
+    zero_is_missing: bool = False
+
+
+@dataclass(frozen=True)
+class Objective:
+    name: str  # The library's.
+    loss: str  # Ours, with the same link.
+    same_loss: bool = True
+    quantile: float = 0.9
+
+
+@dataclass(frozen=True)
+class Forest:
+    library: str
+    objective: Objective
+    columns: list[Column]
+    base: Floats  # (outputs,), on the raw scale.
+    splits: Splits
+    leaves: Leaves
+    tree_outputs: Ints
+    tree_scales: Floats  # What each tree's leaves are multiplied by.
+    round_starts: Ints
+    warnings: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        splits, (split, code) = self.splits, self.splits.members.T
+        require(
+            ((splits.column >= 0) & (splits.column < len(self.columns))).all(), "a split names no feature"
+        )
+        require(splits.categorical[split].all() and (code >= 0).all(), "its category sets are not valid")
+        largest = np.abs(self.leaves.value).max() * np.abs(self.tree_scales).max()
+        require(largest <= LARGEST_TARGET, "a leaf's value is too large, or not a number")

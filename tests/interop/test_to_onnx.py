@@ -1,0 +1,134 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import onnx
+import pandas as pd
+import pytest
+
+from app.core.ensemble import UNSEEN
+from app.interop.formats import export_model
+from app.modeling.model import Model, recipe_for
+from app.modeling.training import fit_model
+from app.tables.payload import Payload
+from app.tables.schema import Feature, Schema
+from tests.core.handmade import LEVELS, assemble, leaves, random_ensemble, random_rows
+from tests.interop.asking import assert_onnx_agrees, cells, run_onnx
+
+
+def fitted(X, y, **params):
+    request = {"X": cells(X), "y": np.asarray(y).tolist(), "params": {"n_estimators": 6} | params}
+    return fit_model(Payload(json.dumps(request).encode()))
+
+
+def model_of(ensemble, features, classes=None):
+    schema = Schema(tuple(features))
+    return Model(schema, ensemble, classes, {}, recipe_for(schema, classes))
+
+
+@pytest.fixture(scope="module")
+def tables(frame):
+    """A table to fit, with few and many categories, and one with new gaps and categories to predict."""
+    known = frame.assign(plan=frame["plan"].map("plan {}".format)).astype(object)
+    new = known.copy()
+    new.loc[::5, "town"], new.loc[::7, "plan"] = "elsewhere", "trial"
+    new.loc[::11, "plan"] = new.loc[::13, "age"] = np.nan
+    return known, new
+
+
+@pytest.mark.parametrize("preset", ["classic", "leafwise", "depthwise", "symmetric", "auto"])
+@pytest.mark.parametrize(
+    ("target", "loss"),
+    [
+        *(("real", loss) for loss in ("squared_error", "absolute_error", "huber", "quantile")),
+        ("positive", "poisson"),
+        ("binary", "log_loss"),
+        ("binary", "exponential"),
+        ("classes", "log_loss"),
+    ],
+)
+def test_onnxruntime_gives_our_answers(tables, targets, preset, target, loss):
+    assert_onnx_agrees(fitted(tables[0], targets[target], preset=preset, loss=loss), tables[1])
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_every_kind_of_split_and_encoding(seed):
+    rng = np.random.default_rng(seed)
+    ensemble, X = random_ensemble(rng, n_rounds=10), random_rows(rng, 200)
+    features = [
+        Feature(
+            f"c{index}", "categorical" if levels else "numeric", tuple(f"v{code}" for code in range(levels))
+        )
+        for index, levels in enumerate(LEVELS)
+    ]
+    table = pd.DataFrame(X, columns=[feature.name for feature in features])
+    for name in ("c3", "c4"):
+        table[name] = table[name].map(lambda code: "new" if code == UNSEEN else f"v{code:.0f}", "ignore")
+    assert_onnx_agrees(model_of(ensemble, features), table)
+
+
+@pytest.mark.parametrize(
+    "labels", [("no", "sí"), (False, True), (-5, 2**60 + 1), (0.5, 1.5), ("a", "b", "c")]
+)
+def test_labels_keep_their_type(labels):
+    X = np.arange(60.0)[:, None]
+    model = fitted(X, np.repeat(labels, 60 // len(labels)), preset="classic")
+    assert_onnx_agrees(model, X)
+    assert set(run_onnx(export_model(model, "onnx"), X)["predict"].tolist()) == set(labels)
+
+
+@pytest.mark.parametrize(("classes", "winner"), [(("a", "b"), "b"), (("a", "b", "c"), "a")])
+@pytest.mark.parametrize("n_rounds", [0, 2])
+def test_ties_in_a_model_without_splits(classes, winner, n_rounds):
+    base = [0.0] * (len(classes) if len(classes) > 2 else 1)
+    ensemble = assemble([leaves([0.0])] * n_rounds * len(base), 1, "log_loss", base)
+    file = export_model(model_of(ensemble, [Feature("x")], classes), "onnx")
+    assert run_onnx(file, np.zeros((1, 1)))["predict"] == [winner]
+
+
+def test_thresholds_keep_float64():
+    X = np.repeat([20270103.0, 20270104.0], 30)[:, None]
+    model = fitted(X, np.repeat([0.0, 10.0], 30), loss="squared_error", n_estimators=1, learning_rate=1)
+    np.testing.assert_allclose(
+        run_onnx(export_model(model, "onnx"), X[[0, -1]])["predict"], [0, 10], atol=1e-9
+    )
+
+
+def test_dates_are_inputs_as_documented():
+    when = pd.Series(pd.date_range("2023-01-01", periods=900, freq="1147min", tz="UTC"))
+    y = when.dt.day_of_week + when.dt.hour / 4 + when.dt.month / 2 + when.dt.day / 5 + when.dt.year
+    table = pd.DataFrame({"when": when.map(pd.Timestamp.isoformat)})
+    model = fitted(table, y, preset="leafwise")
+    inputs = {
+        "when": (when - pd.Timestamp(0, tz="UTC")).dt.total_seconds(),
+        "when.month": when.dt.month,
+        "when.day": when.dt.day,
+        "when.weekday": when.dt.day_of_week,
+        "when.day_of_year": when.dt.day_of_year,
+        "when.hour": when.dt.hour + when.dt.minute / 60,
+    }
+    assert model.schema.column_names == list(inputs)
+    assert_onnx_agrees(model, table, pd.DataFrame(inputs))
+
+
+def test_an_input_gives_way_to_an_output_of_its_name():
+    table = pd.DataFrame({"raw": list("aabb") * 10, "predict": range(40)})
+    model = fitted(table, np.tile([0.5, 0.5, 3, 3], 10), preset="classic")
+    assert_onnx_agrees(model, table, table.add_suffix("_"))
+    described = {
+        entry.key: entry.value for entry in onnx.load_from_string(export_model(model, "onnx")).metadata_props
+    }
+    assert json.loads(described["columns"]) == ["raw", "predict"]
+
+
+def test_without_the_extra_the_answer_is_the_install_command():
+    script = """if True:
+        import sys
+        sys.modules["onnx"] = None
+        from app.interop.formats import export_model
+        export_model(None, "onnx")
+    """
+    error = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
+    assert "MissingExtra" in error
+    assert 'pip install ".[onnx]"' in error
