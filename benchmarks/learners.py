@@ -1,0 +1,105 @@
+"""boostd and its peers behind one interface: each takes a table and settings, and returns a predict function.
+
+Settings use boostd's names. Predictions are probabilities (rows, classes) or values (rows,).
+"""
+
+import catboost
+import lightgbm
+import numpy as np
+import pandas
+import xgboost
+from sklearn import ensemble
+from threadpoolctl import threadpool_limits
+
+from app.core.dataset import Dataset
+from app.core.fitting import fit
+from app.core.losses import loss_of
+from app.core.params import Params
+from app.core.predictor import Predictor
+
+
+def held_out_loss(table, predicted, quantile=None):
+    """Log loss, RMSE or pinball loss."""
+    if table.n_classes:
+        return -np.log(np.maximum(predicted[np.arange(len(table.y)), table.y.astype(int)], 1e-15)).mean()
+    error = predicted - table.y
+    return np.sqrt((error**2).mean()) if quantile is None else (error * ((error > 0) - quantile)).mean()
+
+
+def _columns(predicted, table):
+    return np.column_stack([1 - predicted, predicted]) if table.n_classes == 2 else predicted
+
+
+def _renamed(settings, **names):
+    return {names.get(name, name): value for name, value in settings.items()}
+
+
+def boostd(table, threads, **settings):
+    data = Dataset(table.X, table.y, table.n_classes, levels=table.levels)
+    model = fit(data, Params.parse(settings), threads=threads).ensemble
+    loss, predictor = loss_of(model), Predictor(model)
+    return lambda X: loss.link(predictor.raw(X, threads))
+
+
+def lightgbm_model(table, threads, n_estimators=100, **settings):
+    params = {
+        "objective": {0: "l2", 2: "binary"}.get(table.n_classes, "multiclass"),
+        "num_threads": threads,
+        "verbose": -1,
+    }
+    params |= {"num_class": table.n_classes} if table.n_classes > 2 else {}
+    params |= {"subsample_freq": 1} if "subsample" in settings else {}
+    params |= _renamed(settings, loss="objective", quantile="alpha", max_features="feature_fraction_bynode")
+    data = lightgbm.Dataset(table.X, table.y, categorical_feature=np.flatnonzero(table.levels).tolist())
+    return lightgbm.train(params, data, n_estimators)
+
+
+def light_gbm(table, threads, **settings):
+    model = lightgbm_model(table, threads, **settings)
+    return lambda X: _columns(model.predict(X, num_threads=threads), table)
+
+
+def xg_boost(table, threads, n_estimators=100, **settings):
+    objective = {0: "reg:squarederror", 2: "binary:logistic"}.get(table.n_classes, "multi:softprob")
+    params = {"objective": objective, "nthread": threads} | (
+        {"num_class": table.n_classes} if table.n_classes > 2 else {}
+    )
+    kinds = {"feature_types": ["c" if n else "q" for n in table.levels], "enable_categorical": True}
+    data = xgboost.QuantileDMatrix(table.X, table.y, nthread=threads, **kinds)
+    model = xgboost.train(params | settings, data, n_estimators)
+    return lambda X: _columns(model.inplace_predict(X), table)
+
+
+def cat_boost(table, threads, **settings):
+    categorical = np.flatnonzero(table.levels).tolist()
+
+    def cells(X):
+        if not categorical:
+            return X
+        frame = pandas.DataFrame(X)
+        frame[categorical] = frame[categorical].fillna(-1).astype(int)
+        return frame
+
+    kind = catboost.CatBoostClassifier if table.n_classes else catboost.CatBoostRegressor
+    model = kind(thread_count=threads, silent=True, allow_writing_files=False, **settings)
+    model.fit(cells(table.X), table.y, cat_features=categorical)
+    predict = model.predict_proba if table.n_classes else model.predict
+    return lambda X: predict(cells(X), thread_count=threads)
+
+
+def _scikit_learn(model, table, threads):
+    with threadpool_limits(threads):
+        model.fit(table.X, table.y)
+    return model.predict_proba if table.n_classes else model.predict
+
+
+def hist_gradient_boosting(table, threads, **settings):
+    kind = (
+        ensemble.HistGradientBoostingClassifier if table.n_classes else ensemble.HistGradientBoostingRegressor
+    )
+    return _scikit_learn(kind(early_stopping=False, random_state=0, **settings), table, threads)
+
+
+def gradient_boosting(table, threads, **settings):
+    kind = ensemble.GradientBoostingClassifier if table.n_classes else ensemble.GradientBoostingRegressor
+    return _scikit_learn(kind(random_state=0, **_renamed(settings, quantile="alpha")), table, threads)
