@@ -25,7 +25,12 @@ VERSION = 1
 
 _PREFIX = struct.Struct("<8sII")  # The magic, the version, and the header's size.
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
-_DTYPES = {"f8": np.dtype("<f8"), "i8": np.dtype("<i8"), "u4": np.dtype("<u4"), "node": NODE}
+_DTYPES: dict[str, np.dtype[Any]] = {
+    "f8": np.dtype("<f8"),
+    "i8": np.dtype("<i8"),
+    "u4": np.dtype("<u4"),
+    "node": NODE,
+}
 _TYPE_NAMES = {dtype: name for name, dtype in _DTYPES.items()}
 
 
@@ -86,7 +91,8 @@ def load_model(data: bytes) -> Model:
     _, version, header_size = _PREFIX.unpack_from(content)
     if version != VERSION:
         raise InvalidModel(
-            f"The model file has format version {version}, and this boostd reads version {VERSION}. Upgrade boostd."
+            f"The model file has format version {version}, and this boostd reads version {VERSION}. "
+            "Upgrade boostd."
         )
     start = _PREFIX.size + header_size
     try:

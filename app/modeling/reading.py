@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Mapping
 from typing import Any, TypeVar
 
+import orjson
 from pydantic import BaseModel, ValidationError
 from pydantic.alias_generators import to_snake
 
@@ -24,7 +25,7 @@ M = TypeVar("M", bound=BaseModel)
 _LISTS = ("drop", "categorical", "keep", "feature_names")
 _ONLY_IN_JSON = ("X", "y", "sample_weight", "params", "validation")
 _ONLY_IN_QUERY = ("version", "activate", "threshold", "staged", *CsvOptions.model_fields)
-_PLAIN_CSV = CsvOptions()
+_PLAIN_CSV = CsvOptions.model_validate({})
 _PLAIN_PREDICT = PredictRequest.model_validate({"X": None})
 
 
@@ -84,7 +85,8 @@ def described(table: Table, request: TableRequest) -> Table:
             raise InvalidData("The table names its own columns, and `feature_names` differs. Leave it out.")
         if len(names) != table.width:
             raise InvalidData(
-                f"`feature_names` has {counted(len(names), 'name')}, but X has {counted(table.width, 'column')}."
+                f"`feature_names` has {counted(len(names), 'name')}, "
+                f"but X has {counted(table.width, 'column')}."
             )
         table.names = table.names or names
     return table
@@ -143,6 +145,10 @@ def _read_params(in_body: Any, in_query: Mapping[str, str]) -> Params | None:
         raise InvalidParams('`params` must be an object, as in {"n_estimators": 200}.')
     for name in in_body.keys() & FitRequest.model_fields.keys():
         raise InvalidParams(f"{quote(name)} is not a parameter. Put it beside `params`, not inside it.")
+    try:
+        orjson.dumps(in_body)  # Messages quote values, which Python cannot do at any depth.
+    except orjson.JSONEncodeError:
+        raise InvalidParams("`params` is nested too deeply, or holds a number that is too long.") from None
     if in_query:
         raise InvalidParams("Parameters are in both the query and `params`. Give them in one place.")
     return Params.parse(in_body)

@@ -1,4 +1,4 @@
-"""The bodies that users send. Pydantic checks the envelope and documents the whole; cells are read elsewhere."""
+"""The bodies that users send. Pydantic documents the whole, and checks everything but the cells."""
 
 from typing import Annotated, Any
 
@@ -56,7 +56,7 @@ class Keeping(Spelling):
 
 
 class Folds(Spelling):
-    folds: int = Field(5, ge=2, le=20, description="The number of folds.")
+    folds: int = Field(5, ge=2, le=50, description="The number of folds.")
 
 
 class TableRequest(Spelling):

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from app.core.dtypes import Flags, Floats
+from app.core.losses import LARGEST_TARGET
 from app.core.params import Task
 from app.errors import InvalidData, quote
 from app.modeling.model import Label, Reference
@@ -25,7 +26,7 @@ _SURELY_NUMBERS = 100
 
 @dataclass(frozen=True)
 class Labelled:
-    """A table with its target, not yet typed. Rows of weight 0, and a file's rows without target, are gone."""
+    """A table with its target, not yet typed, less the rows of weight 0 and a file's rows without target."""
 
     table: Table
     target: Column
@@ -103,7 +104,7 @@ class Labelled:
         try:
             values = self._as_numbers()
             _require(~np.isnan(values), values, _MISSING)
-            _require(np.abs(values) < 1e150, values, "is too large for a target")
+            _require(np.abs(values) <= LARGEST_TARGET, values, "is too large for a target")
         except BadCell as error:
             raise self.blame(error) from None
         return values
@@ -194,8 +195,8 @@ class Labelled:
             return "regression"
         if len(values) > _SURELY_CLASSES:
             raise InvalidData(
-                f"The target holds {len(values)} distinct whole numbers, which could be classes or quantities. "
-                "Set `task` to classification or regression."
+                f"The target holds {len(values)} distinct whole numbers, which could be classes or "
+                "quantities. Set `task` to classification or regression."
             )
         self.table.warnings.append(
             f"The target's {len(values)} distinct whole numbers were taken as classes. "

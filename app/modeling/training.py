@@ -18,6 +18,7 @@ from app.modeling.model import Label, Model, Recipe, Reference, Report, recipe_f
 from app.modeling.reading import described, read_request
 from app.modeling.requests import EvaluationRequest, FitRequest, TrainingRequest, Validation
 from app.modeling.targets import Labelled
+from app.tables.from_csv import single_line
 from app.tables.from_json import to_table
 from app.tables.inference import infer_schema
 from app.tables.payload import Payload
@@ -50,7 +51,9 @@ def fit_model(
     started = time.perf_counter()
     request, table = read_request(payload, FitRequest, lambda request: _named_columns(request, previous))
     problem = _pose(request, table, previous, memory_limit)
-    validation = request.validation and _validation_set(request.validation, table, problem, len(payload.body))
+    validation = None
+    if request.validation:
+        validation = _validation_set(request.validation, table, problem, len(payload.body))
     del request, table  # The cells can take more memory than the fit does.
     result = fit(problem.data, problem.params, validation=validation, threads=threads, progress=progress)
     report: Report = _as_json(
@@ -112,6 +115,8 @@ def _inherit(request: TrainingRequest, previous: Recipe | None, table: Table) ->
 def _pose(
     request: TrainingRequest, table: Table, previous: Recipe | None, memory_limit: int | None, copies: int = 1
 ) -> _Problem:
+    if table.format == "csv" and table.n_rows == 1 and table.names is None:
+        raise single_line()
     options = _inherit(request, previous, table)
     params = Params.parse(options["params"])
     rows = Labelled.gather(table, request.y, request.sample_weight, options["target"], options["weight"])
@@ -165,8 +170,8 @@ def _omissions(table: Table, index: set[int], positions: Sequence[int]) -> list[
 def _check_memory(needed: int, limit: int | None) -> None:
     if limit is not None and needed > limit:
         raise TooLarge(
-            f"This fit would need about {needed / 2**20:,.0f} MiB of memory, and {limit / 2**20:,.0f} MiB are "
-            "allowed. Send fewer rows or columns, ask for fewer or smaller trees, or give the service more memory."
+            f"This fit would need about {needed / 2**20:,.0f} MiB of memory, and {limit / 2**20:,.0f} MiB "
+            "are allowed. Send fewer rows or columns, or give the service more memory."
         )
 
 
@@ -193,7 +198,7 @@ def _monotone(params: Params, schema: Schema) -> Ints | None:
         index = places.get(tidy(name), places.get(fold(name)))
         if index is None:
             raise InvalidParams(
-                f"`monotone_constraints` names {quote(name)}, which is not a feature.{suggestion(name, names)}"
+                f"`monotone_constraints` names {quote(name)}, which is no feature.{suggestion(name, names)}"
             )
         if direction and (kind := schema.features[index].type) != "numeric":
             raise InvalidParams(

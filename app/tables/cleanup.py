@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,8 +18,12 @@ from app.tables.numbers import Notation
 from app.tables.table import Table
 from app.tables.text import fold, listing, tidy
 
+if TYPE_CHECKING:
+    from _csv import Reader
+
 Row = Sequence[str]
 
+SAMPLE_LINES = 40
 FILLER = " \t\u00a0,;"  # A spreadsheet that saves a file again pads it with its own separator.
 _TOTAL = re.compile(r"\s*(?:grand )?(?:totals?|totale?|totaal|sum|summe|gesamt):?\s*", re.IGNORECASE)
 _INDEX_NAME = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__")
@@ -28,13 +33,14 @@ def is_blank(row: Row) -> bool:
     return not any(cell.strip(FILLER) for cell in row)
 
 
-def split_lines(lines: Iterator[str], separator: str) -> "csv.Reader":
+def split_lines(lines: Iterator[str], separator: str) -> "Reader":
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
 
 
 def first_rows(lines: Sequence[str], separator: str) -> list[tuple[int, Row]]:
     """The rows that are not blank, each with the number of lines up to its end, as far as they parse."""
-    rows, reader = [], split_lines(iter(lines), separator)
+    rows: list[tuple[int, Row]] = []
+    reader = split_lines(iter(lines), separator)
     with suppress(csv.Error):
         for row in reader:
             if not is_blank(row):
@@ -66,6 +72,8 @@ def first_table_row(rows: Sequence[Row]) -> int:
     """Pass over titles and notes: rows that are narrower than the table, or fill few of its cells."""
     widths = Counter(map(len, rows))
     width = max(widths, key=lambda width: (widths[width], width))
+    if len(rows[0]) == width and all(map(column_name, rows[0])):
+        return 0
     filled = [[bool(cell.strip(FILLER)) for cell in row] for row in rows]
     used = sum(map(any, zip(*(f for f in filled if len(f) == width), strict=True)))
     broad = [k for k, cells in enumerate(filled) if sum(cells) > used / 2 or (used == 2 and any(cells[1:]))]
@@ -102,10 +110,11 @@ def is_header(row: Row, expected: Collection[str] | None) -> bool:
 def notation_shown(rows: Sequence[Row], separator: str) -> Notation | None:
     """The decimal mark that a file keeps to, which tells how to read its 1.234 and 1,234."""
     cells = list(chain.from_iterable(rows))
-    if separator == "," and not any("," in cell for cell in cells):
-        marked: Iterator[str] = islice((cell for cell in cells if "." in cell), 32)
-    else:
-        marked = chain(*(islice([cell for cell in cells if mark in cell], 200) for mark in ".,"))
+    with_commas = [cell for cell in cells if "," in cell][:200]
+    if not with_commas and len(rows) < SAMPLE_LINES // 2:  # The whole table, and nothing in it to settle.
+        return None
+    with_points = islice((cell for cell in cells if "." in cell), len(with_commas) + 32)
+    marked = chain(with_commas, with_points)
     shown = numbers.marks_shown(map(numbers.readings, marked))
     if shown == {","} and separator == ",":  # Only a file of mixed origin quotes its decimal commas.
         return Notation(".,")

@@ -22,6 +22,7 @@ Column: TypeAlias = Floats | pa.ChunkedArray | Sequence[Any]
 
 FEW = 48  # Up to this many rows, plain Python is quicker than setting up array calls.
 EXACT = 2.0**53  # From here on, a float cannot tell one whole number, such as an id, from the next.
+TEXT_DICTIONARY = pa.dictionary(pa.int32(), pa.string())
 _NOT_A_CELL = "is not a single value: a cell holds a number, a text, a date, a boolean or null"
 
 
@@ -56,7 +57,8 @@ def is_text(column: Column) -> bool:
 
 
 def is_exact(values: Floats) -> bool:
-    return not (np.abs(values) >= EXACT).any()
+    high, low = (extreme.reduce(values, axis=None, initial=0) for extreme in (np.fmax, np.fmin))
+    return bool(max(high, -low) < EXACT)
 
 
 def pack(cells: Sequence[Any]) -> Column:
@@ -82,9 +84,10 @@ def join(pieces: Sequence[Column]) -> Column:
         return np.concatenate(pieces)
     try:
         texts = [
-            piece.chunk(0) if is_text(piece) else pa.array(_cells(piece), pa.string()) for piece in pieces
-        ]  # type: ignore[union-attr]
-    except pa.ArrowException:
+            piece.chunk(0) if isinstance(piece, pa.ChunkedArray) else pa.array(_cells(piece), pa.string())
+            for piece in pieces
+        ]
+    except pa.ArrowException:  # Numbers among the text.
         return list(chain.from_iterable(map(_cells, pieces)))
     return pa.chunked_array(texts)
 
@@ -118,7 +121,9 @@ def distinct(column: Column) -> Distinct:
 
 def _distinct_in_arrow(column: pa.ChunkedArray) -> Distinct:
     kind = column.type
-    if not (pa.types.is_primitive(kind) or pa.types.is_dictionary(kind) or is_text(column)):
+    if not (
+        pa.types.is_primitive(kind) or kind == TEXT_DICTIONARY or is_text(column)
+    ) or pa.types.is_interval(kind):
         raise BadCell(0, str(kind), _NOT_A_CELL)
     if pa.types.is_dictionary(kind):
         whole = column.combine_chunks()
@@ -135,7 +140,8 @@ def _distinct_in_arrow(column: pa.ChunkedArray) -> Distinct:
 def cast(column: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray | None:
     """Text converted by Arrow's strict, quick parsers, or None if any cell is not to their taste."""
     try:
-        column[:FEW].cast(kind)  # A cast that fails still reads to the end, slowly.
+        if len(column) > 10 * FEW:  # A cast that fails still reads to the end, slowly.
+            column[:FEW].cast(kind)
         return column.cast(kind)
     except pa.ArrowInvalid:
         return None

@@ -11,11 +11,14 @@ from pyarrow import types
 
 from app.errors import TooLarge, UnreadableBody
 from app.tables.cleanup import saved_index
+from app.tables.columns import TEXT_DICTIONARY, is_text
 from app.tables.payload import Format
 from app.tables.table import Table, check_size, most_cells
 
 _BYTES_PER_CELL = 16
 _FRAME_MAGICS = (0x184D2204, 0xFD2FB528)  # LZ4 and Zstandard.
+_VIEWS = (pa.string_view(), pa.binary_view())
+_TEXTS = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary(), *_VIEWS)
 _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
@@ -25,7 +28,7 @@ def read_arrow(body: bytes, format: Format) -> Table:
         check_size(source.num_rows, source.num_columns, most_cells(len(body)))
         source.validate(full=True)  # Arrow's kernels trust offsets and indices.
         names = source.column_names
-        table = Table.from_columns([_plain(column) for column in source.columns], names)
+        table = Table.from_columns([_plain(column, body) for column in source.columns], names)
     except (pa.ArrowException, OSError, ValueError) as error:
         reason = str(error).partition("\n")[0][:120].rstrip(". ")
         raise UnreadableBody(
@@ -55,8 +58,12 @@ def _read_parquet(body: bytes) -> pa.Table:
     groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
     check_size(sum(group.num_rows for group in groups), metadata.num_columns, most_cells(len(body)))
     _check_bytes(sum(group.total_byte_size for group in groups), body)
+    fields = file.schema_arrow
+    if any(map(types.is_nested, fields.types)):  # A list holds any number of values in one row.
+        chunks = (group.column(index) for group in groups for index in range(group.num_columns))
+        _check_bytes(8 * sum(chunk.num_values for chunk in chunks), body)
     # Text is read as a dictionary, so that a long value is held once however many rows repeat it.
-    texts = [f.name for f in file.schema_arrow if f.type in (pa.string(), pa.large_string(), pa.binary())]
+    texts = [f.name for f in fields if f.type in _TEXTS]
     if texts:
         file = pq.ParquetFile(pa.BufferReader(body), metadata=metadata, read_dictionary=texts)
     return file.read(use_threads=False)
@@ -76,13 +83,14 @@ def _compressed_claims(body: bytes) -> int:
     return int(sizes[(sizes > 0) & (sizes < 2**40)].sum())  # Larger ones are chance, or cannot be allocated.
 
 
-def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
+def _plain(column: pa.ChunkedArray, body: bytes) -> pa.ChunkedArray:
     """The same values in one of a few types: numbers, text, booleans, or timestamps in UTC."""
     kind = column.type
     if types.is_dictionary(kind):
-        if kind.value_type in (pa.string(), pa.large_string(), pa.binary(), pa.string_view()):
-            return column.cast(pa.dictionary(pa.int32(), pa.string()))
-        return _plain(column.cast(kind.value_type))
+        if kind.value_type in _TEXTS:
+            return _text_dictionary(column.cast(TEXT_DICTIONARY))
+        if types.is_primitive(kind.value_type) or types.is_decimal(kind.value_type):
+            return _plain(column.cast(kind.value_type), body)
     if types.is_floating(kind) or types.is_null(kind):
         return column.cast(pa.float64())
     if types.is_timestamp(kind) or types.is_date(kind):
@@ -91,8 +99,19 @@ def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
         return column.cast(pa.timestamp("us"))
     if types.is_duration(kind):
         return pa.chunked_array([column.cast(pa.int64()).to_numpy() / _PER_SECOND[kind.unit]])
-    if types.is_integer(kind) or types.is_boolean(kind):
-        return column
-    with suppress(pa.ArrowException):  # Decimals and times of day too: their text reads exactly.
-        return column if kind == pa.large_string() else column.cast(pa.string())
-    return column  # Refused only if it is used.
+    if kind in _VIEWS:  # Any number of views can share one text. Each begins with its length.
+        views = (np.frombuffer(chunk.buffers()[1] or b"", "<u4", 4 * len(chunk)) for chunk in column.chunks)
+        _check_bytes(sum(int(view[::4].sum()) for view in views), body)
+    if (kind in _TEXTS and not is_text(column)) or types.is_decimal(kind) or types.is_time(kind):
+        with suppress(pa.ArrowException):  # The text of a decimal or a time of day reads exactly.
+            return column.cast(pa.string())
+    return column  # Other types are refused only if they are used.
+
+
+def _text_dictionary(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Many short texts may be numbers or dates, which are quicker to read once they are spelt out."""
+    texts = pa.chunked_array([chunk.dictionary for chunk in column.chunks], pa.string())
+    many = len(texts) > len(column) // 16
+    return (
+        column.cast(pa.string()) if many and (pc.max(pc.binary_length(texts)).as_py() or 0) <= 40 else column
+    )

@@ -22,12 +22,12 @@ from app.tables import cleanup
 from app.tables.cleanup import Row
 from app.tables.columns import Column
 from app.tables.options import SEPARATORS, CsvOptions
-from app.tables.table import Table, check_size, most_cells
+from app.tables.table import MAX_COLUMNS, Table, check_size, most_cells
 from app.tables.text import counted
 
-_SAMPLE_LINES = 40
 _SMALL = 16_384  # Bytes.
 _BATCH_CELLS = 2**17
+_OTHER_FILE = re.compile(rb"PK\x03\x04|PAR1\x15|\x1f|--\S+\s+Content-Disposition")
 _BLANKS_AFTER_QUOTE = re.compile(rb'" +(?=[,;|\t\r\n]|\Z)')
 
 
@@ -51,9 +51,14 @@ def read_csv(data: bytes, options: CsvOptions, expected: Collection[str] | None)
     if b'"' in data:
         data = _BLANKS_AFTER_QUOTE.sub(b'"', data)
     above = options.skip_rows or 0
-    lines = list(islice(_lines(data), above, above + _SAMPLE_LINES))
+    lines = list(islice(_lines(data), above, above + cleanup.SAMPLE_LINES))
+    # A line this long is not worth splitting to count its columns exactly.
+    marks = max((max(map(line.count, ",;\t|")) for line in lines if len(line) > _SMALL), default=0)
+    one_line = len(lines) == 1 and b"\n" not in data and b"\r" not in data
+    if one_line and (marks >= MAX_COLUMNS or (options.header is not False and expected is not None)):
+        raise single_line()
+    check_size(0, marks if marks > 10 * MAX_COLUMNS else 0)
     separator = SEPARATORS[options.separator] if options.separator else cleanup.choose_separator(lines)
-    check_size(0, max((line.count(separator) for line in lines[:1]), default=0) // 2)
     sample = cleanup.first_rows(lines, separator)
     if not sample:
         _split(data, _Shape(separator, above, 1, 1))  # Names the fault, if there is one.
@@ -64,22 +69,20 @@ def read_csv(data: bytes, options: CsvOptions, expected: Collection[str] | None)
     first = 0 if options.skip_rows is not None else cleanup.first_table_row([row for _, row in sample])
     end, head = sample[first]
     check_size(0, len(head))
-    one_line = b"\n" not in data and b"\r" not in data
-    if one_line and options.header is not False and expected is not None:
-        raise _single_line()
     names = None
     if cleanup.is_header(head, expected) if options.header is None else options.header:
         names = [cleanup.column_name(cell) for cell in head]
         needed = max((position + 1 for position, name in enumerate(names) if name), default=1)
         shape = _Shape(separator, above + end, len(head), needed)
     else:
-        if options.header is False and first and len(sample[first - 1][1]) == len(head):
-            first = 0  # With no header to go by, a sparse row cannot be told from a title.
+        # With no header to go by, a sparse row is no title unless it is narrower too.
+        first = next(index for index, (_, row) in enumerate(sample) if len(row) == len(head))
+        end = sample[first][0]
         shape = _Shape(separator, above + (sample[first - 1][0] if first else 0), len(head), len(head))
 
     cells = (len(data) > _SMALL and _split_with_arrow(data, shape)) or _split(data, shape)
     if not len(cells.lines):
-        raise _single_line() if one_line else InvalidData("The CSV body has a header, but no rows below it.")
+        raise single_line() if one_line else InvalidData("The CSV body has a header, but no rows below it.")
     table = _without_filler(cells, names, shape)
     table.format, table.lines = "csv", cells.lines
     table.notation = cleanup.notation_shown([row for _, row in sample[first + bool(names) :]], separator)
@@ -90,20 +93,18 @@ def read_csv(data: bytes, options: CsvOptions, expected: Collection[str] | None)
         )
     if inner := [line for line in cells.blank_lines if line < cells.lines[-1]]:
         table.warnings.append(f"Left out {counted(len(inner), 'empty row')}, the first on line {inner[0]}.")
-    last = cells.rows[-1] if cells.rows else [column[-1].as_py() for column in cells.columns]
+    last = cells.rows[-1] if cells.rows else [column[-1].as_py() or "" for column in cells.columns]
     return cleanup.without_totals(table, last)
 
 
-def _single_line() -> InvalidData:
+def single_line() -> InvalidData:
     return InvalidData(
         "The CSV body is a single line. `curl -d` strips line ends: send the file with --data-binary @FILE."
     )
 
 
 def _refuse_other_files(data: bytes) -> None:
-    if data.startswith((b"PK\x03\x04", b"PAR1", b"\x1f", b"--")) and (
-        data[:2] != b"--" or b"Content-Disposition" in data[:300]
-    ):
+    if _OTHER_FILE.match(data):
         raise UnreadableBody(
             "The body is a workbook, an archive, a Parquet file or a form upload, not CSV text. Save the "
             "table as CSV and send the file itself; for gzip, add Content-Encoding: gzip."
@@ -139,8 +140,8 @@ def _split(data: bytes, shape: _Shape) -> _Cells:
                 rows = []
     except csv.Error as error:
         raise UnreadableBody(
-            f"The CSV row that starts on line {line} cannot be read ({error}). A cell that opens with a quote "
-            'must close with one, and a quote inside it is written "".'
+            f"The CSV row that starts on line {line} cannot be read ({error}). A cell that opens with a "
+            'quote must close with one, and a quote inside it is written "".'
         ) from None
     if not batches:
         return _Cells(rows, [], np.array(lines, np.int64), blank_lines)
@@ -156,8 +157,8 @@ def _fitted(row: list[str], shape: _Shape, line: int) -> Row:
     if len(row) < shape.needed or not cleanup.is_blank(row[shape.width :]):
         raise InvalidData(
             f"The CSV row on line {line}, which starts with {quote(row[0], 30)}, has "
-            f"{counted(len(row), 'column')}, but the table has {shape.needed:,}. Give it a cell for each, with "
-            f"quotes around any that holds {shape.separator!r}; or set separator or skip_rows."
+            f"{counted(len(row), 'column')}, but the table has {shape.needed:,}. Give it a cell for each, "
+            f"with quotes around any that holds {shape.separator!r}; or set separator or skip_rows."
         )
     return row[: shape.width] + [""] * (shape.width - len(row))
 
@@ -178,7 +179,12 @@ def _split_with_arrow(data: bytes, shape: _Shape) -> _Cells | None:
                 column_names=names,
             ),
             pyarrow.csv.ParseOptions(delimiter=shape.separator, ignore_empty_lines=False),
-            pyarrow.csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.string())),
+            pyarrow.csv.ConvertOptions(
+                check_utf8=False,
+                column_types=dict.fromkeys(names, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+            ),
         )
     except pa.ArrowException:
         return None
@@ -188,7 +194,7 @@ def _split_with_arrow(data: bytes, shape: _Shape) -> _Cells | None:
     blank = np.arange(len(table))
     for column in table.columns:
         cells = column if len(blank) == len(table) else column.take(blank)
-        blank = blank[pc.equal(pc.utf8_trim(cells, cleanup.FILLER), "").to_numpy()]
+        blank = blank[pc.equal(pc.utf8_trim(cells, cleanup.FILLER), "").fill_null(True).to_numpy()]
         if not len(blank):
             break
     kept = np.delete(np.arange(len(table)), blank)

@@ -26,7 +26,10 @@ from app.tables.table import Table, check_size, most_cells
 from app.tables.text import counted
 
 _SMALL = 4096  # Bytes.
-_PIECE = 2**20  # Stays in the processor's cache, and lets other threads run between pieces.
+_PIECE = (
+    2**17
+)  # So small that the allocator reuses each buffer. Fresh pages would cost more than the parsing.
+_MIXED_PIECE = 2**20  # Cells that pass through Python objects pay for each column of each piece.
 _MISSING = b"-7e293"  # Stands in for null and NaN, which simdjson cannot put in an array.
 _X = re.compile(rb'"X"\s*:\s*([\[{])\s*')
 _BETWEEN = {b"[": re.compile(rb"\]\s*,\s*\["), b"{": re.compile(rb"\}\s*,\s*\{")}
@@ -115,8 +118,9 @@ def _unreadable(body: bytes) -> UnreadableBody:
         return UnreadableBody('The body is empty. Send a table, as in {"X": [[1, 2]]}.')
     if not start.startswith((b"{", b"[")):
         return UnreadableBody(
-            f"The body is not JSON: it starts with {quote(start.decode(errors='replace'), 20)}. A CSV, Parquet "
-            "or Arrow file needs its Content-Type, as in: curl -H 'Content-Type: text/csv' --data-binary @FILE"
+            f"The body is not JSON: it starts with {quote(start.decode(errors='replace'), 20)}. "
+            "A CSV, Parquet or Arrow file needs its Content-Type, as in: "
+            "curl -H 'Content-Type: text/csv' --data-binary @FILE"
         )
     reason = "it cannot be parsed"
     try:
@@ -136,7 +140,7 @@ def _start_of_table(body: bytes) -> re.Match[bytes] | None:
     return None
 
 
-def _numbers(text: bytes, dimensions: int) -> Floats | None:
+def _numbers(text: bytes, dimensions: int, parser: simdjson.Parser) -> Floats | None:
     """An array of nothing but numbers and missing values, without a Python object for any of them."""
     if b'"' in text:
         return None
@@ -145,7 +149,7 @@ def _numbers(text: bytes, dimensions: int) -> Floats | None:
         if word[:1] in marked:  # Looking for one byte is many times quicker.
             marked = marked.replace(word, _MISSING)
     try:
-        items: Any = simdjson.Parser().parse(marked)
+        items: Any = parser.parse(marked)
         values = np.frombuffer(items.as_buffer(of_type="d"))
         # The buffer is flat whatever the nesting was, so the shape needs proof.
         shape = (len(items), *set(map(len, items))) if dimensions == 2 else (len(items),)
@@ -162,13 +166,14 @@ def _numbers(text: bytes, dimensions: int) -> Floats | None:
 
 def _cut_columns(body: bytes, position: int) -> tuple[list[tuple[str, Column]], int]:
     columns: list[tuple[str, Column]] = []
+    parser = simdjson.Parser()
     with suppress(ValueError):
         while key := _COLUMN.match(body, position):
             end = body.index(b"]", key.end()) + 1
             if not (comma := _COMMA.match(body, end)):
                 break
             text = body[key.end() : end]
-            values = _numbers(text, 1) if len(text) > _SMALL // 4 else None
+            values = _numbers(text, 1, parser) if len(text) > _SMALL // 4 else None
             columns.append((orjson.loads(key[1]), pack(_parse(text)) if values is None else values))
             check_size(0, len(columns))
             position = comma.end()
@@ -177,22 +182,25 @@ def _cut_columns(body: bytes, position: int) -> tuple[list[tuple[str, Column]], 
 
 def _cut_rows(body: bytes, position: int) -> tuple[list[Table], int]:
     pieces: list[Table] = []
-    pattern, most, cells = _BETWEEN.get(body[position : position + 1]), most_cells(len(body)), 0
-    between = pattern and pattern.search(body, position, position + _PIECE)
+    pattern = _BETWEEN.get(body[position : position + 1])
+    if not (between := pattern and pattern.search(body, position)):
+        return pieces, position
+    parser, room, first_row = simdjson.Parser(), most_cells(len(body)), between.end() - position
+    size = max(_PIECE, 4 * first_row)
     with suppress(ValueError):
-        while between and (end := body.rfind(between[0], position, position + _PIECE)) > 0:
+        while (end := body.rfind(between[0], position, position + size)) > 0:
             text = b"".join((b"[", memoryview(body)[position : end + 1], b"]"))
-            matrix = _numbers(text, 2)
+            matrix = _numbers(text, 2, parser)
             if matrix is not None and matrix.size:
                 piece = Table.from_matrix(matrix)
                 _check_width(piece.width, pieces[0].width if pieces else piece.width, pieces, 0)
-            elif len(body) <= _PIECE:
+            elif len(body) <= _MIXED_PIECE:
                 break
             else:
-                piece = _from_items(_parse(text), pieces, most - cells)
+                piece, size = _from_items(_parse(text), pieces, room), max(_MIXED_PIECE, 64 * first_row)
                 piece = Table(piece.n_rows, piece.width, piece.names, gaps=piece.gaps, packed=_packed(piece))
             pieces.append(piece)
-            cells += piece.n_rows * piece.width
+            room -= piece.n_rows * piece.width
             position = end + len(between[0]) - 1
     return pieces, position
 
@@ -220,7 +228,7 @@ def _from_items(items: list[Any], before: Sequence[Table], most: int) -> Table:
     if kind is dict:
         return _from_records(items, most)
     widths = set(map(len, items))
-    if len(widths) > 1 or before:
+    if len(widths) > 1 or (before and widths != {before[0].width}):
         for row, item in enumerate(items):
             _check_width(len(item), before[0].width if before else len(items[0]), before, row)
     return Table.from_rows(items)
@@ -229,8 +237,8 @@ def _from_items(items: list[Any], before: Sequence[Table], most: int) -> Table:
 def _check_width(width: int, expected: int, before: Sequence[Table], row: int) -> None:
     if width != expected:
         raise InvalidData(
-            f"In X, {_place(before, row)} has {counted(width, 'column')}, but the first row has {expected:,}. "
-            "Make the rows equally long, with null for a missing value."
+            f"In X, {_place(before, row)} has {counted(width, 'column')}, but the first row has "
+            f"{expected:,}. Make the rows equally long, with null for a missing value."
         )
 
 

@@ -152,5 +152,5 @@ def _categories(cells: Distinct) -> tuple[tuple[str, ...], Floats]:
 def _telling_parts(column: Dates) -> tuple[dates.Part, ...]:
     """The calendar parts that vary, and do not merely repeat the order of the dates themselves."""
     seconds = np.unique(column.values[~np.isnan(column.values)])
-    falls = (np.diff(dates.calendar_parts(seconds, dates.PARTS)) < 0).any(axis=1)
-    return tuple(part for part, fell in zip(dates.PARTS, falls, strict=True) if fell)
+    steps = np.diff(dates.calendar_parts(seconds, dates.PARTS))
+    return tuple(part for part, step in zip(dates.PARTS, steps, strict=True) if (step < 0).any())

@@ -69,7 +69,7 @@ class Feature:
             return read_dates(column, (order,) if order else DATE_ORDERS).values
         cells, codes = distinct(column), self.codes
         texts = [cell if cell in codes else category_text(cell) for cell in cells.cells]
-        values = cells.spread([codes.get(text, UNSEEN) for text in texts])  # type: ignore[arg-type]
+        values = cells.spread([codes.get(text, UNSEEN) for text in texts])
         if unseen := dict.fromkeys(text for text in texts if text not in codes):
             warnings.append(
                 f"Column {quote(self.name)} has unseen categories in "

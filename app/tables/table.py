@@ -10,7 +10,7 @@ import numpy as np
 
 from app.core.dtypes import Floats, Ints
 from app.errors import InvalidData, TooLarge, quote
-from app.tables.columns import BadCell, Column, pack, take
+from app.tables.columns import FEW, BadCell, Column, pack, take
 from app.tables.dates import DateOrder
 from app.tables.numbers import Notation
 from app.tables.payload import Format
@@ -85,6 +85,8 @@ class Table:
                     f"Column {quote(table.labels[position])} has {counted(len(column), 'cell')}, but another "
                     f"has {table.n_rows:,}. Send null for a missing value."
                 )
+        if table.n_rows <= FEW and all(type(column) is list for column in columns):
+            table.rows = list(zip(*columns, strict=True))
         return table
 
     def column(self, position: int) -> Column:

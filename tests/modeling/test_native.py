@@ -1,0 +1,128 @@
+import hashlib
+import json
+import struct
+from pathlib import Path
+
+import numpy as np
+import orjson
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from app.errors import BoostdError, InvalidModel
+from app.modeling.answers import explain, predict, predict_proba
+from app.modeling.native import VERSION, dump_model, load_model
+from app.modeling.training import fit_model
+from tests.tables.helpers import as_json
+
+SAMPLES = Path(__file__).parent / "samples"
+FILE = (SAMPLES / "v1.boostd").read_bytes()
+EXPECTED = json.loads((SAMPLES / "v1.json").read_text("utf-8"))
+PROPERTY = settings(max_examples=300, derandomize=True, deadline=None)
+
+
+def sealed(content):
+    """With a right checksum, as someone who edits a file on purpose would leave it."""
+    return content + hashlib.sha256(content).digest()
+
+
+def with_header(change):
+    size = struct.unpack_from("<I", FILE, 12)[0]
+    header = json.loads(FILE[16 : 16 + size])
+    change(header)
+    text = json.dumps(header).encode()
+    return sealed(FILE[:12] + struct.pack("<I", len(text)) + text + FILE[16 + size : -32])
+
+
+def assert_refused_or_usable(file):
+    try:
+        model = load_model(file)
+    except InvalidModel:
+        return
+    orjson.dumps(load_model(dump_model(model)).describe())
+    try:
+        for question in (predict, explain):
+            orjson.dumps(question(model, as_json(X=EXPECTED["X"])), option=orjson.OPT_SERIALIZE_NUMPY)
+    except BoostdError as error:
+        assert error.status == 422  # noqa: PT017
+
+
+@pytest.mark.parametrize("version", range(1, VERSION + 1))
+def test_a_stored_file_of_each_version_still_answers(version):
+    expected = json.loads((SAMPLES / f"v{version}.json").read_text("utf-8"))
+    answer = predict_proba(
+        load_model((SAMPLES / f"v{version}.boostd").read_bytes()), as_json(X=expected["X"])
+    )
+    assert list(answer["classes"]) == expected["classes"]
+    np.testing.assert_allclose(answer["probabilities"], expected["probabilities"], rtol=1e-12)
+
+
+@pytest.mark.parametrize("y", [[0.5, 1, 2] * 10, [True, False] * 15, [1.0, 2.5] * 15, ["1", "b", "c"] * 10])
+def test_a_model_comes_back_as_it_was(y):
+    X = {"n": [f"{x},5" for x in range(30)], "id": [f"u{x % 20}" for x in range(30)], "none": [None] * 30}
+    model = fit_model(as_json(X=X, y=y))
+    file = dump_model(model)
+    loaded = load_model(file)
+    assert (loaded.schema, loaded.recipe, repr(loaded.classes)) == (
+        model.schema,
+        model.recipe,
+        repr(model.classes),
+    )
+    assert loaded.describe() == model.describe()
+    assert list(predict(loaded, as_json(X=X))["predictions"]) == list(
+        predict(model, as_json(X=X))["predictions"]
+    )
+    assert dump_model(loaded) == file
+
+
+@PROPERTY
+@given(st.integers(0, len(FILE) - 1), st.integers(1, 255))
+def test_a_damaged_or_cut_file_is_always_refused(position, flip):
+    flipped = FILE[:position] + bytes([FILE[position] ^ flip]) + FILE[position + 1 :]
+    for file in (flipped, FILE[:position], FILE + FILE[position:]):
+        with pytest.raises(InvalidModel):
+            load_model(file)
+
+
+@PROPERTY
+@given(st.integers(8, len(FILE) - 33), st.binary(min_size=1, max_size=4))
+def test_a_file_with_forged_bytes_is_refused_or_usable(position, patch):
+    assert_refused_or_usable(sealed(FILE[:position] + patch + FILE[position + len(patch) : -32]))
+
+
+@PROPERTY
+@given(
+    st.data(), st.sampled_from([None, True, -1, 0, 7, 2**70, 0.5, "", "poisson", "hms", [], [0], [[]], {}])
+)
+def test_a_file_with_a_forged_header_is_refused_or_usable(data, value):
+    def change(node):
+        key = data.draw(st.sampled_from(list(node) if isinstance(node, dict) else range(len(node))))
+        if isinstance(node[key], dict | list) and node[key] and data.draw(st.integers(0, 5)):
+            change(node[key])
+        else:
+            node[key] = value
+
+    assert_refused_or_usable(with_header(change))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda header: header["arrays"]["nodes"].update(shape=[2**31 - 1, 2**31 - 1]),
+        lambda header: header["arrays"]["base"].update(type="object"),
+        lambda header: header["scalars"].update(loss="squared_error"),
+        lambda header: header["scalars"].update(loss="unheard_of"),
+        lambda header: header["classes"].pop(),
+        lambda header: header["columns"]["features"].pop(0),
+    ],
+)
+def test_parts_that_do_not_fit_together_are_refused(change):
+    with pytest.raises(InvalidModel, match="damaged"):
+        load_model(with_header(change))
+
+
+def test_a_later_version_and_a_foreign_file_are_named():
+    with pytest.raises(InvalidModel, match=f"format version {VERSION + 1}"):
+        load_model(sealed(FILE[:8] + struct.pack("<I", VERSION + 1) + FILE[12:-32]))
+    with pytest.raises(InvalidModel, match="not a boostd model"):
+        load_model(b"tree\nversion=v4\n")

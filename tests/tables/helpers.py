@@ -1,0 +1,81 @@
+"""Ways to send one table, and to see how it was read."""
+
+import csv
+import io
+import json
+from urllib.parse import parse_qsl
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from app.tables.from_arrow import read_arrow
+from app.tables.from_csv import read_csv
+from app.tables.from_json import read_json, to_table
+from app.tables.inference import infer_schema
+from app.tables.options import CsvOptions, Spelling
+from app.tables.payload import ARROW, CSV, JSON, PARQUET, Payload
+
+FORMS = ("rows", "records", "columns", "csv", "parquet", "arrow")
+
+
+def as_json(query="", **members):
+    return Payload(json.dumps(members, default=str).encode(), JSON, parse_qsl(query, keep_blank_values=True))
+
+
+def as_csv(text, query="", content_type=CSV):
+    body = text.encode() if isinstance(text, str) else text
+    return Payload(body, content_type, parse_qsl(query, keep_blank_values=True))
+
+
+def as_parquet(table, query="", **options):
+    sink = io.BytesIO()
+    pq.write_table(pa.table(table), sink, **options)
+    return Payload(sink.getvalue(), PARQUET, parse_qsl(query))
+
+
+def as_arrow(table, query="", **options):
+    table, sink = pa.table(table), io.BytesIO()
+    with pa.ipc.new_stream(sink, table.schema, options=pa.ipc.IpcWriteOptions(**options)) as writer:
+        writer.write_table(table)
+    return Payload(sink.getvalue(), ARROW, parse_qsl(query))
+
+
+def as_form(form, columns, query=""):
+    rows = list(zip(*columns.values(), strict=True))
+    if form == "csv":
+        text = io.StringIO()
+        csv.writer(text).writerows([list(columns), *rows])
+        return as_csv(text.getvalue(), query)
+    if form in ("parquet", "arrow"):
+        return (as_parquet if form == "parquet" else as_arrow)(columns, query)
+    if form == "rows":
+        return as_json(query, X=rows, feature_names=list(columns))
+    records = [dict(zip(columns, row, strict=True)) for row in rows]
+    return as_json(query, X=records if form == "records" else columns)
+
+
+def table_of(payload, expected=()):
+    query = dict(payload.query)
+    spelling = Spelling(**{name: query.pop(name) for name in Spelling.model_fields if name in query})
+    if payload.format == "json":
+        members = read_json(payload.utf8())
+        table = to_table(members["X"], len(payload.body))
+        table.names = members.get("feature_names", table.names)
+    elif payload.format == "csv":
+        table = read_csv(payload.utf8(), CsvOptions(**query), expected)
+    else:
+        table = read_arrow(payload.body, payload.format)
+    spelling.apply(table)
+    return table
+
+
+def typed(payload, categorical=()):
+    """The schema, the matrix and the warnings that a fit would get from all the columns."""
+    table = table_of(payload)
+    positions = [position for position in range(table.width) if position not in table.saved_index]
+    schema, X, warnings = infer_schema(table, positions, categorical)
+    return schema, X, table.warnings + warnings
+
+
+def encoded(schema, payload):
+    return schema.encode(table_of(payload, schema.names if schema.named else None))
