@@ -15,7 +15,7 @@ from app.tables.table import MAX_COLUMNS
 MAX_FILE_BYTES = 2**29
 MAX_TREES = 500_000
 MAX_DEPTH = 2**12
-MAX_MEMBERS = 2**25  # Over all categorical splits: the categories listed, and the words of their bit sets.
+MAX_MEMBERS = 2**26  # Over all categorical splits: the categories listed, and the words of their bit sets.
 ZERO_BOUND = float(np.float32(1e-35))  # To LightGBM, no number is smaller than this but zero.
 
 

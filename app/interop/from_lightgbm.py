@@ -56,9 +56,10 @@ def read(data: bytes) -> Forest:
             "This is not a LightGBM text model. Send the file that booster.save_model('model.txt') writes, "
             "as it is (with curl, use --data-binary); a pickle or the JSON of dump_model will not do."
         )
-    body, end, tail = data.decode("utf-8-sig").replace("\r\n", "\n").partition("\nend of trees\n")
+    body, _, tail = data.decode("utf-8-sig").replace("\r\n", "\n").partition("\nend of trees\n")
     # The category lists come last. Without them, a file that was cut short would read codes for names.
-    require(end and re.search(r"(\nend of parameters|\npandas_categorical:.*)\s*\Z", tail), "it is cut short")
+    last_line = tail.rstrip().rpartition("\n")[2]
+    require(last_line.startswith(("end of parameters", "pandas_categorical:")), "it is cut short")
     limit(body.count("\nTree="), MAX_TREES, "trees")
     header, *trees = map(_fields, body.split("\nTree="))
     require(trees, "it has no trees")

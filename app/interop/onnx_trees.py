@@ -8,9 +8,11 @@ from numpy.typing import NDArray
 
 from app.core.dtypes import Floats, Ints, starts_of
 from app.core.ensemble import LEAF, NODE, NUMERIC, Ensemble, Nodes
+from app.errors import TooLarge
 
 _BRANCH_LEQ, _BRANCH_MEMBER = 0, 6
 _NO_CODE = -2.0  # Stands in an empty set, which the operator has no way to write.
+_MAX_MEMBERS = 2**27  # As doubles, half of the 2 GiB that a file can hold.
 
 
 def tree_attributes(ensemble: Ensemble) -> dict[str, int | NDArray[Any]]:
@@ -62,10 +64,18 @@ def _with_constants_as_stumps(ensemble: Ensemble) -> tuple[Nodes, Ints, Ints]:
 
 def _memberships(ensemble: Ensemble, splits: Nodes) -> Floats:
     """The codes of each split's true branch, each list closed by NaN."""
+    starts = ensemble.subset_starts
+    set_bits = np.add.reduceat(np.bitwise_count(ensemble.subset_words), starts[:-1], dtype=np.int64)
+    sizes = np.stack([set_bits, 32 * np.diff(starts) - set_bits])
+    if sizes[np.sign(splits["unseen_left"]), splits["subset"]].sum() > _MAX_MEMBERS:
+        raise TooLarge(
+            f"The model's splits list more than {_MAX_MEMBERS:,} categories, too many for an ONNX file. "
+            "Export it with format=native."
+        )
 
     @cache
     def members(subset: int, unseen_left: int) -> Floats:
-        words = ensemble.subset_words[ensemble.subset_starts[subset] : ensemble.subset_starts[subset + 1]]
+        words = ensemble.subset_words[starts[subset] : starts[subset + 1]]
         codes = np.flatnonzero(np.unpackbits(words.view(np.uint8), bitorder="little") != bool(unseen_left))
         return np.append(codes if len(codes) else _NO_CODE, np.nan)
 

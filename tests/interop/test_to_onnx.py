@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from app.core.ensemble import UNSEEN
+from app.errors import TooLarge
 from app.interop.formats import export_model
 from app.modeling.model import Model, recipe_for
 from app.modeling.training import fit_model
@@ -120,6 +121,15 @@ def test_an_input_gives_way_to_an_output_of_its_name():
         entry.key: entry.value for entry in onnx.load_from_string(export_model(model, "onnx")).metadata_props
     }
     assert json.loads(described["columns"]) == ["raw", "predict"]
+
+
+def test_sets_too_large_for_a_file_are_refused():
+    stump = leaves([0.0, 1.0, 2.0])
+    stump["feature"][0], stump["left"][0], stump["subset"][0], stump["unseen_left"][0] = 0, 1, 0, 1
+    words = np.zeros(2**15, np.uint32)
+    ensemble = assemble([stump] * 200, 1, subset_starts=np.array([0, len(words)]), subset_words=words)
+    with pytest.raises(TooLarge, match="format=native"):
+        export_model(model_of(ensemble, [Feature("x", "categorical", ("a",))]), "onnx")
 
 
 def test_without_the_extra_the_answer_is_the_install_command():
