@@ -11,7 +11,7 @@ from app.modeling.model import Model, Reference
 from app.modeling.reading import expected_names, read_request, read_rows
 from app.modeling.requests import PredictRequest, ScoreRequest
 from app.modeling.targets import Labelled
-from app.tables.columns import BadCell, distinct
+from app.tables.columns import EXACT, BadCell, Cell, distinct
 from app.tables.payload import Payload
 from app.tables.table import Table
 
@@ -155,9 +155,13 @@ def _keeping(answer: Answer, request: PredictRequest, table: Table) -> Answer:
                 cells = distinct(table.column(position))
             except BadCell as error:
                 raise table.blame(error, position) from None
-            values = [
-                int(c) if isinstance(c, float) and c.is_integer() and abs(c) < 2**53 else c
-                for c in cells.cells
-            ]
+            values = list(map(_as_sent, cells.cells))
             answer["kept"][table.labels[position]] = np.array(values, object)[cells.index].tolist()
     return answer
+
+
+def _as_sent(cell: Cell) -> Cell:
+    """An id that travelled as a float is whole again; one too long for JSON writers is text."""
+    if isinstance(cell, float):
+        return int(cell) if cell.is_integer() and abs(cell) < EXACT else cell
+    return str(cell) if isinstance(cell, int) and not -(2**63) <= cell < 2**63 else cell

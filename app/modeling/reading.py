@@ -170,6 +170,8 @@ def _refusal(kind: type[BaseModel], fault: str, path: list[str], message: str) -
         return InvalidRequest(f'{owner} needs `X`, the table, as in {{"X": [[1, 2]]}}.')
     if fault != "extra_forbidden":
         rule = message.replace("Input should", "it should").partition(" or instance of")[0]
+        if path[-1] == "int":  # The first arm of a union speaks for both.
+            rule = "a column goes by its name, or by its position from 0"
         return InvalidRequest(f"`{'validation.' * inner}{name}` cannot be used: {rule}.")
     if name in SPELLINGS and "params" in kind.model_fields:
         return InvalidParams(
@@ -177,7 +179,7 @@ def _refusal(kind: type[BaseModel], fault: str, path: list[str], message: str) -
         )
     if name in _ONLY_IN_QUERY:
         return InvalidRequest(f"{quote(name)} belongs in the query, as in ?{name}=…, not in the body.")
-    known = ["X", "y", "sample_weight"] if inner else list(kind.model_fields)
+    known = ["X", "y", "sample_weight"] if inner else sorted(kind.model_fields)
     close = " Did you mean 'X'?" if name == "x" else suggestion(name.lower(), known)
     if not close and "params" in kind.model_fields and (close := suggestion(name, SPELLINGS)):
         close += " It goes inside `params`."

@@ -1,6 +1,7 @@
 """Predictions as CSV or Arrow, for clients that ask for them with `Accept`."""
 
 import re
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -54,16 +55,10 @@ def render(answer: Answer, media_type: str) -> bytes:
 
 
 def _array(cells: Any) -> pa.Array:
-    if isinstance(cells, np.ndarray) or len(set(map(type, cells)) - {type(None)}) == 1 or _all_numbers(cells):
-        try:
-            return pa.array(cells, from_pandas=True)
-        except (OverflowError, pa.ArrowException):  # Whole numbers beyond 64 bits.
-            pass
+    """A column of mixed types is written as text."""
+    with suppress(OverflowError, pa.ArrowException):
+        return pa.array(cells, from_pandas=True)
     return pa.array([None if cell is None or cell != cell else str(cell) for cell in cells], pa.string())
-
-
-def _all_numbers(cells: list[Any]) -> bool:
-    return set(map(type, cells)) <= {int, float, type(None)}
 
 
 def _as_text(texts: pa.Array) -> pa.Array:

@@ -1,6 +1,5 @@
 """The right answers and their weights: which rows count, which task they pose, and their labels."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -14,6 +13,7 @@ from app.core.params import Task
 from app.errors import InvalidData, quote
 from app.modeling.model import Label, Reference
 from app.tables.columns import BadCell, Column, Distinct, distinct, is_exact, pack, take
+from app.tables.dates import Dates
 from app.tables.inference import infer_type
 from app.tables.numbers import PLAIN, Numbers, read_numbers, readings
 from app.tables.table import Table
@@ -162,14 +162,7 @@ class Labelled:
         if isinstance(column, np.ndarray):
             return column
         if self.table.format == "csv":
-            try:
-                typed = infer_type(column, self.table, self._name, [])
-            except BadCell:  # A stray cell: among many numbers a mistake, among a few a label such as "3+".
-                cells = self.cells()
-                if task == "classification" or (not task and len(cells.cells) <= 2):
-                    return cells
-                raise
-            return typed.values if isinstance(typed, Numbers) else self.cells()
+            return self._typed_text(column, task)
         if isinstance(column, pa.ChunkedArray) and (
             column.type == pa.float64() or pa.types.is_integer(column.type)
         ):
@@ -182,6 +175,25 @@ class Labelled:
             unique = np.unique(values)
             if task or not isinstance(cells.cells[0], str) or _is_quantity(unique):
                 return values
+        return cells
+
+    def _typed_text(self, column: Column, task: Task | None) -> Floats | Distinct:
+        """A CSV's target is typed as a feature is, but numbers with flaws must not become classes unasked."""
+        doubts: list[str] = []
+        try:
+            typed = infer_type(column, self.table, self._name, doubts)
+        except BadCell:
+            if task == "classification" or (not task and len(self.cells().cells) <= 2):
+                return self.cells()
+            raise
+        if isinstance(typed, Numbers):
+            return typed.values
+        cells = self.cells()
+        if task != "classification" and len(cells.cells) > _SURELY_CLASSES:
+            if isinstance(typed, Dates):
+                raise cells.bad([0], "is a date. Predict a number, or set `task` to classification")
+            if doubts:
+                return self._as_numbers()
         return cells
 
     def _task_of(self, values: Floats, before: Task | None) -> Task:
@@ -229,7 +241,7 @@ class Labelled:
         label = min(spellings)
         if isinstance(label, str):
             return label if len(spellings) == 1 and self.table.format != "csv" else tidy(label)
-        return label if -(2**63) <= label < 2**64 or not math.isfinite(label) else float(label)
+        return label if -(2**63) <= label < 2**64 else float(label)
 
 
 _MISSING = "is missing. Give every row its target, or leave the row out"

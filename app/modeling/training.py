@@ -120,12 +120,13 @@ def _pose(
     options = _inherit(request, previous, table)
     params = Params.parse(options["params"])
     rows = Labelled.gather(table, request.y, request.sample_weight, options["target"], options["weight"])
-    y, classes = rows.settle(_stated_task(request, params), previous.task if previous else None)
+    dropped = set(table.select(options["drop"], "`drop`"))
+    categorical = set(table.select(options["categorical"], "`categorical`"))
+    task = _stated_task(request, params) or ("classification" if rows.subject in categorical else None)
+    y, classes = rows.settle(task, previous.task if previous else None)
     rows.check_target(y, params.loss)
     table, n_classes = rows.table, len(classes or ())
 
-    dropped = set(table.select(options["drop"], "`drop`"))
-    categorical = set(table.select(options["categorical"], "`categorical`"))
     index = set(table.saved_index) - rows.reserved - dropped - categorical
     positions = sorted(set(range(table.width)) - rows.reserved - dropped - index)
     if not positions:
@@ -158,9 +159,9 @@ def _stated_task(request: TrainingRequest, params: Params) -> Task | None:
 def _omissions(table: Table, index: set[int], positions: Sequence[int]) -> list[str]:
     warnings = []
     if index:
-        names = listing(table.names[position] for position in sorted(index)) if table.names else ""
         warnings.append(
-            f"Left out the saved row index ({names}). To learn from it, save it as a named column."
+            f"Left out the saved row index, at position {listing(sorted(index))}. "
+            "To learn from it, save it as an ordinary, named column."
         )
     if partial := [table.labels[position] for position in positions if position in table.gaps]:
         warnings.append(f"Some records lack {listing(partial)}; those values were taken as missing.")

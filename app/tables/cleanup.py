@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 
 Row = Sequence[str]
 
-SAMPLE_LINES = 40
 FILLER = " \t\u00a0,;"  # A spreadsheet that saves a file again pads it with its own separator.
 _TOTAL = re.compile(r"\s*(?:grand )?(?:totals?|totale?|totaal|sum|summe|gesamt):?\s*", re.IGNORECASE)
 _INDEX_NAME = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__")
@@ -111,11 +110,9 @@ def notation_shown(rows: Sequence[Row], separator: str) -> Notation | None:
     """The decimal mark that a file keeps to, which tells how to read its 1.234 and 1,234."""
     cells = list(chain.from_iterable(rows))
     with_commas = [cell for cell in cells if "," in cell][:200]
-    if not with_commas and len(rows) < SAMPLE_LINES // 2:  # The whole table, and nothing in it to settle.
-        return None
-    with_points = islice((cell for cell in cells if "." in cell), len(with_commas) + 32)
-    marked = chain(with_commas, with_points)
-    shown = numbers.marks_shown(map(numbers.readings, marked))
+    shown = numbers.marks_shown(map(numbers.readings, with_commas))
+    if any(numbers.readings(cell).keys() == {"."} for cell in cells if "." in cell):
+        shown.add(".")
     if shown == {","} and separator == ",":  # Only a file of mixed origin quotes its decimal commas.
         return Notation(".,")
     return Notation.of(*shown) if len(shown) == 1 else None
@@ -132,6 +129,14 @@ def column_name(cell: str) -> str:
 def saved_index(names: Sequence[str]) -> tuple[int, ...]:
     """The columns in which pandas or R saved the row labels."""
     return tuple(k for k, name in enumerate(names) if _INDEX_NAME.fullmatch(name) or not (k or name.strip()))
+
+
+def without_ruler(table: Table, first: Row) -> Table:
+    """Leave out a row of dashes that underlines the header."""
+    if table.n_rows < 2 or table.width < 3 or any(cell.strip("-= ") for cell in first):
+        return table
+    table.warnings.append(f"The dashes in {table.place(0)} were left out.")
+    return table.take(np.arange(1, table.n_rows))
 
 
 def without_totals(table: Table, last: Row) -> Table:

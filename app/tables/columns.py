@@ -22,7 +22,6 @@ Column: TypeAlias = Floats | pa.ChunkedArray | Sequence[Any]
 
 FEW = 48  # Up to this many rows, plain Python is quicker than setting up array calls.
 EXACT = 2.0**53  # From here on, a float cannot tell one whole number, such as an id, from the next.
-TEXT_DICTIONARY = pa.dictionary(pa.int32(), pa.string())
 _NOT_A_CELL = "is not a single value: a cell holds a number, a text, a date, a boolean or null"
 
 
@@ -121,10 +120,8 @@ def distinct(column: Column) -> Distinct:
 
 def _distinct_in_arrow(column: pa.ChunkedArray) -> Distinct:
     kind = column.type
-    if not (
-        pa.types.is_primitive(kind) or kind == TEXT_DICTIONARY or is_text(column)
-    ) or pa.types.is_interval(kind):
-        raise BadCell(0, str(kind), _NOT_A_CELL)
+    if pa.types.is_nested(kind):
+        raise BadCell(0, None, _NOT_A_CELL)
     if pa.types.is_dictionary(kind):
         whole = column.combine_chunks()
         encoded = pc.dictionary_encode(whole.indices, null_encoding="encode")

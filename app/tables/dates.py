@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
@@ -62,9 +63,17 @@ def readings(cell: Cell) -> dict[Order, float]:
     if (match := _TIME.fullmatch(text)) and (time := _microseconds(match)) is not None:
         found["hms"] = time % (_DAY * 10**6) / 1e6
     if (match := _DATE.fullmatch(text)) and (time := _microseconds(match)) is not None:
-        for order, fields in _arrangements(*match.group(1, 2, 3, 4)).items():
-            with suppress(ValueError, KeyError):
-                found[order] = (_days(*fields) * _DAY * 10**6 + time) / 1e6
+        for order, days in _days_by_order(*match.group(1, 2, 3, 4)).items():
+            found[order] = (days * _DAY * 10**6 + time) / 1e6
+    return found
+
+
+@lru_cache(maxsize=4096)  # Many timestamps share a day.
+def _days_by_order(a: str, separator: str, b: str, c: str | None) -> dict[Order, int]:
+    found = {}
+    for order, fields in _arrangements(a, separator, b, c).items():
+        with suppress(ValueError, KeyError):
+            found[order] = _days(*fields)
     return found
 
 
@@ -134,9 +143,8 @@ def settle_dates(cells: Distinct, found: list[dict[Order, float]], orders: tuple
     # Short dates such as 15.01.24 are taken for times, or as starting with the year, only as a last resort.
     dashed = any(isinstance(cell, str) and "-" in cell[:3] for cell in cells.cells)
     order, *rivals = [o for o in orders if o in ("dmy", "mdy") or (o == "ymd" and dashed)] or orders[:1]
-    if doubts := [
-        k for k, options in enumerate(found) if any(options.get(o) != options.get(order) for o in rivals)
-    ]:
+    doubts = [k for rival in rivals for k, each in enumerate(found) if each.get(rival) != each.get(order)]
+    if doubts:
         choices = " or ".join(f"date_order={o}" for o in (order, *rivals))
         raise cells.bad(doubts, f"is ambiguous: is the day or the month first? Add the option {choices}")
     values = cells.spread([options.get(order, math.nan) for options in found])

@@ -11,7 +11,7 @@ from pyarrow import types
 
 from app.errors import TooLarge, UnreadableBody
 from app.tables.cleanup import saved_index
-from app.tables.columns import TEXT_DICTIONARY, is_text
+from app.tables.columns import is_exact, is_text
 from app.tables.payload import Format
 from app.tables.table import Table, check_size, most_cells
 
@@ -88,7 +88,7 @@ def _plain(column: pa.ChunkedArray, body: bytes) -> pa.ChunkedArray:
     kind = column.type
     if types.is_dictionary(kind):
         if kind.value_type in _TEXTS:
-            return _text_dictionary(column.cast(TEXT_DICTIONARY))
+            return _text_dictionary(column.cast(pa.dictionary(pa.int32(), pa.string())))
         if types.is_primitive(kind.value_type) or types.is_decimal(kind.value_type):
             return _plain(column.cast(kind.value_type), body)
     if types.is_floating(kind) or types.is_null(kind):
@@ -102,10 +102,15 @@ def _plain(column: pa.ChunkedArray, body: bytes) -> pa.ChunkedArray:
     if kind in _VIEWS:  # Any number of views can share one text. Each begins with its length.
         views = (np.frombuffer(chunk.buffers()[1] or b"", "<u4", 4 * len(chunk)) for chunk in column.chunks)
         _check_bytes(sum(int(view[::4].sum()) for view in views), body)
-    if (kind in _TEXTS and not is_text(column)) or types.is_decimal(kind) or types.is_time(kind):
-        with suppress(pa.ArrowException):  # The text of a decimal or a time of day reads exactly.
+    if types.is_integer(kind) or types.is_boolean(kind) or is_text(column):
+        return column
+    if types.is_decimal(kind):  # Through text, it rounds as the same digits in a CSV do.
+        numbers = column.cast(pa.string()).cast(pa.float64())
+        return numbers if is_exact(numbers.to_numpy()) else column.cast(pa.string())
+    if kind in _TEXTS or types.is_time(kind):
+        with suppress(pa.ArrowInvalid):
             return column.cast(pa.string())
-    return column  # Other types are refused only if they are used.
+    return pa.chunked_array([pa.nulls(len(column), pa.struct([]))])  # Refused only if it is used.
 
 
 def _text_dictionary(column: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -25,6 +25,7 @@ from app.tables.options import SEPARATORS, CsvOptions
 from app.tables.table import MAX_COLUMNS, Table, check_size, most_cells
 from app.tables.text import counted
 
+_SAMPLE_LINES = 40
 _SMALL = 16_384  # Bytes.
 _BATCH_CELLS = 2**17
 _OTHER_FILE = re.compile(rb"PK\x03\x04|PAR1\x15|\x1f|--\S+\s+Content-Disposition")
@@ -44,6 +45,9 @@ class _Cells(NamedTuple):
     lines: Ints
     blank_lines: Sequence[int]  # Rows of bare separators.
 
+    def row(self, index: int) -> Row:
+        return self.rows[index] if self.rows else [column[index].as_py() or "" for column in self.columns]
+
 
 def read_csv(data: bytes, options: CsvOptions, expected: Collection[str] | None) -> Table:
     """`data` is UTF-8. `expected` has the names that the request relies on, as in `cleanup.is_header`."""
@@ -51,13 +55,9 @@ def read_csv(data: bytes, options: CsvOptions, expected: Collection[str] | None)
     if b'"' in data:
         data = _BLANKS_AFTER_QUOTE.sub(b'"', data)
     above = options.skip_rows or 0
-    lines = list(islice(_lines(data), above, above + cleanup.SAMPLE_LINES))
-    # A line this long is not worth splitting to count its columns exactly.
-    marks = max((max(map(line.count, ",;\t|")) for line in lines if len(line) > _SMALL), default=0)
+    lines = list(islice(_lines(data), above, above + _SAMPLE_LINES))
     one_line = len(lines) == 1 and b"\n" not in data and b"\r" not in data
-    if one_line and (marks >= MAX_COLUMNS or (options.header is not False and expected is not None)):
-        raise single_line()
-    check_size(0, marks if marks > 10 * MAX_COLUMNS else 0)
+    _check_lines(lines, one_line, needs_header=options.header is not False and expected is not None)
     separator = SEPARATORS[options.separator] if options.separator else cleanup.choose_separator(lines)
     sample = cleanup.first_rows(lines, separator)
     if not sample:
@@ -93,8 +93,18 @@ def read_csv(data: bytes, options: CsvOptions, expected: Collection[str] | None)
         )
     if inner := [line for line in cells.blank_lines if line < cells.lines[-1]]:
         table.warnings.append(f"Left out {counted(len(inner), 'empty row')}, the first on line {inner[0]}.")
-    last = cells.rows[-1] if cells.rows else [column[-1].as_py() or "" for column in cells.columns]
-    return cleanup.without_totals(table, last)
+    if names:
+        table = cleanup.without_ruler(table, cells.row(0))
+    return cleanup.without_totals(table, cells.row(-1))
+
+
+def _check_lines(lines: list[str], one_line: bool, needs_header: bool) -> None:
+    """Refuse what cannot be a table before paying to split it."""
+    marks = max((max(map(line.count, ",;\t|")) for line in lines if len(line) > _SMALL), default=0)
+    if one_line and (needs_header or marks >= MAX_COLUMNS):
+        raise single_line()
+    if marks > 10 * MAX_COLUMNS:  # Too many, even if most of them are inside quotes.
+        check_size(0, marks)
 
 
 def single_line() -> InvalidData:

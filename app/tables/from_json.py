@@ -68,6 +68,13 @@ def to_table(value: Any, body_bytes: int) -> Table:
     cells = list(value.values())
     if cells and isinstance(cells[0], list) and all(isinstance(cell, list) for cell in cells):
         return _from_columns(value)
+    if (
+        cells
+        and type(cells[0]) is dict
+        and all(type(c) is dict and c.keys() == cells[0].keys() for c in cells)
+    ):
+        # What pandas writes by default: each column is an object, keyed by the rows' labels.
+        return _from_columns({name: [column[label] for label in cells[0]] for name, column in value.items()})
     return Table.from_rows([cells], list(value))
 
 

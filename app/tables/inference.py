@@ -89,7 +89,8 @@ def infer_type(column: Column, table: Table, name: str, warnings: list[str]) -> 
     as_numbers = [numbers.readings(cell) for cell in cells.cells]
     numeric = [position for position in filled if as_numbers[position]]
     if padded := [cells.cells[k] for k in numeric if _LEADING_ZERO.match(str(cells.cells[k]))]:
-        if len(padded) == 1 and len(numeric) > 10:
+        fractions = any(next(iter(as_numbers[position].values())) % 1 for position in numeric)
+        if len(numeric) > 10 and (len(padded) == 1 or fractions):
             warnings.append(
                 f"Column {quote(name)} is categorical because {quote(padded[0])} has a leading zero."
             )

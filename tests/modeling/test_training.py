@@ -206,6 +206,16 @@ def test_a_stray_cell_does_not_turn_a_csv_s_target_into_classes():
         fit_model(as_csv("x,y\n1,1.5\n2,2.5\n3,3.5\n4,ask\n", "target=y"))
 
 
+@pytest.mark.parametrize(
+    "spell", ["${}.50".format, "2024-01-{:02}".format, lambda x: x if x % 4 else "unknown"]
+)
+def test_quantities_with_flaws_do_not_become_classes_unasked(spell):
+    text = "x,y\n" + "".join(f"{x},{spell(x)}\n" for x in range(1, 31))
+    with pytest.raises(InvalidData, match=r"is not a number|is a date"):
+        fit_model(as_csv(text, "target=y"))
+    assert len(fit_model(as_csv(text, "target=y&categorical=y&n_estimators=1")).classes) > 20
+
+
 def test_a_saved_index_is_left_out():
     model = fit_model(as_csv(",x,y\n0,1,a\n1,2,b\n", "target=y&n_estimators=2"))
     assert model.schema.names == ["x"]

@@ -6,6 +6,7 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 
 from app.errors import BoostdError, InvalidData, TooLarge, UnreadableBody
@@ -57,6 +58,11 @@ def test_batches_with_their_own_dictionaries_agree():
 def test_a_saved_index_is_known(index):
     payload = Payload(pd.DataFrame({"a": [1, 2]}, index).to_parquet(), PARQUET)
     assert typed(payload)[0].names == ["a"]
+
+
+def test_rows_can_be_left_out_whatever_the_other_columns_hold():
+    table = table_of(as_arrow({"runs": pc.run_end_encode(pa.array([1, 1, 2])), "a": [1, 2, 3]}))
+    assert table.take(np.array([0, 2])).column(1).to_pylist() == [1, 3]
 
 
 def test_a_feather_file_is_read():

@@ -38,6 +38,7 @@ SAVED = {
     "padded title": lambda text: f"Customers,,,\n,,,\n{text}",
     "export notes": lambda text: f"Exported,2024-12-01\nRows,3\n{text}",
     "group names": lambda text: f"Who,,Money,Years\n{text}",
+    "dashes below the header": lambda text: text.replace("age\n", "age\n----,,-,---\n"),
     "sep line": lambda text: f"sep=;\n{semicolons(text)}",
     "empty rows": lambda text: text.replace("Oslo", "\n,,,\n  \nOslo") + ",,,\n,,,\n",
     "bare separators below": lambda text: text + ",,,\n" * 3,
@@ -90,8 +91,8 @@ def test_a_category_named_total_is_kept():
 
 
 def test_a_declared_charset_is_used():
-    payload = as_csv("city,n\nПермь,1\n".encode("cp1251"), content_type="text/csv; charset=windows-1251")
-    assert typed(payload)[0].features[0].categories == ("Пермь",)
+    payload = as_csv("city,n\nŁódź,1\n".encode("cp1250"), content_type="text/csv; charset=windows-1250")
+    assert typed(payload)[0].features[0].categories == ("Łódź",)
 
 
 @pytest.mark.parametrize("copies", [1, 3000], ids=["small", "large"])

@@ -46,6 +46,10 @@ def test_a_large_table_is_never_held_as_python_cells(form):
     assert table.rows is None
 
 
+def test_the_default_json_of_pandas_is_read():
+    assert typed(as_json(X={"a": {"0": 1, "1": 2}, "b": {"1": 4, "0": 3}}))[1].tolist() == [[1, 3], [2, 4]]
+
+
 def test_the_validation_table_is_not_mistaken_for_the_main_one():
     members = read_json(as_json(validation={"X": numbers(500).tolist()}, X=numbers(300).tolist()).body)
     assert (members["X"].n_rows, len(members["validation"]["X"])) == (300, 500)

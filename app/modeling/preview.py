@@ -1,0 +1,75 @@
+"""A table's columns as a fit would read them, so that users can check before they fit."""
+
+import math
+from typing import Any
+
+import numpy as np
+from pydantic import ConfigDict, Field, StrictInt, StrictStr
+
+from app.errors import InvalidData
+from app.modeling.reading import read_request
+from app.modeling.requests import TableRequest
+from app.tables.inference import infer_schema
+from app.tables.options import CsvOptions, Spelling
+from app.tables.payload import Payload
+from app.tables.schema import Feature, shorten
+from app.tables.table import MAX_COLUMNS, Table
+
+SHOWN_ROWS = 5
+SHOWN_CHARACTERS = 200
+
+
+class Typing(Spelling):
+    categorical: list[StrictInt | StrictStr] | None = Field(
+        None, max_length=MAX_COLUMNS, description="Columns to take as categories, whatever they hold."
+    )
+
+
+class PreviewRequest(Typing, TableRequest):
+    model_config = ConfigDict(
+        json_schema_extra={
+            "examples": [{"X": {"plan": ["basic", "plus"], "joined": ["2024-03-01", None], "fee": [9, 19.5]}}]
+        }
+    )
+
+
+class PreviewQuery(Typing, CsvOptions): ...
+
+
+def preview(payload: Payload) -> dict[str, Any]:
+    request, table = read_request(payload, PreviewRequest, lambda _: None)
+    categorical = set(table.select(request.categorical or (), "`categorical`"))
+    warnings: list[str] = []
+    columns = [_describe(table, position, categorical, warnings) for position in range(table.width)]
+    return {"n_rows": table.n_rows, "columns": columns, "warnings": table.warnings + shorten(warnings)}
+
+
+def _describe(table: Table, position: int, categorical: set[int], warnings: list[str]) -> dict[str, Any]:
+    """A fault in one column is reported in its place, since a fit can leave that column out."""
+    column = {"name": table.labels[position], "is_index": position in table.saved_index}
+    try:
+        schema, X, notes = infer_schema(table, [position], categorical & {position})
+    except InvalidData as error:
+        return column | dict.fromkeys(("type", "n_distinct", "n_missing", "cells")) | {"error": error.detail}
+    warnings += notes
+    feature, values = schema.features[0], X[:, 0]
+    filled = values[~np.isnan(values)]
+    return column | {
+        "type": feature.type,
+        "n_distinct": len(np.unique(filled)),
+        "n_missing": len(values) - len(filled),
+        "cells": [_cell(feature, value) for value in values[:SHOWN_ROWS].tolist()],
+        "error": None,
+    }
+
+
+def _cell(feature: Feature, value: float) -> str | float | None:
+    """A value of the matrix in a spelling that has only one reading."""
+    if math.isnan(value):
+        return None
+    if feature.type == "categorical":
+        return feature.categories[int(value)][:SHOWN_CHARACTERS]
+    if feature.type == "numeric" or not abs(value) < 1e15:
+        return value if math.isfinite(value) else str(value)
+    day, _, time = str(np.datetime64(math.floor(value), "s")).partition("T")
+    return time if feature.date_order == "hms" else f"{day} {time}".removesuffix(" 00:00:00")
