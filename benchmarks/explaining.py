@@ -3,6 +3,7 @@
 import argparse
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any
 
 import lightgbm
 import numpy as np
@@ -17,7 +18,7 @@ N_TREES, N_COLUMNS = 100, 28
 # Leaves, the depth limit (0 for none), and how many rows are "many".
 SHAPES = ((8, 3, 10_000), (31, 0, 2_000), (64, 6, 2_000), (255, 0, 200))
 
-Explain = Callable[[Floats], Floats]
+Explain = Callable[[Floats], Any]
 
 
 def peers(
