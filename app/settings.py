@@ -90,7 +90,7 @@ class Settings(BaseSettings):
     )
 
     host: str = "127.0.0.1"
-    port: int = Field(8000, ge=0, le=65535)
+    port: int = Field(default=8000, ge=0, le=65535)
     data_dir: Path = Field(default_factory=lambda: platformdirs.user_data_path("boostd"))
     workers: PositiveInt = 1
     threads: PositiveInt = Field(default_factory=available_cores)
@@ -104,6 +104,8 @@ class Settings(BaseSettings):
 
     database_url: SecretStr | None = None
     ray_address: str | None = None
+    ray_cpus: PositiveInt | None = None
+    ray_memory_bytes: Size | None = None
 
     max_body_bytes: Size = ByteSize(2**30)
     memory_bytes: Size = Field(default_factory=lambda: ByteSize(available_memory()))
@@ -112,7 +114,7 @@ class Settings(BaseSettings):
     max_queue: PositiveInt = 100
     keep_versions: PositiveInt | None = None
     job_ttl_seconds: PositiveFloat = 24 * 3600
-    lease_seconds: float = Field(15, ge=1)
+    lease_seconds: float = Field(default=15, ge=1)
     drain_seconds: NonNegativeFloat = 20
 
     @field_validator("port", mode="before")
@@ -157,12 +159,23 @@ class Settings(BaseSettings):
         return self.concurrent_fits or (2 if self.memory_bytes // self.workers > 6 * 2**30 else 1)
 
     @property
+    def fit_threads(self) -> int:
+        return self.ray_cpus if self.ray_address and self.ray_cpus else self.threads
+
+    @property
     def memory_per_fit(self) -> int:
+        if self.ray_address and self.ray_memory_bytes:
+            return self.ray_memory_bytes
         return self.memory_bytes // self.workers // 2 // self.fit_slots
 
     @property
     def memory_for_bodies(self) -> int:
         return self.memory_bytes // self.workers // 5
+
+    @property
+    def largest_body(self) -> int:
+        """Parsing takes several times a body's size, before anything can estimate the rest of the work."""
+        return min(self.max_body_bytes, self.memory_for_bodies // 2)
 
     @property
     def memory_for_models(self) -> int:

@@ -77,7 +77,7 @@ def kill_rounds(servers: Sequence[Server], rounds: int, seed: int = 0) -> int:
             victim.kill()
         client = victim.start().client
         assert not [worker for worker in workers if is_running(worker)]
-        assert {job["status"] for job in client.get("/jobs").json()["jobs"]} <= {"succeeded", "failed"}
+        assert not any(client.get(f"/jobs?status={state}").json()["total"] for state in ("queued", "running"))
 
         stored = [each["version"] for each in client.get(f"/models/{model}/versions").json()["versions"]]
         assert stored == list(range(1, len(stored) + 1))
@@ -136,7 +136,8 @@ def soak(servers: Sequence[Server], predictions: int) -> tuple[int, list[float]]
     answers: set[bytes] = set()
     memory = []
     with refitting(servers, "soaked", itertools.count()) as acknowledged:
-        for server in itertools.islice(itertools.cycle(servers), 10):
+        for tenth, server in zip(range(10), itertools.cycle(servers)):
+            until(lambda tenth=tenth: len(acknowledged) > tenth)  # A short soak must not outrun the refits.
             with Connection(server) as connection:
                 for _ in range(predictions // 500):
                     answers.update(connection.post("/models/soaked/predict_proba", body, 50))

@@ -33,14 +33,17 @@ class Guard:
         self._keyless = api_key is None
         self._settings = settings
         self._models = frozenset(settings.predict_key_models)
-        self._max_body = min(settings.max_body_bytes, settings.memory_for_bodies)
+        self._max_body = settings.largest_body
         self._small_body = min(self._max_body, settings.predict_key_max_body_bytes)
 
     def admit(self, call: Call, needed: Role) -> None:
         """Refuse the call unless its sender has the role, and set the size of body that it may send."""
         role = self._identify(call, needed)
-        call.max_body = self._max_body if role is Role.ADMIN else self._small_body
-        if role is Role.ADMIN or needed is Role.ANYONE:
+        if role is Role.ADMIN:
+            call.max_body = self._max_body
+            return
+        call.max_body = self._small_body
+        if needed is Role.ANYONE:
             return
         if role is Role.ANYONE:
             problem = "is not valid" if b"authorization" in call.headers else "is missing"

@@ -1,15 +1,10 @@
 """The application: its routes, behind the gateway, over one process's service."""
 
-import asyncio
-import multiprocessing
 import os
 import shlex
-import signal
-import threading
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
-from types import FrameType
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
@@ -19,25 +14,29 @@ from starlette.exceptions import HTTPException
 from starlette.types import Receive, Scope, Send
 
 from app import logs
-from app.api import health, jobs, models, predicting, training
+from app.api import console, health, inference_protocol, jobs, models, predicting, tables, training
 from app.api.access import Guard, stored_key
 from app.api.call import SCOPE_KEY
 from app.api.gateway import Gateway
 from app.api.openapi import build_document
 from app.api.replies import invalid_request, problem, reply
 from app.api.routing import Role, Routes, allow
+from app.api.signals import Signals
 from app.errors import BoostdError, NotFound, Unexpected
-from app.jobs.service import Service, open_service, repeating
+from app.jobs.service import open_service, repeating
 from app.settings import Settings, is_loopback
 
 STARTUP_FAILURE = 3  # The exit code after which uvicorn does not start a process again.
 
 ROUTERS = [
     training.router,
+    tables.router,
     predicting.router,
     models.router,
     jobs.router,
+    inference_protocol.router,
     health.router,
+    console.router,
 ]
 
 
@@ -85,6 +84,7 @@ async def _answer_fault(request: Request, error: Exception) -> Response:
 @asynccontextmanager
 async def _lifespan(settings: Settings, application: Application) -> AsyncIterator[None]:
     logs.configure()
+    signals = Signals()
     async with AsyncExitStack() as stack:
         try:
             settings.data_dir.mkdir(0o700, parents=True, exist_ok=True)
@@ -97,7 +97,7 @@ async def _lifespan(settings: Settings, application: Application) -> AsyncIterat
         application.gateway = Gateway(inner, Routes(application.routes), service, guard)
         if settings.workers > 1:
             await stack.enter_async_context(repeating(1, application.gateway.metrics.share))
-        _stop_in_time(service)
+        signals.jobs = service.jobs
         logs.log.info("Ready", extra=logs.fields(data_dir=str(settings.data_dir), threads=settings.threads))
         yield
 
@@ -108,28 +108,3 @@ def _api_key(settings: Settings) -> SecretStr | None:
     key, folder = stored_key(settings), shlex.quote(str(settings.data_dir))
     logs.log.info("Requests need a key. To see it, run: boostd key --data-dir %s", folder)
     return key
-
-
-def _stop_in_time(service: Service) -> None:
-    """Start the jobs' deadline at the signal. The server says nothing until every request has ended."""
-    if threading.current_thread() is not threading.main_thread():
-        return
-    loop = asyncio.get_running_loop()
-
-    def handle(server_handler: Any, number: int, frame: FrameType | None) -> None:
-        impatient = service.jobs.draining and number == signal.SIGINT
-        loop.call_soon_threadsafe(service.jobs.abandon if impatient else service.jobs.begin_drain)
-        server_handler(number, frame)
-
-    for number in (signal.SIGINT, signal.SIGTERM):
-        if callable(server_handler := signal.getsignal(number)):
-            signal.signal(number, partial(handle, server_handler))
-
-    if supervisor := multiprocessing.parent_process():  # Under --workers, do not outlive it.
-
-        def follow_supervisor() -> None:
-            loop.remove_reader(supervisor.sentinel)
-            service.jobs.abandon()
-            signal.raise_signal(signal.SIGTERM)
-
-        loop.add_reader(supervisor.sentinel, follow_supervisor)

@@ -7,6 +7,7 @@ import zlib
 from typing import Annotated
 from urllib.parse import parse_qsl
 
+import numpy as np
 from fastapi import Depends, Request
 from starlette.types import Message, Receive, Scope
 
@@ -16,6 +17,8 @@ from app.jobs.service import Service
 STALL_SECONDS = 60  # An upload that sends nothing for this long is dropped.
 SMALL_BODY = 2**16  # Up to here, a body is taken even while large ones fill the memory.
 SCOPE_KEY = "boostd.call"
+
+_PIECE = 2**22
 
 
 class Call:
@@ -45,11 +48,12 @@ class Call:
 
     async def body(self) -> bytes:
         """The whole body, inflated. It counts against the memory for bodies until `release`."""
-        if declared := self.headers.get(b"content-length"):
-            self._admit(int(declared))  # Before the first read, which tells a waiting client to go ahead.
+        declared = int(self.headers.get(b"content-length", 0))
+        if declared > SMALL_BODY:
+            self._admit(declared)  # Before the first read, which tells a waiting client to go ahead.
         message = await self._receive()
         if message.get("more_body") or message["type"] != "http.request":
-            body = await self._gather(message)
+            body = await self._gather(message, declared)
         else:
             body = message.get("body", b"")
             self._hold(len(body))
@@ -61,11 +65,15 @@ class Call:
         self.service.body_bytes -= self._held
         self._held = 0
 
-    async def _gather(self, message: Message) -> bytes:
-        buffer = io.BytesIO()  # It grows in place and hands over its bytes without a copy.
+    async def _gather(self, message: Message, declared: int) -> bytes:
+        buffer = io.BytesIO(bytes(declared))  # It hands over its bytes without a copy.
+        paged_in = _PIECE
         try:
             while message["type"] == "http.request":
                 self._hold(buffer.tell() + len(message["body"]))
+                if paged_in < min(declared, buffer.tell() + len(message["body"])):
+                    await asyncio.to_thread(_page_in, buffer, paged_in)
+                    paged_in += _PIECE
                 buffer.write(message["body"])
                 if not message.get("more_body"):
                     return buffer.getvalue()
@@ -84,7 +92,7 @@ class Call:
         buffer = io.BytesIO()
         try:
             with gzip.GzipFile(fileobj=io.BytesIO(body)) as source:
-                while piece := await asyncio.to_thread(source.read, 2**22):
+                while piece := await asyncio.to_thread(source.read, _PIECE):
                     self._hold(buffer.tell() + len(piece))
                     buffer.write(piece)
         except (gzip.BadGzipFile, EOFError, zlib.error):
@@ -103,7 +111,7 @@ class Call:
         if size > self.max_body:
             raise TooLarge(
                 f"The body is over the limit of {self.max_body:,} bytes, counted after inflating. "
-                f"Send fewer rows, or raise {self._limit_name()}."
+                + self._advice()
             )
         if size > SMALL_BODY:
             service = self.service
@@ -111,13 +119,20 @@ class Call:
             if others + size > service.settings.memory_for_bodies:
                 raise QueueFull("Other requests' bodies fill the service's memory now. Try again shortly.")
 
-    def _limit_name(self) -> str:
+    def _advice(self) -> str:
         settings = self.service.settings
-        if self.max_body == settings.max_body_bytes:
-            return "BOOSTD_MAX_BODY_BYTES"
-        if self.max_body == settings.memory_for_bodies:
-            return "the service's memory"
-        return "BOOSTD_PREDICT_KEY_MAX_BODY_BYTES"
+        limits = {
+            settings.predict_key_max_body_bytes: "BOOSTD_PREDICT_KEY_MAX_BODY_BYTES",
+            settings.largest_body: "the service's memory",
+            settings.max_body_bytes: "BOOSTD_MAX_BODY_BYTES",
+        }
+        return f"Send less, or raise {limits[self.max_body]}." if self.max_body in limits else "Send less."
+
+
+def _page_in(buffer: io.BytesIO, start: int) -> None:
+    """Touch the next pages without the GIL. Getting them from the system is most of an upload's cost."""
+    with buffer.getbuffer() as view:
+        np.frombuffer(view, np.uint8)[start : start + _PIECE : 4096] = 0
 
 
 async def _current(request: Request) -> Call:

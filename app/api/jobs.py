@@ -47,7 +47,7 @@ async def cancel_job(call: Current, job: str) -> Response:
 @router.get(
     "/{job}/events",
     response_class=StreamingResponse,
-    responses={200: {"content": {"text/event-stream": {"schema": {"type": "string"}}}}},
+    responses={200: {"content": {"text/event-stream": {}}}},
 )
 async def follow_job(call: Current, job: str) -> Response:
     """Server-sent events, each holding the whole job as JSON. The stream closes when the job has ended."""

@@ -22,7 +22,7 @@ FILE = {"schema": {"type": "string", "format": "binary"}}
 
 _REFERENCE = "#/components/schemas/{model}"
 _FAULTS = {
-    400: "The body cannot be read.",
+    400: "The request or its body cannot be read.",
     401: "The key is missing or wrong.",
     403: "The key, or the request's origin, may not do this.",
     404: "There is no such model, version or job.",
@@ -35,7 +35,7 @@ _FAULTS = {
     503: "A worker or the database was lost (with `Retry-After`), or the stored model is damaged.",
     507: "The disk is full.",
 }
-_BODY_FAULTS = (400, 413, 415, 429)
+_BODY_FAULTS = (413, 415, 429)
 _HEADERS = {
     "Prefer": "`respond-async` answers 202 with a job, in place of waiting for the result.",
     "Idempotency-Key": "A retry with the same key joins the first request's job.",
@@ -119,7 +119,7 @@ def _complete(operation: Json, path: str, role: Role, schemas: Json) -> None:
     if role is not Role.ANYONE:
         operation["security"] = [{"key": []}, {}]  # A service on loopback may have no key.
         if not path.startswith("/v2"):
-            implied = [401, 403, 422, 503, *([404] if "{" in path else [])]
+            implied = [400, 401, 403, 422, 503, *([404] if "{" in path else [])]
             operation["responses"] = dict(sorted((operation["responses"] | _problems(implied)).items()))
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, TypeVar
 
 from fastapi import APIRouter, Response
@@ -11,6 +11,7 @@ from app.api import schemas
 from app.api.call import Call, Current
 from app.api.openapi import FILE, table_body, takes
 from app.api.options import Deciding, Pinned, Scoring, split_query
+from app.api.replies import JsonBytes
 from app.api.routing import Role, allow, direct
 from app.jobs.questions import write_answer
 from app.modeling import answers
@@ -24,9 +25,6 @@ T = TypeVar("T")
 
 router = APIRouter(prefix="/models/{id}", tags=["Predicting"])
 
-# Parsing holds the GIL, so a body over this size goes to a worker process. So does any Parquet or Arrow
-# table, whose size says little about its rows.
-PARSE_HERE_BYTES = 2**20
 # Work is counted in walks of one row down one tree. Up to this much takes a few milliseconds, on the event
 # loop. More goes to a thread, as kernels release the GIL.
 LOOP_WORK = 1_000_000
@@ -42,8 +40,7 @@ async def compute(
     model, service = served.model, call.service
     trees = max(100, len(model.ensemble.tree_outputs))
     work = trees * size // (_BYTES_PER_CELL * len(model.schema.features))
-    media_type = call.headers.get(b"content-type", b"").lower()
-    parse_here = size <= PARSE_HERE_BYTES and b"parquet" not in media_type and b"arrow" not in media_type
+    parse_here = size <= _most_to_parse_here(call.headers.get(b"content-type", b""))
     if parse_here and not wordy and work <= LOOP_WORK:
         return question(model, threads=1)
     threaded: Callable[[Model], T] = partial(question, threads=service.settings.threads)
@@ -52,8 +49,15 @@ async def compute(
     return await service.offload.ask(served, threaded)
 
 
+@lru_cache(64)
+def _most_to_parse_here(content_type: bytes) -> int:
+    """In bytes. Parsing holds the GIL, and a Parquet or Arrow table of any size may hold very many rows."""
+    return 0 if b"parquet" in content_type.lower() or b"arrow" in content_type.lower() else 2**20
+
+
 async def _answer(call: Call, ask: Callable[..., Any], kind: type[Pinned] = Pinned) -> Response:
-    number, query, options = None, [], {}
+    query: list[tuple[str, str]] = []
+    number, options = None, {}
     if call.scope["query_string"]:
         given, query = split_query(call, kind)
         options = given.model_dump(exclude_defaults=True)
@@ -65,7 +69,7 @@ async def _answer(call: Call, ask: Callable[..., Any], kind: type[Pinned] = Pinn
     question = partial(write_answer, ask, payload, options, served.version.number, media_type)
     wordy = not (tabular or ask is answers.score) or "staged" in options
     body, headers = await compute(call, served, question, len(payload.body), wordy=wordy)
-    return Response(body, 200, headers, media_type)
+    return Response(body, 200, headers, media_type) if headers else JsonBytes(body)
 
 
 def _route(path: str, answer: type[schemas.Answer], query: type[Pinned] = Pinned) -> Callable[[Any], Any]:

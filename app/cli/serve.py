@@ -34,7 +34,7 @@ def serve(**options: Any) -> None:
     from app import logs
 
     settings = _settings(options)
-    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"):
+    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
         os.environ.setdefault(name, str(settings.threads))
     _find_room_for_kernels(settings)
     logs.configure()
@@ -45,6 +45,7 @@ def serve(**options: Any) -> None:
         port=settings.port,
         workers=settings.workers,
         lifespan="on",
+        http="app.api.http:Protocol",
         ws="none",
         log_config=None,
         access_log=False,  # The application writes its own.

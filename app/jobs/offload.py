@@ -1,13 +1,15 @@
 """Putting a large question to a model in a worker. Parsing and writing JSON hold the GIL throughout."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from functools import partial
 from typing import TypeVar
 
 from app.errors import QueueFull
 from app.jobs import tasks
-from app.jobs.pool import Pool
+from app.jobs.pool import Pool, Worker
+from app.jobs.runner import Report
 from app.modeling.model import Model
 from app.modeling.native import dump_model
 from app.registry.registry import Served
@@ -24,18 +26,28 @@ class Offload:
         self._slots = asyncio.Semaphore(SLOTS)
         self._pending = 0
 
+    async def run(self, work: Callable[[Report], T]) -> T:
+        """Work that needs no model. It and its result must pickle."""
+        async with self._worker() as worker:
+            return await worker.run(work)
+
     async def ask(self, served: Served, question: Callable[[Model], T]) -> T:
         """`question(served.model)`, computed in a worker. The question and its answer must pickle."""
-        if self._pending >= MAX_WAITING:
-            raise QueueFull(f"{MAX_WAITING} large predictions are waiting already. Try again shortly.")
         key = served.version.key
+        async with self._worker() as worker:
+            if not await worker.run(partial(tasks.holds, key)):
+                # From memory, since the database may be down, or the version deleted by now.
+                file = await asyncio.to_thread(dump_model, served.model)
+                await worker.run(partial(tasks.hold, key, file))
+            return await worker.run(partial(tasks.ask, key, question))
+
+    @asynccontextmanager
+    async def _worker(self) -> AsyncIterator[Worker]:
+        if self._pending >= MAX_WAITING:
+            raise QueueFull(f"{MAX_WAITING:,} large requests are waiting already. Try again shortly.")
         self._pending += 1
         try:
             async with self._slots, self._pool.lease() as worker:
-                if not await worker.run(partial(tasks.holds, key)):
-                    # From memory, since the database may be down, or the version deleted by now.
-                    file = await asyncio.to_thread(dump_model, served.model)
-                    await worker.run(partial(tasks.hold, key, file))
-                return await worker.run(partial(tasks.ask, key, question))
+                yield worker
         finally:
             self._pending -= 1

@@ -34,7 +34,8 @@ def write_answer(
 
 def _for_header(warnings: list[str]) -> str:
     """A JSON list in ASCII, so that the users' text in it stays text."""
-    shown, size = [], 0
+    shown: list[str] = []
+    size = 0
     for warning in warnings:
         size += len(json.dumps(warning))
         if size > HEADER_BYTES:

@@ -111,7 +111,7 @@ class Run:
         return job, catalog.current_recipe(db, job.model)
 
     def _work_for(self, recipe: bytes | None) -> partial[Any]:
-        payload, limits = self.order.payload, (self._settings.threads, self._settings.memory_per_fit)
+        payload, limits = self.order.payload, (self._settings.fit_threads, self._settings.memory_per_fit)
         match self.order.kind:
             case "fit":
                 return partial(tasks.fit, payload, recipe, *limits)

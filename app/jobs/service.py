@@ -3,15 +3,16 @@
 import asyncio
 import fcntl
 import gc
-import os
 import sys
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AsyncExitStack, asynccontextmanager, closing
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, closing
 from dataclasses import dataclass
 
+from app.core.jit import CACHE
 from app.core.warmup import is_compiled, warm_up
 from app.errors import DatabaseLost, DiskFull
+from app.jobs.cluster import Cluster
 from app.jobs.manager import Jobs
 from app.jobs.offload import Offload
 from app.jobs.pool import Pool
@@ -63,7 +64,7 @@ class Service:
 @asynccontextmanager
 async def open_service(settings: Settings) -> AsyncIterator[Service]:
     async with AsyncExitStack() as stack:
-        _compile_once(settings)
+        _compile_once()
         pool = Pool()
         stack.push_async_callback(pool.close)
         pool.tend()
@@ -98,6 +99,7 @@ async def open_service(settings: Settings) -> AsyncIterator[Service]:
             await stack.enter_async_context(repeating(seconds, chore))
         stack.push_async_callback(jobs.drain)
 
+        bytes(2**23)  # Once it has freed a block this large, glibc stops returning each batch's memory.
         gc.freeze()  # A full collection over the libraries' objects would stall requests for 100 ms.
         sys.setswitchinterval(0.0005)  # The event loop waits this long whenever a thread has the GIL.
         yield service
@@ -130,20 +132,18 @@ async def repeating(seconds: float, chore: Callable[[], Awaitable[None]]) -> Asy
 
 def _runner(settings: Settings, pool: Pool) -> Runner:
     """Where fits and evaluations run."""
-    return pool
+    return Cluster(settings, pool) if settings.ray_address else pool
 
 
-def _compile_once(settings: Settings) -> None:
+def _compile_once() -> None:
     """Of the processes that start together, one compiles the kernels and the rest find them cached."""
     if is_compiled():
         return
-    folder = os.open(settings.data_dir, os.O_RDONLY)
-    try:
-        fcntl.flock(folder, fcntl.LOCK_EX)
+    with ExitStack() as stack:
+        if CACHE:
+            fcntl.flock(stack.enter_context((CACHE / "lock").open("w")), fcntl.LOCK_EX)
         if not is_compiled():
             log.info("Compiling the kernels for this machine. It takes up to a minute, on a first start only")
             start = time.monotonic()
             warm_up()
             log.info("Compiled in %.0f s", time.monotonic() - start)
-    finally:
-        os.close(folder)

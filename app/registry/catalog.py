@@ -78,7 +78,8 @@ def read_file(connection: Connection, version: Version) -> bytes:
 
 def current_recipe(connection: Connection, model: str) -> bytes | None:
     query = select(versions.c.recipe).join_from(models, versions, _IS_CURRENT).where(models.c.id == model)
-    return connection.scalar(query)
+    recipe: bytes | None = connection.scalar(query)
+    return recipe
 
 
 def surviving_keys(connection: Connection, model: str, numbers: Collection[int]) -> set[str]:

@@ -56,7 +56,7 @@ class Database:
                 return
             except DatabaseLost as error:
                 reason = str(error.__cause__).splitlines()[0]
-                if time.monotonic() > deadline or self._backend.engine.name == "sqlite":
+                if time.monotonic() > deadline or not self._backend.may_pass(error.__cause__):
                     raise CannotStart(f"The database cannot be opened: {reason}") from None
                 log.warning("Waiting for the database: %s", reason)
                 time.sleep(1)

@@ -24,6 +24,10 @@ class Backend(ABC):
     def is_full(self, error: BaseException | None) -> bool:
         """Whether the driver's error means that the disk has no room."""
 
+    def may_pass(self, error: BaseException | None) -> bool:
+        """Whether a failure to open the database is worth waiting out."""
+        return True
+
     def hold_reserve(self) -> None:  # noqa: B027
         """Set aside the disk space that deleting needs, or raise OSError."""
 
@@ -63,6 +67,9 @@ class SQLite(Backend):
         names = ("SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE")
         return getattr(error, "sqlite_errorname", None) in names
 
+    def may_pass(self, error: BaseException | None) -> bool:
+        return "BUSY" in getattr(error, "sqlite_errorname", "")  # Another process is making the file.
+
     def hold_reserve(self) -> None:
         if not self._reserve.exists():
             try:
@@ -75,7 +82,7 @@ class SQLite(Backend):
         self._reserve.unlink(missing_ok=True)
 
     def shrink(self) -> None:
-        with closing(self.engine.raw_connection()) as connection, suppress(sqlite3.OperationalError):
+        with suppress(sqlite3.OperationalError), closing(self.engine.raw_connection()) as connection:
             cursor: Any = connection.cursor()
             if cursor.execute("PRAGMA freelist_count").fetchone()[0] > 256:
                 cursor.executescript("PRAGMA incremental_vacuum(4096); PRAGMA wal_checkpoint;")

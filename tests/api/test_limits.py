@@ -25,7 +25,7 @@ MB = 1_000_000
 def small(tmp_path_factory):
     with Server(
         tmp_path_factory.mktemp("small"),
-        BOOSTD_MAX_BODY_BYTES="30MB",
+        BOOSTD_MAX_BODY_BYTES="20MB",
         BOOSTD_MEMORY_BYTES="250MB",  # So 50 MB for bodies.
         BOOSTD_MODEL_CACHE_BYTES="150KB",
         BOOSTD_MAX_QUEUE=2,
@@ -48,7 +48,7 @@ def announce(server, length):
 def test_a_body_over_the_limit_is_refused_however_it_comes(small):
     with announce(small, 10**12) as connection:
         assert connection.recv(12) == b"HTTP/1.1 413"
-    chunks = (b" " * MB for _ in range(31))
+    chunks = (b" " * MB for _ in range(21))
     assert "BOOSTD_MAX_BODY_BYTES" in refused(small.client.post("/models", content=chunks), 413)
     bomb = gzip.compress(b" " * 10 * MB) * 1000
     refused(small.client.post("/models", content=bomb, headers={"Content-Encoding": "gzip"}), 413)
@@ -56,10 +56,11 @@ def test_a_body_over_the_limit_is_refused_however_it_comes(small):
 
 
 def test_bodies_in_flight_share_a_budget_that_spares_small_ones(small):
-    padded = json.dumps({"X": ROWS}) + " " * 25 * MB
-    with announce(small, 30 * MB) as connection:
-        connection.sendall(b" " * 29 * MB)
-        until(lambda: metric(small.client, "boostd_body_bytes") == 29 * MB)
+    padded = json.dumps({"X": ROWS}) + " " * 15 * MB
+    with announce(small, 20 * MB) as first, announce(small, 20 * MB) as second:
+        for connection in (first, second):
+            connection.sendall(b" " * 19 * MB)
+        until(lambda: metric(small.client, "boostd_body_bytes") == 38 * MB)
         refused(small.client.post("/models/kept/predict", content=padded), 429)
         answer(small.client, "kept")
     until(lambda: metric(small.client, "boostd_body_bytes") == 0)
@@ -67,8 +68,8 @@ def test_bodies_in_flight_share_a_budget_that_spares_small_ones(small):
 
 
 def test_a_fit_that_would_need_too_much_memory_is_refused(small):
-    request = noise(30_000, 1, n_estimators=3) | {"y": [str(row % 1000) for row in range(30_000)]}
-    refused(small.client.post("/models", json=request), 413)
+    request = noise(30_000, 1, n_estimators=3) | {"y": [f"c{row % 1000}" for row in range(30_000)]}
+    assert "memory" in refused(small.client.post("/models", json=request), 413)
 
 
 def test_a_full_queue_refuses_new_jobs_but_not_retries(small):

@@ -125,6 +125,21 @@ def test_unknown_routes_and_methods_get_problems(client):
     refused(client.post("/models/asked/rollback", content="version=1"), 400)
 
 
+def test_an_offer_of_http2_does_not_cost_the_body(client):
+    offer = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": "AAMAAABk"}
+    response = client.post("/models/asked/predict_proba", json={"X": ROWS}, headers=offer)
+    assert response.content == answer(client, "asked")
+
+
+@pytest.mark.parametrize(
+    "start", [b"nonsense", b"GET / HTTP/1.1\r\nA: " + b"a" * 2**20], ids=["junk", "long"]
+)
+def test_what_is_not_http_gets_a_problem_too(server, start):
+    with socket.create_connection(("127.0.0.1", server.port), timeout=30) as connection:
+        connection.sendall(start)
+        assert b'"code":"unreadable_body"' in connection.recv(1000)
+
+
 def test_an_upload_cut_short_changes_nothing(server, client):
     before, body = answer(client, "asked"), json.dumps(labelled("cut")).encode()
     with socket.create_connection(("127.0.0.1", server.port)) as connection:

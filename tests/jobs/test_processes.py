@@ -1,20 +1,24 @@
 """Starting, stopping, and several serving processes behind one port."""
 
+import json
 import os
 import re
+import shutil
+import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 
+from app.core.jit import CACHE
 from benchmarks.resilience import is_running
 from benchmarks.serving import ROOT, until
-from tests.support import SLOW, TINY, answer, labelled, ok, refused, start_job, training
+from tests.support import SLOW, TINY, answer, labelled, noise, ok, refused, start_job, training
 
 
 def test_sigterm_lets_short_jobs_finish_and_fails_long_ones(start_server):
-    server = start_server(BOOSTD_DRAIN_SECONDS=4)
+    server = start_server(BOOSTD_DRAIN_SECONDS=2.5)
     client = server.client
     ok(client.put("/models/long", json=TINY), 201)
     before = answer(client, "long")
@@ -75,3 +79,51 @@ def test_a_start_that_cannot_work_says_why_in_a_line(tmp_path):
 def test_help_imports_nothing_heavy():
     check = "import sys, app.cli; sys.exit(bool({'numpy', 'fastapi', 'pydantic'} & set(sys.modules)))"
     subprocess.run([sys.executable, "-c", check], cwd=ROOT, check=True)
+
+
+def cache_folder(cwd, **env):
+    """Where a fresh process, which must be able to import every kernel, caches them."""
+    show = [sys.executable, "-c", "import app.core.warmup as warmup; print(warmup.CACHE)"]
+    return subprocess.check_output(show, cwd=cwd, env=os.environ | env, text=True).strip()
+
+
+def test_a_read_only_install_starts(start_server, server, tmp_path):
+    (tmp_path / "file").touch()
+    nowhere = {"XDG_CACHE_HOME": str(tmp_path / "file" / "cache")}  # Not even root can make this.
+    assert cache_folder(ROOT, **nowhere) == "None"
+    # The service falls back on its data folder. Kernels are put there first, to spare the test a compile.
+    shutil.copytree(CACHE, tmp_path / "cache" / CACHE.relative_to(CACHE.parents[2]))
+    homeless = start_server(BOOSTD_DATA_DIR=tmp_path, **nowhere)
+    ok(homeless.client.post("/models", json=TINY), 201)
+    assert "Compiling" not in homeless.log
+
+
+def test_a_change_to_any_kernel_file_leaves_the_cache_behind(tmp_path):
+    shutil.copytree(ROOT / "app", tmp_path / "app")
+    with (tmp_path / "app/core/intrinsics.py").open("a") as source:
+        source.write("# An upgrade.\n")
+    upgraded = cache_folder(tmp_path, XDG_CACHE_HOME=str(tmp_path))
+    assert upgraded.startswith(str(tmp_path))
+    assert not upgraded.endswith(CACHE.name)
+
+
+def test_a_first_start_says_what_it_is_doing_and_can_be_interrupted(tmp_path):
+    command = [sys.executable, "-m", "app", "serve", "--port=0", "--data-dir", tmp_path]
+    env = os.environ | {"XDG_CACHE_HOME": str(tmp_path)}
+    with subprocess.Popen(command, cwd=ROOT, env=env, stderr=subprocess.PIPE, text=True) as process:
+        said = next(line for line in process.stderr if "Compiling" in line or "Ready" in line)
+        process.send_signal(signal.SIGINT)
+    assert "Compiling" in said
+    assert process.returncode == 128 + signal.SIGINT
+
+
+def test_threaded_kernels_run_side_by_side_with_fits(server):
+    client, request = server.client, noise(n_estimators=300)
+    ok(client.put("/models/threaded", json=request), 201)
+    job, body = start_job(client, "beside"), json.dumps({"X": request["X"] * 4})
+    with ThreadPoolExecutor(4) as threads:
+        replies = list(
+            threads.map(lambda _: client.post("/models/threaded/predict", content=body), range(16))
+        )
+    assert all(ok(reply) == ok(replies[0]) for reply in replies)
+    assert ok(client.delete(f"/jobs/{job}"))["status"] == "cancelled"

@@ -16,7 +16,7 @@ from app.registry.database import VERSION_TABLE, Database
 from app.registry.engines import SQLite
 from app.registry.layout import metadata
 from benchmarks.resilience import kill_rounds, soak
-from benchmarks.serving import ROOT, Server
+from benchmarks.serving import ROOT, Server, until
 from tests.support import ROWS, TINY, answer, labelled, metric, noise, ok, refused, version_numbers
 
 
@@ -123,3 +123,14 @@ def test_migrations_build_the_layout_and_a_later_one_is_left_alone(tmp_path):
             connection.exec_driver_sql(f"UPDATE {VERSION_TABLE} SET version_num = '9999'")
         with pytest.raises(CannotStart, match="later release"):
             database.migrate()
+
+
+def test_the_space_of_deleted_models_goes_back_to_the_disk(server):
+    def size():
+        return (server.data_dir / "boostd.db").stat().st_size
+
+    ok(server.client.put("/models/bulky", json=noise(n_estimators=2000, learning_rate=0.001)), 201)
+    use_up_slack(server)
+    before = size()
+    ok(server.client.delete("/models/bulky"), 204)
+    until(lambda: size() < before - 2_000_000, 10)
