@@ -40,14 +40,14 @@ def infer(
     if options.threshold is not None and len(model.classes or ()) != 2:
         raise InvalidRequest("`threshold` applies only to a model of two classes. Leave it out.")
 
-    raw, warnings = answers._raw(model, table, threads)
+    raw, warnings = answers.raw_scores(model, table, threads)
     outputs: dict[OutputName, NDArray[Any]] = {}
     binary = []
     for output, own in wanted.items():
         if output == "predict" and model.classes:
-            outputs[output] = _typed(model, answers._predictions(model, raw, options.threshold))
+            outputs[output] = _typed(model, answers.predictions_from(model, raw, options.threshold))
         else:
-            outputs[output] = answers._linked(model, raw)
+            outputs[output] = answers.linked(model, raw)
         if own.binary_data if own and own.binary_data is not None else options.binary_data_output:
             binary.append(output)
 

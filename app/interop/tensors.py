@@ -16,7 +16,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from app.core.dtypes import Floats
 from app.errors import InvalidData, InvalidRequest, UnreadableBody, quote
 from app.tables.columns import is_exact, pack
-from app.tables.from_json import _numbers, _parse
+from app.tables.from_json import number_array, parse_json
 from app.tables.table import MAX_COLUMNS, Table, check_size
 from app.tables.text import counted
 
@@ -137,7 +137,7 @@ def _cut_arrays(text: bytes) -> tuple[bytes, dict[str, Floats]]:
                 end = at if (at := text.find(mark, start, end)) > 0 else end
             end = text.rfind(b"]", start, end) + 1
             if end - start > _WORTH_CUTTING:
-                values = _numbers(text[start:end], 2 if found[2] else 1, parser)
+                values = number_array(text[start:end], 2 if found[2] else 1, parser)
                 if values is not None:
                     kept += text[position:start], b'"@%d"' % start
                     arrays[f"@{start}"], position = values, end
@@ -146,14 +146,15 @@ def _cut_arrays(text: bytes) -> tuple[bytes, dict[str, Floats]]:
 
 def _validate(text: bytes) -> InferenceRequest:
     try:
-        return InferenceRequest.model_validate(_parse(text))
+        return InferenceRequest.model_validate(parse_json(text))
     except ValidationError as error:
         first = error.errors(include_input=False)[0]
         place = ".".join(map(str, first["loc"])) or "The body"
         raise InvalidRequest(f"{place} is not valid. {first['msg'].partition(' or instance')[0]}.") from None
     except ValueError:
         raise UnreadableBody(
-            f"The body is not valid JSON. If binary tensors follow the JSON, give its length in {HEADER}."
+            f"The body is not valid JSON. {HEADER} must give the JSON's length if binary tensors "
+            "follow it, and be left out if none do."
         ) from None
 
 

@@ -19,6 +19,7 @@ Answer = dict[str, Any]
 
 MAX_STAGED_VALUES = 20_000_000  # Rounds × rows × classes: some 400 MB of JSON.
 MAX_ANSWER_VALUES = 100_000_000
+MAX_STAGED_SCORES = 1_000_000_000  # Its answer is small, but every round ranks every row.
 
 
 def predict(model: Model, payload: Payload, *, threshold: float | None = None, threads: int = 1) -> Answer:
@@ -35,21 +36,21 @@ def predict_proba(model: Model, payload: Payload, *, threads: int = 1) -> Answer
 def predict_table(model: Model, table: Table, *, threshold: float | None = None, threads: int = 1) -> Answer:
     if threshold is not None and len(model.classes or ()) != 2:
         raise InvalidRequest("`threshold` applies only to a model of two classes. Leave it out.")
-    raw, warnings = _raw(model, table, threads)
-    return {"predictions": _predictions(model, raw, threshold), "warnings": warnings}
+    raw, warnings = raw_scores(model, table, threads)
+    return {"predictions": predictions_from(model, raw, threshold), "warnings": warnings}
 
 
 def predict_proba_table(model: Model, table: Table, *, threads: int = 1) -> Answer:
     require_classes(model)
-    raw, warnings = _raw(model, table, threads)
-    return {"classes": model.classes, "probabilities": _linked(model, raw), "warnings": warnings}
+    raw, warnings = raw_scores(model, table, threads)
+    return {"classes": model.classes, "probabilities": linked(model, raw), "warnings": warnings}
 
 
 def staged_predict(model: Model, payload: Payload, *, threads: int = 1) -> Answer:
     request, table = read_rows(payload, model.schema)
     _limit(table, model.ensemble.n_rounds, MAX_STAGED_VALUES)
     X, warnings = model.schema.encode(table)
-    stages = [_predictions(model, raw.copy()) for raw in model.predictor.staged_raw(X)]
+    stages = [predictions_from(model, raw.copy()) for raw in model.predictor.staged_raw(X)]
     return _keeping({"stages": stages, "warnings": warnings}, request, table)
 
 
@@ -58,13 +59,14 @@ def staged_predict_proba(model: Model, payload: Payload, *, threads: int = 1) ->
     request, table = read_rows(payload, model.schema)
     _limit(table, model.ensemble.n_rounds * n_classes, MAX_STAGED_VALUES)
     X, warnings = model.schema.encode(table)
-    stages = [_linked(model, raw.copy()) for raw in model.predictor.staged_raw(X)]
+    stages = [linked(model, raw.copy()) for raw in model.predictor.staged_raw(X)]
     return _keeping({"classes": model.classes, "stages": stages, "warnings": warnings}, request, table)
 
 
 def score(model: Model, payload: Payload, *, staged: bool = False, threads: int = 1) -> Answer:
     request, table = read_request(payload, ScoreRequest, lambda _: expected_names(model.schema))
     _limit(table, model.ensemble.n_outputs, MAX_ANSWER_VALUES)
+    _limit(table, staged * model.ensemble.n_rounds * model.ensemble.n_outputs, MAX_STAGED_SCORES)
     target = (
         request.target if request.target is not None or request.y is not None else _target_in(table, model)
     )
@@ -113,19 +115,20 @@ def require_classes(model: Model) -> int:
     return len(model.classes)
 
 
-def _raw(model: Model, table: Table, threads: int) -> tuple[Floats, list[str]]:
+def raw_scores(model: Model, table: Table, threads: int) -> tuple[Floats, list[str]]:
     _limit(table, model.ensemble.n_outputs, MAX_ANSWER_VALUES)
     X, warnings = model.schema.encode(table)
     return model.predictor.raw(X, threads), warnings
 
 
-def _linked(model: Model, raw: Floats) -> Floats:
+def linked(model: Model, raw: Floats) -> Floats:
+    """A regressor's predictions, or a classifier's probabilities."""
     return np.ascontiguousarray(model.loss.link(raw))
 
 
-def _predictions(model: Model, raw: Floats, threshold: float | None = None) -> Any:
+def predictions_from(model: Model, raw: Floats, threshold: float | None = None) -> Any:
     if model.classes is None:
-        return _linked(model, raw)
+        return linked(model, raw)
     chosen = model.loss.decide(raw) if threshold is None else model.loss.link(raw)[:, 1] >= threshold
     return model.labels[chosen.astype(np.intp, copy=False)].tolist()
 

@@ -147,8 +147,8 @@ class Labelled:
                 return self.numbers(), None
             _require(np.isfinite(typed), typed, "cannot be a label")
             _check_class_count(len(values))
-            # JSON's own numbers keep their type, and whole ones that a float cannot hold keep their digits.
-            as_sent = self.subject == "y" and not isinstance(self.target[0], str)
+            # A 1.0 in `y` comes back as 1.0, and whole numbers that a float cannot hold keep their digits.
+            as_sent = self.subject == "y" and float in set(map(type, self.target))
             if as_sent or not is_exact(values):
                 return self._classes(self.cells())
             whole = bool((values % 1 == 0).all())

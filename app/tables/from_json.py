@@ -78,17 +78,24 @@ def to_table(value: Any, body_bytes: int) -> Table:
     return Table.from_rows([cells], list(value))
 
 
-def _parse(text: bytes) -> Any:
+def parse_json(text: bytes) -> Any:
     try:
         value = orjson.loads(text)
     except orjson.JSONDecodeError:  # Slower, but it knows the NaN and Infinity that Python writes.
         value = pydantic_core.from_json(text)
     # Parsers let the last of two equal keys win. Only the slowest can tell, so count the keys first.
     n_keys = _count_keys(value)
-    if text.count(b":") > n_keys and text.count(b'":') + text.count(b'" :') > n_keys:
+    if _count(text, b":") > n_keys and text.count(b'":') + text.count(b'" :') > n_keys:
         with suppress(RecursionError):
             json.loads(text, object_pairs_hook=lambda pairs: _refuse_doubles([key for key, _ in pairs]))
     return value
+
+
+def _count(text: bytes, byte: bytes) -> int:
+    """NumPy is ten times as quick, once the text is long enough to pay for the call."""
+    if len(text) < _SMALL:
+        return text.count(byte)
+    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord(byte)))
 
 
 def _count_keys(value: Any, depth: int = 3) -> int:
@@ -111,7 +118,7 @@ def _refuse_doubles(keys: list[str]) -> None:
 def _read_object(text: bytes, body: bytes) -> dict[str, Any]:
     """Parse `text`, which is what remains of `body`."""
     try:
-        members = _parse(text)
+        members = parse_json(text)
     except ValueError:
         raise _unreadable(body) from None
     if not isinstance(members, dict):
@@ -142,12 +149,12 @@ def _start_of_table(body: bytes) -> re.Match[bytes] | None:
     for match in islice(_X.finditer(body), 2):
         with suppress(ValueError):
             closed = body[: match.end()] + (b"]}" if match[1] == b"[" else b"}}")
-            if next(reversed(_parse(closed))) == "X":
+            if next(reversed(parse_json(closed))) == "X":
                 return match
     return None
 
 
-def _numbers(text: bytes, dimensions: int, parser: simdjson.Parser) -> Floats | None:
+def number_array(text: bytes, dimensions: int, parser: simdjson.Parser) -> Floats | None:
     """An array of nothing but numbers and missing values, without a Python object for any of them."""
     if b'"' in text:
         return None
@@ -160,7 +167,7 @@ def _numbers(text: bytes, dimensions: int, parser: simdjson.Parser) -> Floats | 
         values = np.frombuffer(items.as_buffer(of_type="d"))
         # The buffer is flat whatever the nesting was, so the shape needs proof.
         shape = (len(items), *set(map(len, items))) if dimensions == 2 else (len(items),)
-        brackets = np.count_nonzero(np.frombuffer(text, np.uint8) == ord("["))
+        brackets = _count(text, b"[")
         if len(shape) != dimensions or brackets != 1 + len(items) * (dimensions - 1):
             return None
         values = values.reshape(shape)
@@ -180,8 +187,8 @@ def _cut_columns(body: bytes, position: int) -> tuple[list[tuple[str, Column]], 
             if not (comma := _COMMA.match(body, end)):
                 break
             text = body[key.end() : end]
-            values = _numbers(text, 1, parser) if len(text) > _SMALL // 4 else None
-            columns.append((orjson.loads(key[1]), pack(_parse(text)) if values is None else values))
+            values = number_array(text, 1, parser) if len(text) > _SMALL // 4 else None
+            columns.append((orjson.loads(key[1]), pack(parse_json(text)) if values is None else values))
             check_size(0, len(columns))
             position = comma.end()
     return columns, position
@@ -197,14 +204,14 @@ def _cut_rows(body: bytes, position: int) -> tuple[list[Table], int]:
     with suppress(ValueError):
         while (end := body.rfind(between[0], position, position + size)) > 0:
             text = b"".join((b"[", memoryview(body)[position : end + 1], b"]"))
-            matrix = _numbers(text, 2, parser)
+            matrix = number_array(text, 2, parser)
             if matrix is not None and matrix.size:
                 piece = Table.from_matrix(matrix)
                 _check_width(piece.width, pieces[0].width if pieces else piece.width, pieces, 0)
             elif len(body) <= _MIXED_PIECE:
                 break
             else:
-                piece, size = _from_items(_parse(text), pieces, room), max(_MIXED_PIECE, 64 * first_row)
+                piece, size = _from_items(parse_json(text), pieces, room), max(_MIXED_PIECE, 64 * first_row)
                 piece = Table(piece.n_rows, piece.width, piece.names, gaps=piece.gaps, packed=_packed(piece))
             pieces.append(piece)
             room -= piece.n_rows * piece.width

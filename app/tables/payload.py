@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from bs4.dammit import UnicodeDammit
-
 from app.errors import UnsupportedMediaType, quote
 
 Format = Literal["json", "csv", "parquet", "arrow"]
@@ -52,5 +50,7 @@ class Payload:
         charset = self.content_type.lower().partition("charset=")[2].partition(";")[0].strip('" ')
         if charset in ("", "utf-8") and self.body.isascii():  # Spares a large body two copies.
             return self.body
+        from bs4.dammit import UnicodeDammit  # Slow to import, and most bodies never come this far.
+
         text = UnicodeDammit(self.body, charset.split(), user_encodings=["utf-8", "cp1252", "latin-1"])
         return (text.unicode_markup or "").encode(errors="replace")
