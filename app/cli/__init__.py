@@ -3,10 +3,20 @@
 import click
 
 from app import __version__
+from app.cli.commands import evaluate, fit, models, predict, rollback
 from app.cli.serve import backup, key, serve
 
+_EXAMPLES = """\b
+boostd serve
+boostd fit customers.csv --target churn --id churn
+boostd predict churn new_customers.csv --proba"""
 
-@click.group(commands=[serve, key, backup], context_settings={"help_option_names": ["-h", "--help"]})
+
+@click.group(
+    commands=[serve, fit, predict, evaluate, models, rollback, key, backup],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    epilog=_EXAMPLES,
+)
 @click.version_option(__version__, prog_name="boostd")
 def main() -> None:
     """Gradient boosting as a REST service: post a table, get a model."""

@@ -37,7 +37,7 @@ class PreviewQuery(Typing, CsvOptions): ...
 
 
 def preview(payload: Payload) -> dict[str, Any]:
-    request, table = read_request(payload, PreviewRequest, lambda _: None)
+    request, table = read_request(payload, PreviewRequest, lambda _: ())
     categorical = set(table.select(request.categorical or (), "`categorical`"))
     warnings: list[str] = []
     columns = [_describe(table, position, categorical, warnings) for position in range(table.width)]

@@ -1,0 +1,145 @@
+"""The service's answers, laid out for people. Every cell is `Text`, which rich never reads as markup."""
+
+import json
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
+
+import click
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from app.cli.client import Json
+from app.cli.faults import plain
+
+_METRICS = ("log_loss", "accuracy", "auc", "average_precision", "brier", "rmse", "mae", "r2")
+_SHOWN_FEATURES = 10
+_SHOWN_CLASSES = 8
+_BAR_WIDTH = 24
+
+
+def number(value: float | None) -> str:
+    if value is None:
+        return "-"
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:#.4g}"
+
+
+def show_json(answer: Json) -> None:
+    click.echo(json.dumps(answer))  # In ASCII, so with every control character escaped.
+
+
+def show_model(model: Json) -> None:
+    state = "serving" if model["active"] else "not serving"
+    _say(Text.assemble((model["id"], "bold"), f", version {model['version']}, {state}"))
+    _say(_purpose(model))
+    facts = [_counted(model["n_samples"], "row"), _counted(model["n_features"], "feature")]
+    facts.append(_counted(model["n_iterations"], "round"))
+    if model["fit_seconds"] is not None:
+        facts.append(f"preset {model['params'].get('preset')}, fitted in {model['fit_seconds']:.2f} s")
+    _say(", ".join(filter(None, facts)))
+
+    if model["validation"]:
+        scores = {"this model": model["validation"]} | (model.get("baselines") or {})
+        names = _metric_names(model["validation"], model["params"].get("loss"))
+        rows = ([name, *(number(each.get(metric)) for metric in names)] for name, each in scores.items())
+        _table(["Held out", *names], rows, numeric=names)
+    elif losses := model["history"]["train_loss"]:
+        _say(f"Training loss {number(losses[0])} to {number(losses[-1])}; no rows were held out.")
+    _show_importances(model)
+    if "versions" in model:
+        _list("Version", model["versions"], lambda v: f"{v['version']}{' (serving)' * v['active']}")
+    _warn(model["warnings"])
+
+
+def show_evaluation(evaluation: Json) -> None:
+    results, main = evaluation["results"], evaluation["metric"]
+    _say(f"{evaluation['task'].capitalize()}, {evaluation['n_samples']:,} rows, {evaluation['folds']} folds")
+    names = [name for name in _metric_names(results[0]["metrics"]) if name not in (main, "average_precision")]
+    rows = (
+        [
+            result["name"],
+            f"{number(result['metrics'][main])} ± {number(result['std'][main])}",
+            *(number(result["metrics"][name]) for name in names),
+        ]
+        for result in results
+    )
+    _table(["Model", main, *names], rows, numeric=[main, *names])
+    _say(f"\n{evaluation['verdict']}")
+    _warn(evaluation["warnings"])
+
+
+def show_models(page: Json) -> None:
+    if page["models"]:
+        _list("Model", page["models"], lambda model: f"{model['id']} v{model['version']}", gap=0)
+    else:
+        _say("There are no models yet. Fit one with: boostd fit FILE --target COLUMN")
+
+
+def show_rollback(model: Json) -> None:
+    _say(f"{model['id']} now serves version {model['version']}.")
+
+
+def _purpose(model: Json) -> str:
+    target = "" if model["target"] is None else f" of {plain(model['target'])}"
+    labels = [
+        plain(label if isinstance(label, str) else json.dumps(label)) for label in model["classes"] or ()
+    ]
+    if len(labels) > _SHOWN_CLASSES:
+        labels[_SHOWN_CLASSES:] = [f"and {len(labels) - _SHOWN_CLASSES} more"]
+    return f"{model['task'].capitalize()}{target}{': ' * bool(labels)}{', '.join(labels)}"
+
+
+def _metric_names(metrics: Json, loss: str | None = None) -> list[str]:
+    """With the model's own loss, where no usual metric measures it."""
+    return ["loss"] * (loss in ("huber", "quantile", "poisson")) + [n for n in _METRICS if n in metrics]
+
+
+def _show_importances(model: Json) -> None:
+    ranked = sorted(zip(model["feature_importances"], model["features"], strict=True), key=lambda p: -p[0])
+    top = ranked[0][0] or 1
+    rows = [
+        [feature["name"], feature["type"], f"{share:.1%}", "█" * round(_BAR_WIDTH * share / top)]
+        for share, feature in ranked[:_SHOWN_FEATURES]
+    ]
+    if rest := ranked[_SHOWN_FEATURES:]:
+        rows.append([f"and {len(rest):,} more", "", f"{sum(share for share, _ in rest):.1%}", ""])
+    _table(["Feature", "type", "gain", ""], rows, numeric=["gain"])
+
+
+def _list(title: str, summaries: Iterable[Json], name: Callable[[Json], str], gap: int = 1) -> None:
+    def row(summary: Json) -> list[str]:
+        metrics = summary["validation"] or {}
+        metric = "log_loss" if summary["task"] == "classification" else "rmse"
+        held_out = f"{metric} {number(metrics[metric])}" if metric in metrics else "-"
+        rows = "-" if summary["n_samples"] is None else f"{summary['n_samples']:,}"
+        fitted = datetime.fromisoformat(summary["created_at"]).astimezone()
+        return [name(summary), summary["task"], rows, held_out, f"{fitted:%Y-%m-%d %H:%M}"]
+
+    _table([title, "task", "rows", "held out", "fitted"], map(row, summaries), numeric=["rows"], gap=gap)
+
+
+def _table(
+    header: Sequence[str], rows: Iterable[Sequence[str]], numeric: Sequence[str], gap: int = 1
+) -> None:
+    table = Table(box=None, pad_edge=False)
+    for title in header:
+        table.add_column(Text(title), justify="right" if title in numeric else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(plain(cell)) for cell in row))
+    console = Console()
+    console.width = console.width if console.is_terminal else 10_000  # For grep, a row is one line.
+    console.line(gap)
+    console.print(table)
+
+
+def _counted(count: int | None, noun: str) -> str:
+    return "" if count is None else f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _say(text: Text | str) -> None:
+    Console().print(Text(text) if isinstance(text, str) else text, soft_wrap=True)
+
+
+def _warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        click.echo(f"{click.style('Warning:', fg='yellow')} {plain(warning)}", err=True)

@@ -1,0 +1,79 @@
+// The public HTTP API, which is all that the console uses.
+
+import { askForKey, currentKey } from "./key.js";
+
+export class ApiError extends Error {
+  constructor({ detail, code }) {
+    super(detail);
+    this.code = code;
+  }
+}
+
+export const modelPath = (id) => `models/${encodeURIComponent(id)}`;
+export const isPending = (job) => job.status === "queued" || job.status === "running";
+
+/** `query` is an object, or a list of pairs. Entries without a value are left out. */
+export function urlOf(path, query = {}) {
+  const url = new URL(path, document.baseURI);
+  const pairs = Array.isArray(query) ? query : Object.entries(query);
+  url.search = new URLSearchParams(pairs.filter(([, value]) => value != null));
+  return url;
+}
+
+/** A successful response. It asks for the key, and tries again, for as long as that is what is wrong. */
+export async function send(method, path, options = {}) {
+  const { query, json, body = JSON.stringify(json), signal } = options;
+  const key = currentKey();
+  const headers = {
+    ...(json && { "Content-Type": "application/json" }),
+    ...(key && { Authorization: `Bearer ${key}` }),
+    ...options.headers,
+  };
+  const response = await fetch(urlOf(path, query), {
+    method,
+    headers,
+    body,
+    signal,
+    cache: "no-store",
+  }).catch((error) => {
+    if (error.name === "AbortError") throw error;
+    const file = body instanceof File ? ", or the file has changed since it was chosen" : "";
+    throw new ApiError({ code: "unreachable", detail: `The service does not answer${file}.` });
+  });
+  if (response.ok) return response;
+
+  const problem = await response.json().catch(() => ({}));
+  problem.detail ??= `Something other than the service answered, with status ${response.status}.`;
+  const needsKey = response.status === 401 || (response.status === 403 && key);
+  if (needsKey && (currentKey() !== key || (await askForKey(problem.detail))))
+    return send(method, path, options);
+  throw new ApiError(problem);
+}
+
+export const call = async (...request) => parse(await (await send(...request)).text());
+
+/** A job's states until it ends. This reads the stream itself because EventSource cannot send a key. */
+export async function* watch(id, signal) {
+  for (;;) {
+    const response = await send("GET", `jobs/${encodeURIComponent(id)}/events`, { signal });
+    const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+    const read = () => reader.read().catch(() => ({ done: true }));
+    for (let piece, pending = ""; !(piece = await read()).done;) {
+      const events = (pending + piece.value).split("\n\n");
+      pending = events.pop();
+      if (!events.length) continue;
+      const job = parse(events.at(-1).slice("data:".length)); // Each event is the whole job.
+      yield job;
+      if (!isPending(job)) return;
+    }
+    await new Promise((resolve) => setTimeout(resolve, 1000)); // The stream broke: connect again.
+  }
+}
+
+/** A label of more digits than a float holds stays text, instead of being shown rounded. */
+const parse = (text) =>
+  JSON.parse(text, (_, value, context) =>
+    Math.abs(typeof value === "number" && value) > Number.MAX_SAFE_INTEGER && /^-?\d+$/.test(context?.source)
+      ? context.source
+      : value,
+  );

@@ -1,0 +1,114 @@
+// The plots, drawn by Chart.js in the page's colours.
+
+import "./vendor/chart.umd.min.js";
+import { h } from "./dom.js";
+import { counted, number, percent } from "./format.js";
+
+const { Chart } = globalThis;
+const darkness = matchMedia("(prefers-color-scheme: dark)");
+const colour = (name) => () => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
+
+Chart.defaults.font = {
+  ...Chart.defaults.font,
+  family: getComputedStyle(document.body).fontFamily,
+  size: 11,
+};
+Chart.defaults.locale = "en";
+
+const points = (xs, ys) => (ys ?? []).map((y, index) => ({ x: xs[index], y }));
+const series = (label, name, data, extra) => ({
+  label,
+  data,
+  borderColor: colour(name),
+  backgroundColor: colour(name),
+  borderWidth: 2,
+  pointRadius: 0,
+  showLine: true,
+  ...extra,
+});
+const guide = (data) =>
+  series("", "faint", data, { borderWidth: 1, borderDash: [4, 4], pointHoverRadius: 0, order: 1 });
+const axis = (title, { ticks, ...extra } = {}) => ({
+  type: "linear",
+  title: { display: true, text: title, color: colour("muted"), padding: 2 },
+  ticks: { color: colour("muted"), maxTicksLimit: 6, maxRotation: 0, ...ticks },
+  grid: { color: colour("grid"), tickLength: 6, tickColor: "transparent" },
+  border: { display: false },
+  ...extra,
+});
+
+function plot(signal, description, datasets, scales, label, interaction = { mode: "nearest" }) {
+  const canvas = h("canvas", { role: "img", "aria-label": description });
+  const element = h("div.plot", {}, canvas);
+  const tooltip = {
+    filter: (item) => item.dataset.label,
+    displayColors: false,
+    callbacks: { title: () => "", label },
+  };
+  const chart = new Chart(canvas, {
+    type: "scatter",
+    data: { datasets },
+    options: {
+      animation: false,
+      maintainAspectRatio: false,
+      interaction: { intersect: false, ...interaction },
+      plugins: { legend: { display: false }, tooltip },
+      scales,
+    },
+  });
+  darkness.addEventListener("change", () => chart.update(), { signal });
+  signal.addEventListener("abort", () => chart.destroy());
+  return { element, chart };
+}
+
+/** A plot of the losses, and the function that draws a history in it. */
+export function lossCurve(signal) {
+  const datasets = [series("Training", "second", [], { order: 1 }), series("Held out", "accent", [])];
+  const scales = {
+    x: axis("Round", { min: 0, bounds: "data", ticks: { precision: 0, includeBounds: false } }),
+    y: axis("Loss"),
+  };
+  const label = ({ dataset, raw }) => `${dataset.label}, round ${raw.x}: ${number(raw.y)}`;
+  const { element, chart } = plot(signal, "The loss after each round", datasets, scales, label, {
+    mode: "index",
+  });
+  const heldOut = h("li.accent", { hidden: true }, "Held out");
+
+  function draw({ train_loss, validation_loss, round = [...train_loss.keys()] }) {
+    datasets[0].data = points(round, train_loss);
+    datasets[1].data = points(round, validation_loss);
+    heldOut.hidden = !validation_loss?.some((loss) => loss != null);
+    chart.update();
+  }
+  return { element: [h("ul.legend", {}, h("li", {}, "Training"), heldOut), element], draw };
+}
+
+export function calibrationPlot(signal, { predicted, observed, count }) {
+  const most = Math.max(...count);
+  const pointRadius = count.map((rows) => 2 + 4 * Math.sqrt(rows / most));
+  const datasets = [
+    series("Calibration", "accent", points(predicted, observed), {
+      pointRadius,
+      pointHoverRadius: 7,
+      clip: false,
+    }),
+    guide(points([0, 1], [0, 1])),
+  ];
+  const share = { min: 0, max: 1, ticks: { format: { style: "percent" }, stepSize: 0.25 } };
+  const label = ({ raw, dataIndex }) =>
+    `Predicted ${percent(raw.x)}, observed ${percent(raw.y)} (${counted(count[dataIndex], "row")})`;
+  const scales = { x: axis("Predicted", share), y: axis("Observed", share) };
+  return plot(signal, "Observed frequency against predicted probability", datasets, scales, label).element;
+}
+
+export function residualPlot(signal, { predicted, actual }) {
+  const errors = actual.map((value, index) => value - predicted[index]);
+  const dots = { showLine: false, pointRadius: 2.5, borderWidth: 0, backgroundColor: colour("dot") };
+  const datasets = [
+    series("Residuals", "accent", points(predicted, errors), dots),
+    guide(points([Math.min(...predicted), Math.max(...predicted)], [0, 0])),
+  ];
+  const label = ({ raw, dataIndex }) => `Predicted ${number(raw.x)}, actual ${number(actual[dataIndex])}`;
+  const scales = { x: axis("Predicted"), y: axis("Actual − predicted") };
+  return plot(signal, "Residuals against predictions", datasets, scales, label).element;
+}

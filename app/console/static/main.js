@@ -1,0 +1,61 @@
+// Shows the view that the address names. A view is `async (signal, ...parts) => elements`, and its signal
+// aborts when the user leaves it.
+
+import { fill, h } from "./dom.js";
+import { toModels } from "./routes.js";
+import { jobView } from "./views/job.js";
+import { modelView } from "./views/model.js";
+import { modelsView } from "./views/models.js";
+import { trainingView } from "./views/training.js";
+import { fault, heading } from "./widgets.js";
+
+const VIEWS = new Map([
+  ["", modelsView],
+  ["new", trainingView],
+  ["jobs", jobView],
+  ["models", modelView],
+]);
+const main = document.querySelector("main");
+let current = new AbortController();
+
+async function show(event) {
+  current.abort();
+  const { signal } = (current = new AbortController());
+  main.ariaBusy = true;
+  const [name, ...parts] = location.hash.slice(2).split("/");
+  const content = await build(name, parts, signal).catch(failure);
+  if (signal.aborted) return;
+
+  fill(main, content).ariaBusy = false;
+  const [models, training] = document.querySelectorAll("nav a");
+  const isTraining = name === "new" || name === "jobs";
+  models.ariaCurrent = !isTraining;
+  training.ariaCurrent = isTraining;
+  const title = main.querySelector("h1");
+  document.title = `${title.firstChild.textContent} · boostd`;
+  scrollTo(0, 0);
+  if (event) title.focus({ preventScroll: true }); // So that the keyboard goes on from the new view's top.
+}
+
+async function build(name, parts, signal) {
+  if (!VIEWS.has(name) || (["jobs", "models"].includes(name) && !parts[0])) {
+    throw Object.assign(new Error("The console has no page at this address."), { code: "not_found" });
+  }
+  return VIEWS.get(name)(signal, ...parts.map(decodeURIComponent));
+}
+
+function failure(error) {
+  const titles = { not_found: "Not found", unauthorized: "A key is needed", unreachable: "No connection" };
+  const way =
+    error.code === "not_found"
+      ? h("a.button", { href: toModels }, "See all models")
+      : h("button", { onclick: show }, error.code === "unauthorized" ? "Enter the key" : "Try again");
+  return h("div.narrow", {}, heading(titles[error.code] ?? "That did not work"), fault(error, way));
+}
+
+addEventListener("hashchange", show);
+// A file that is dropped beside the drop zone must not replace the page.
+for (const name of ["dragover", "drop"]) {
+  addEventListener(name, (event) => event.dataTransfer.types.includes("Files") && event.preventDefault());
+}
+show();

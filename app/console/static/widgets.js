@@ -1,0 +1,142 @@
+// Pieces that several views share.
+
+import { fill, h } from "./dom.js";
+
+export const heading = (title, subtitle, ...actions) =>
+  h(
+    "header.heading",
+    {},
+    h("div", {}, h("h1", { tabindex: -1 }, title), subtitle && h("p.muted", {}, subtitle)),
+    h("div.actions", {}, actions),
+  );
+
+export const card = (title, note, ...content) =>
+  h(
+    "section.card",
+    { "aria-label": title },
+    h("header", {}, h("h2", {}, title), note && h("p.muted", {}, note)),
+    content,
+  );
+
+/** An error as the API words it. */
+export const fault = (error, ...actions) =>
+  h("div.notice.fault", { role: "alert" }, h("p", {}, error.message), actions);
+
+export const warnings = (texts) =>
+  texts?.length
+    ? h(
+        "ul.notice.warning",
+        { "aria-label": "Warnings" },
+        texts.map((text) => h("li", {}, text)),
+      )
+    : null;
+
+export function field(title, control, hint) {
+  const id = (control.id = title.toLowerCase().replaceAll(" ", "-"));
+  if (hint) control.setAttribute("aria-describedby", `${id}-hint`);
+  return h(
+    "div.field",
+    {},
+    h("label", { for: id }, title),
+    control,
+    hint && h("small.muted", { id: `${id}-hint` }, hint),
+  );
+}
+
+/** `choices` are pairs of a value and its title. */
+export const select = (attributes, choices, chosen) =>
+  h(
+    "select",
+    attributes,
+    choices.map(([value, title]) => h("option", { value, selected: value === chosen }, title)),
+  );
+
+export const bar = (share) => h("span.bar", {}, h("span", { style: { width: `${100 * share}%` } }));
+
+/** Each row's first cell is its header. Wide tables scroll sideways, by keyboard too. */
+export function table(label, titles, rows) {
+  const row = ([first, ...rest]) =>
+    h(
+      "tr",
+      {},
+      h("th", { scope: "row" }, first),
+      rest.map((cell) => h("td", {}, cell)),
+    );
+  return h(
+    "div.scroller",
+    { tabindex: 0, role: "group", "aria-label": label },
+    h(
+      "table",
+      {},
+      h(
+        "thead",
+        {},
+        h(
+          "tr",
+          {},
+          titles.map((title) => h("th", { scope: "col" }, title)),
+        ),
+      ),
+      h("tbody", {}, rows.map(row)),
+    ),
+  );
+}
+
+/** The first few items' elements, and a button for the rest. A table can have thousands of columns. */
+export function someOf(items, most, render) {
+  if (items.length <= most + 1) return items.map(render);
+  const onclick = () => {
+    const rest = items.slice(most).map(render);
+    more.replaceWith(fill(new DocumentFragment(), rest));
+    rest[0].querySelector("input, select")?.focus();
+  };
+  const more = h(
+    "button.quiet.more",
+    { type: "button", onclick },
+    `Show all ${items.length.toLocaleString("en")}`,
+  );
+  return [items.slice(0, most).map(render), more];
+}
+
+/** A listener that runs `work` one at a time, marks its button meanwhile, and shows a failure in `place`. */
+export function attempt(place, work) {
+  let busy = false;
+  return async (event) => {
+    event.preventDefault();
+    if (busy) return;
+    const button = event.submitter ?? event.currentTarget;
+    button.ariaBusy = busy = true;
+    fill(place);
+    try {
+      await work();
+    } catch (error) {
+      fill(place, fault(error)).scrollIntoView({ block: "nearest" });
+    } finally {
+      button.ariaBusy = busy = false;
+    }
+  };
+}
+
+/** A modal question. Resolves to whether it was accepted. */
+export function ask(title, content, accept, { danger = false } = {}) {
+  const form = h(
+    "form",
+    { method: "dialog" },
+    h("h2", {}, title),
+    content,
+    h(
+      "div.actions",
+      {},
+      h("button", { type: "button", onclick: () => dialog.close() }, "Cancel"),
+      h(danger ? "button.danger" : "button.primary", { value: "yes" }, accept),
+    ),
+  );
+  const dialog = document.body.appendChild(h("dialog", { "aria-label": title }, form));
+  dialog.showModal();
+  return new Promise((resolve) => {
+    dialog.addEventListener("close", () => {
+      dialog.remove();
+      resolve(dialog.returnValue === "yes");
+    });
+  });
+}
