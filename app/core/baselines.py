@@ -1,7 +1,6 @@
-"""Cheap models that boosting should beat. Each is fitted on `train` and returns raw scores for the rows X."""
+"""Cheap models that boosting should beat. Each is fitted on a fold and returns raw scores for its held rows."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
@@ -11,52 +10,48 @@ from app.core.dtypes import Floats
 from app.core.ensemble import level_keys
 from app.core.folds import Fold
 from app.core.grower import Grower
-from app.core.losses import Batch, Loss
+from app.core.losses import Batch, Loss, SquaredError
 from app.core.presets import Settings
 from app.core.problem import bin_data, prepare
 
 _ONE_HOT_LEVELS = 50
 _LINEAR_CELLS = 4_000_000  # A linear model has all the rows that it can use long before boosting has.
+_WHITENED_COLUMNS = 400  # The cost grows with their cube.
 _FOREST_TREES = 100
 _FOREST_ROWS = 20_000  # For each tree.
 
 
-def constant(train: Dataset, X: Floats, loss: Loss) -> Floats:
-    return np.tile(loss.start(train.y, np.zeros(0) if train.weight is None else train.weight), (len(X), 1))
+def constant(data: Dataset, fold: Fold, loss: Loss) -> Floats:
+    return np.tile(loss.start(data.y[fold.train], data.dense_weight(fold.train)), (len(fold.held), 1))
 
 
-def linear(train: Dataset, X: Floats, loss: Loss, seed: int) -> Floats:
+def linear(data: Dataset, fold: Fold, loss: Loss, seed: int) -> Floats:
     """Ridge, logistic or Poisson regression on standardised columns, with an L2 penalty of 1."""
-    random = np.random.default_rng(seed)
-    most = max(2000, _LINEAR_CELLS // (train.n_columns * train.n_outputs))
+    train, most = fold.train, max(2000, _LINEAR_CELLS // (data.n_columns * data.n_outputs))
     if len(train) > most:
-        train = train.take(np.sort(random.choice(len(train), most, replace=False)))
-    design = _design(train, X, random)
-    seen, unseen = design[: len(train)], design[len(train) :]
-    weight = np.ones(len(train)) if train.weight is None else train.weight
+        train = np.sort(np.random.default_rng(seed).choice(train, most, replace=False))
+    y, weight = data.y[train], data.dense_weight(train)
+    seen, unseen = np.split(_design(data.take(np.concatenate([train, fold.held])), len(y), seed), [len(y)])
     if loss.is_logarithmic:
-        start = constant(train, X[:1], loss)
-        return start + unseen @ _minimise_loss(
-            seen, Batch.of(train.y, weight, np.tile(start.T, len(train))), loss
-        )
+        start = np.array([loss.start(y, weight)])
+        return start + unseen @ _minimise(loss, seen, Batch.of(y, weight, np.tile(start.T, len(y))))
 
-    centre, weighted = np.average(train.y, weights=weight), seen * weight[:, None]
-    slopes = np.linalg.solve(weighted.T @ seen + np.eye(seen.shape[1]), weighted.T @ (train.y - centre))
+    slopes = _minimise(
+        SquaredError(), seen, Batch.of(y - np.average(y, weights=weight), weight, np.zeros((1, len(y))))
+    )
     # The intercept is the loss's own, so that a quantile is compared with a quantile.
-    return (unseen @ slopes + loss.start(train.y - seen @ slopes, weight)[0])[:, None]
+    return unseen @ slopes + loss.start(y - seen @ slopes[:, 0], weight)
 
 
-def _design(train: Dataset, X: Floats, random: np.random.Generator) -> Floats:
-    """Training rows and then X, as a column of ones, numbers, flags for missing values, and categories."""
-    n, both = len(train), np.concatenate([train.X, X])
-    targets, order = categories.targets_of(train.y, train.n_classes), random.permutation(n)
-    weight = np.ones(n) if train.weight is None else train.weight
-    numbers, flags = [both[:, train.column_levels == 0]], [np.ones((len(both), 1))]
-    for column in np.flatnonzero(train.column_levels).tolist():
-        keys = level_keys(both, (column,))
-        if train.column_levels[column] <= _ONE_HOT_LEVELS:
+def _design(data: Dataset, n: int, seed: int) -> Floats:
+    """A constant (large, so as to escape the penalty), categories, flags for missing values and numbers, scaled by the first `n` rows."""
+    encoder = categories.Encoder(data, np.arange(len(data)), n, seed)
+    numbers, flags = [data.X[:, data.column_levels == 0]], [np.full((len(data), 1), 30.0)]
+    for column in np.flatnonzero(data.column_levels).tolist():
+        if data.column_levels[column] <= _ONE_HOT_LEVELS:
+            keys = level_keys(data.X, (column,))
             flags.append(keys[:, None] == np.unique(keys[:n]))
-        elif encoded := categories.encode((column,), keys, targets, weight, order):
+        elif encoded := encoder.encode((column,)):
             numbers.append(encoded.features)
 
     values = np.hstack(numbers)
@@ -69,22 +64,29 @@ def _design(train: Dataset, X: Floats, random: np.random.Generator) -> Floats:
     return np.hstack([*flags, np.clip(values / np.where(spread > 1e-14, spread, np.inf), -20, 20)])
 
 
-def _minimise_loss(design: Floats, batch: Batch, loss: Loss) -> Floats:
+def _minimise(loss: Loss, design: Floats, batch: Batch) -> Floats:
     """Coefficients (columns, outputs) to add to the batch's raw scores."""
-    start = batch.raw.copy()
+    start, per_loss = batch.raw.copy(), 0.5 if isinstance(loss, SquaredError) else 1.0
     loss.derive(batch, 0, len(design), 0.0)
     # In coordinates where the starting curvature is the identity, a few dozen steps are enough.
-    curvature = (design * batch.hessian.mean(axis=0)[:, None]).T @ design
-    sizes, axes = np.linalg.eigh(curvature)
-    whiten = axes / np.sqrt(np.maximum(sizes, 0) + 1)
+    weighted = design * batch.hessian.mean(axis=0)[:, None]
+    if design.shape[1] <= _WHITENED_COLUMNS:
+        sizes, axes = np.linalg.eigh(weighted.T @ design)
+    else:
+        sizes, axes = (weighted * design).sum(axis=0), None
+    scales = 1 / np.sqrt(np.maximum(sizes, 0) + 1)[:, None]
+
+    def slopes_at(point: Floats) -> Floats:
+        return scales * point if axes is None else axes @ (scales * point)
 
     def objective(point: Floats) -> tuple[float, Floats]:
-        slopes = whiten @ point
+        slopes = slopes_at(point)
         np.add(start, slopes.T @ design.T, out=batch.raw)
-        value = loss.derive(batch, 0, len(design), 0.0) + (slopes * slopes).sum() / 2
-        return value, whiten.T @ ((batch.gradient @ design).T + slopes)
+        value = per_loss * loss.derive(batch, 0, len(design), 0.0) + (slopes * slopes).sum() / 2
+        gradient = (batch.gradient @ design).T + slopes
+        return value, scales * (gradient if axes is None else axes.T @ gradient)
 
-    return whiten @ _lbfgs(objective, np.zeros((design.shape[1], len(start))))
+    return slopes_at(_lbfgs(objective, np.zeros((design.shape[1], len(start)))))
 
 
 def _lbfgs(objective: Callable[[Floats], tuple[float, Floats]], point: Floats) -> Floats:
@@ -111,46 +113,48 @@ def _lbfgs(objective: Callable[[Floats], tuple[float, Floats]], point: Floats) -
     return point
 
 
-def forest(train: Dataset, X: Floats, loss: Loss, seed: int, threads: int) -> Floats:
+def forest(data: Dataset, fold: Fold, loss: Loss, seed: int, threads: int) -> Floats:
     """The mean of deep trees, each on its own sample of rows. More than two classes get a forest each."""
-    data = train.followed_by(replace(train, X=X, y=np.zeros(len(X)), weight=None))
+    n_train = len(fold.train)
     settings = Settings(
         max_depth=None,
-        min_samples_leaf=1 if train.n_classes else 3,
-        max_features="sqrt" if train.n_classes else 0.5,
-        subsample=min(0.632, _FOREST_ROWS / len(train)),  # The share of distinct rows in a bootstrap sample.
+        min_samples_leaf=1 if data.n_classes else 3,
+        max_features="sqrt" if data.n_classes else 0.5,
+        subsample=min(0.632, _FOREST_ROWS / n_train),  # The share of distinct rows in a bootstrap sample.
         max_bins=64,
         random_state=seed,
     )
-    fold = Fold.holding(np.arange(len(data)) >= len(train))
-    problem = prepare(data, bin_data(data, len(train), settings, threads), fold, settings, threads)
-    targets = categories.targets_of(data.y, data.n_classes).T
-    batch = Batch.of(data.y, data.weight, targets)
-    centres = np.average(targets[:, : len(train)], axis=1, weights=train.weight)[:, None]
-    batch.hessian[:] = 1.0 if data.weight is None else data.weight
-    batch.gradient[:] = batch.hessian * (targets - centres)
-
-    grower, means = (
-        Grower(problem.layout, batch, settings, data.n_columns, 1.0, threads),
-        np.zeros((len(targets), len(X))),
+    problem = prepare(data, bin_data(data, len(data), settings, threads), fold, settings, threads)
+    targets, weight = (
+        categories.targets_of(problem.y, data.n_classes).T,
+        data.dense_weight(np.concatenate(fold)),
     )
-    n_trees = max(_FOREST_TREES // 4, _FOREST_TREES * 3 // max(3, len(targets)))
-    for _ in range(n_trees):
+    centres = np.average(targets[:, :n_train], axis=1, weights=weight[:n_train])[:, None]
+    batch = Batch.of(problem.y, problem.weight, targets)
+    batch.gradient[:], batch.hessian[:] = weight * (targets - centres), weight
+
+    grower = Grower(problem.layout, batch, settings, data.n_columns, 1.0, threads)
+    sums, counts = np.zeros_like(batch.raw), np.zeros(len(weight))
+    for _ in range(max(_FOREST_TREES // 4, _FOREST_TREES * 3 // max(3, len(targets)))):
         grower.draw()
-        for output, mean in enumerate(means):
+        is_out = np.ones(len(weight))
+        is_out[:n_train][grower.drawn] = 0
+        counts += is_out
+        for output, total in enumerate(sums):
             tree = grower.grow(output)
-            mean += (tree.leaf_sums[:, 0] / tree.leaf_sums[:, 1])[tree.leaf_of[len(train) :]] / n_trees
-    return _as_raw((means + centres).T, train, loss)
+            total += is_out * (tree.leaf_sums[:, 0] / tree.leaf_sums[:, 1])[tree.leaf_of]
+    out_of_bag, held = np.split((centres + sums / np.maximum(counts, 1)).T, [n_train])
+    if loss.is_logarithmic:
+        return _as_raw(held, float(centres[0, 0]), loss)
+    return held + loss.start(problem.y[:n_train] - out_of_bag[:, 0], weight[:n_train])
 
 
-def _as_raw(means: Floats, train: Dataset, loss: Loss) -> Floats:
-    if not loss.is_logarithmic:
-        return means
+def _as_raw(means: Floats, centre: float, loss: Loss) -> Floats:
     if not loss.is_classification:
-        return np.log(np.maximum(means, 1e-3 * train.y.mean() + 1e-300))
+        return np.log(np.maximum(means, 1e-3 * centre + 1e-300))
     # A unanimous vote is not certainty, and log loss would make a single such miss infinite.
-    floor = 0.5 / _FOREST_TREES / train.n_outputs
+    floor = 0.5 / _FOREST_TREES / loss.n_outputs
     shares = np.maximum(means, 0) + floor
-    if train.n_outputs > 1:
+    if loss.n_outputs > 1:
         return np.log(shares)
     return np.log(shares / (np.maximum(1 - means, 0) + floor)) / getattr(loss, "odds_per_score", 1.0)

@@ -6,8 +6,10 @@ from app.core.jit import routine, step
 from app.core.pairs import choose_scales, count_of
 from app.core.routing import place_cut
 from app.core.splitting import INVALID, beats
-from app.core.tasks import DIVIDE, MEASURE, QUANTISE, SEARCH, share
+from app.core.tasks import BUILD, DIVIDE, MEASURE, QUANTISE, SEARCH, share
 from app.core.workspace import NONE, PARTITION_CHUNK, SCRATCH, Workspace
+
+_SHARE_ROWS = 2048  # Fewer are not worth a histogram of their own.
 
 
 @step
@@ -130,7 +132,13 @@ def search(w: Workspace) -> None:
         for turn in range(2):
             seed = now["seed"] - ((now["n_branches"] + turn) << 16)
             draw_features(seed, w.rules[0]["n_features"], w.shuffled, w.allowed[turn])
-    share(w, SEARCH, n_blocks)
+    for entry in range(now["n_todo"]):
+        now["entry"], now["n_shares"] = entry, 0
+        if len(w.shares) and w.todo[entry, 0] != NONE:
+            branch = w.branches[w.todo[entry, 0]]
+            now["n_shares"] = min(1 + (branch["stop"] - branch["start"]) // _SHARE_ROWS, 1 + len(w.shares))
+            share(w, BUILD, now["n_shares"])
+        share(w, SEARCH, n_blocks)
     now["n_todo"] = 0
     for found in w.found[1:]:
         for turn in range(2):

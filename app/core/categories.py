@@ -5,16 +5,21 @@ CatBoost, the training rows are put in a random order and each is encoded from t
 Other rows, and the model, use the statistics of all training rows.
 """
 
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
+from app.core.dataset import Dataset
 from app.core.dtypes import Floats, Ints
-from app.core.ensemble import Encoding
+from app.core.ensemble import Encoding, level_keys
 from app.core.jit import kernel
 
 _SIGNIFICANT = 3.0  # Standard deviations above what random levels would show.
-_WELL_KNOWN = 50  # Rows for each level, from which even a useless column does no harm.
+_FEW_LEVELS, _MANY_ROWS = 32, 50  # With so few levels, or so many rows for each, even noise does no harm.
+_PAIRED_COLUMNS, _PAIRS, _PAIR_ROWS = 10, 24, 100_000
+_PAIR_LEVELS = 300  # Trees can tell fewer combinations apart by themselves.
+CROSS = 0
 
 
 class Encoded(NamedTuple):
@@ -22,7 +27,7 @@ class Encoded(NamedTuple):
     features: Floats  # (rows, outputs)
 
 
-class Spread(NamedTuple):
+class Effect(NamedTuple):
     """How far the levels' means differ."""
 
     significance: float
@@ -34,72 +39,101 @@ def targets_of(y: Floats, n_classes: int) -> Floats:
     return (y[:, None] == np.arange(n_classes)).astype(np.float64) if n_classes > 2 else y[:, None].copy()
 
 
-def level_sums(levels: Ints, n_levels: int, targets: Floats, weight: Floats) -> tuple[Floats, Floats]:
-    """Each level's weighted sums of targets, and its weight."""
-    sums, weights = np.zeros((n_levels, targets.shape[1])), np.zeros(n_levels)
-    _run_through(np.arange(len(levels)), levels, targets, weight, 1.0, sums, weights, np.zeros((0, 0)))
-    return sums, weights
+class Encoder:
+    """Encodes the `rows` of a data set, from the targets of the first `n_train` of them."""
+
+    def __init__(self, data: Dataset, rows: Ints, n_train: int, seed: int) -> None:
+        self._data, self._rows, train = data, rows, rows[:n_train]
+        self._weight = data.dense_weight(train)
+        self._order = np.random.default_rng(seed).permutation(n_train)
+        self._targets = targets_of(data.y[train], data.n_classes)
+        self._targets -= np.average(self._targets, axis=0, weights=self._weight)
+        self._targets /= np.abs(self._targets).max() or 1.0  # Fourth powers must not overflow.
+
+    def encode(self, columns: tuple[int, ...], with_counts: bool = False) -> Encoded | None:
+        """Statistics of one column or a pair, or None if its levels are only noise, as ids are."""
+        n_train, keys = len(self._order), level_keys(self._data.X, columns)[self._rows]
+        known, levels = np.unique(keys[:n_train], return_inverse=True)
+        effect = _effect(levels, self._targets, self._weight)
+        if effect.significance < _SIGNIFICANT and len(known) > max(_FEW_LEVELS, n_train / _MANY_ROWS):
+            return None
+        seen, values = _ordered_means(self._order, levels, self._targets, self._weight, effect.prior_weight)
+        if CROSS:
+            for k in range(CROSS):
+                inside = self._order % CROSS == k
+                _, v = _ordered_means(
+                    np.flatnonzero(~inside), levels, self._targets, self._weight, effect.prior_weight
+                )
+                seen[inside] = v[levels[inside]]
+        if with_counts:
+            counts = np.bincount(levels, minlength=len(values))
+            # Like a new row, a training row counts only the others of its level.
+            seen, values = np.column_stack([seen, counts[levels] - 1]), np.column_stack([values, counts])
+        at = np.minimum(np.searchsorted(known, keys[n_train:]), len(known) - 1)
+        others = values[np.where(known[at] == keys[n_train:], at, len(known))]
+        return Encoded(Encoding(columns, known, values), np.vstack([seen, others]))
+
+    def telling_pairs(self) -> list[tuple[int, int]]:
+        """The pairs of columns whose combinations say most about what the columns alone leave unexplained."""
+        sizes = self._data.column_levels
+        sample = self._order[:_PAIR_ROWS]
+        residuals, weight, levels = self._targets[sample], self._weight[sample], {}
+        for column in np.argsort(sizes, kind="stable")[-_PAIRED_COLUMNS:].tolist():
+            if sizes[column]:
+                levels[column] = own = level_keys(self._data.X, (column,))[self._rows[sample]]
+                prior_weight = _effect(own, residuals, weight).prior_weight
+                residuals -= _ordered_means(np.arange(len(sample)), own, residuals, weight, prior_weight)[0]
+        found = []
+        for a, b in combinations(sorted(levels), 2):
+            if sizes[a] * sizes[b] > _PAIR_LEVELS:
+                _, both = np.unique(levels[a] << 32 | levels[b], return_inverse=True)
+                found.append((_effect(both, residuals, weight).significance, a, b))
+        most = max(4, _PAIRS // residuals.shape[1])
+        return [
+            (a, b) for significance, a, b in sorted(found, reverse=True)[:most] if significance > _SIGNIFICANT
+        ]
 
 
-def spread_of(levels: Ints, n_levels: int, centred: Floats, weight: Floats) -> Spread:
-    """A one-way analysis of variance, pooled over the outputs."""
-    sums, weights = level_sums(levels, n_levels, centred, weight)
-    squares = (weight * weight)[:, None] * centred * centred
-    own, _ = level_sums(levels, n_levels, squares, np.ones(len(levels)))
-    # Products of two different rows of one level: without an effect of the level, their mean is 0.
-    cross = (sums * sums - own).sum(axis=1)
-    pairs = weights * weights - np.bincount(levels, weight * weight, n_levels)
-    fourth = np.bincount(levels, (squares * squares).sum(axis=1), n_levels)
-    damp = 1 / np.maximum(weights, 1e-100)
-    noise = np.sqrt(2 * (damp * damp * np.maximum((own * own).sum(axis=1) - fourth, 0)).sum())
-    signal = float((damp * cross).sum())
-    if signal <= 0 or noise <= 0:
-        return Spread(0.0, 100.0)
-    between = signal / (damp * pairs).sum()
-    total = float(np.average((centred * centred).sum(axis=1), weights=weight))
-    return Spread(signal / noise, float(np.clip(total / between - 1, 1.0, 100.0)))
+def _effect(levels: Ints, centred: Floats, weight: Floats) -> Effect:
+    """A one-way analysis of variance, from the products of two different rows of one level.
+
+    If the level has no effect, such a product has a mean of 0; otherwise its mean is the effect's variance.
+    """
+    weights = np.bincount(levels, weight)
+    damp = 1 / np.maximum(weights, 1.0)  # So that the largest levels do not drown the rest.
+
+    def products(values: Floats, scale: Floats) -> float:
+        return float((scale * (np.bincount(levels, values) ** 2 - np.bincount(levels, values**2))).sum())
+
+    terms = (centred * weight[:, None]).T
+    signal, noise = (
+        sum(products(term, damp) for term in terms),
+        sum(2 * products(term**2, damp**2) for term in terms),
+    )
+    n_products = products(weight, damp)
+    if min(signal, noise, n_products) <= 1e-12:
+        return Effect(0.0, 100.0)
+    variance = np.average((centred**2).sum(axis=1), weights=weight)
+    return Effect(signal / noise**0.5, float(np.clip(variance * n_products / signal - 1, 1.0, 100.0)))
 
 
-def encode(
-    columns: tuple[int, ...], keys: Ints, targets: Floats, weight: Floats, order: Ints
-) -> Encoded | None:
-    """Encode every row's key, from the training rows, which come first. None if the levels are only noise."""
-    n_train = len(targets)
-    known, levels = np.unique(keys[:n_train], return_inverse=True)
-    prior = np.average(targets, axis=0, weights=weight)
-    unit = np.abs(targets - prior).max() or 1.0
-    centred = (targets - prior) / unit
-    spread = spread_of(levels, len(known), centred, weight)
-    if len(known) < 2 or (
-        spread.significance < _SIGNIFICANT and n_train < _WELL_KNOWN * len(known) and len(known) > 32
-    ):
-        return None
-
-    sums, weights = np.zeros((len(known) + 1, targets.shape[1])), np.zeros(len(known) + 1)
-    features = np.empty((len(keys), targets.shape[1]))
-    _run_through(order, levels, centred, weight, spread.prior_weight, sums, weights, features)
-    values = sums / (weights + spread.prior_weight)[:, None]
-    at = np.minimum(np.searchsorted(known, keys[n_train:]), len(known) - 1)
-    features[n_train:] = values[np.where(known[at] == keys[n_train:], at, len(known))]
-    return Encoded(Encoding(columns, known, values), features)
+def _ordered_means(
+    order: Ints, levels: Ints, targets: Floats, weight: Floats, prior_weight: float
+) -> tuple[Floats, Floats]:
+    """Each row's level's mean over the rows before it; and each level's over all rows, then the prior."""
+    before, sums = np.zeros_like(targets), np.zeros((levels.max() + 2, targets.shape[1]))
+    weights = np.full(len(sums), prior_weight)
+    _run_through(order, levels, targets, weight, sums, weights, before)
+    return before, sums / weights[:, None]
 
 
 @kernel
 def _run_through(
-    order: Ints,
-    levels: Ints,
-    targets: Floats,
-    weight: Floats,
-    prior_weight: float,
-    sums: Floats,
-    weights: Floats,
-    before: Floats,
+    order: Ints, levels: Ints, targets: Floats, weight: Floats, sums: Floats, weights: Floats, before: Floats
 ) -> None:
-    """Add up the rows in `order`. Unless it is empty, `before` gets each row's level's mean so far."""
     for row in order:
         level = levels[row]
         for output in range(targets.shape[1]):
-            if len(before):
-                before[row, output] = sums[level, output] / (weights[level] + prior_weight)
+            before[row, output] = sums[level, output] / weights[level]
             sums[level, output] += weight[row] * targets[row, output]
         weights[level] += weight[row]

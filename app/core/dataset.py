@@ -35,6 +35,9 @@ class Dataset:
     def weight_of(self, rows: Ints) -> Floats | None:
         return None if self.weight is None else self.weight[rows]
 
+    def dense_weight(self, rows: Ints) -> Floats:
+        return np.ones(len(rows)) if self.weight is None else self.weight[rows]
+
     def normalised(self) -> Self:
         """With float64 arrays, and weights of mean 1 so that penalties keep their meaning. Equal weights are none."""
         weight = self.weight

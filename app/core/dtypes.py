@@ -13,6 +13,8 @@ Rows = NDArray[np.uint32]
 Bytes = NDArray[np.uint8]
 Flags = NDArray[np.bool_]
 Records = NDArray[np.void]
+PAIR = np.dtype([("gradient", np.int64), ("hessian", np.int64)], align=True)
+Pairs = NDArray[np.void]
 Record = Any  # One element of a structured array.
 
 # A matrix of either order, as one type, so that kernels are compiled once: cells, row step, column step.

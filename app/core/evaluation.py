@@ -48,9 +48,9 @@ def evaluate(
             "boosting": Predictor(fit(train, params, threads=threads, progress=report).ensemble).raw(
                 held.X, threads
             ),
-            "linear": baselines.linear(train, held.X, loss, params.random_state),
-            "forest": baselines.forest(train, held.X, loss, params.random_state, threads),
-            "constant": baselines.constant(train, held.X, loss),
+            "linear": baselines.linear(data, fold, loss, params.random_state),
+            "forest": baselines.forest(data, fold, loss, params.random_state, threads),
+            "constant": baselines.constant(data, fold, loss),
         }
         for name, raw in raws.items():
             scores[name].append(score(loss, held.y, raw, held.weight))

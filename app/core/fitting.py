@@ -5,24 +5,26 @@ from dataclasses import replace
 
 import numpy as np
 
-from app.core.booster import Booster
+from app.core import auto, baselines
+from app.core.bagging import Bag, Member, loss_curve, run
 from app.core.dataset import Dataset
+from app.core.dtypes import Floats
 from app.core.ensemble import LEAF
-from app.core.folds import Fold, hold_out
+from app.core.folds import Fold, hold_out, k_folds
 from app.core.layout import STRIDE
-from app.core.losses import loss_for, loss_of
-from app.core.metrics import diagnostics, score
+from app.core.losses import Loss, loss_for
+from app.core.metrics import Metrics, diagnostics, score
 from app.core.params import Params
-from app.core.predictor import Predictor
-from app.core.presets import defaults, overlay, preset_of
+from app.core.presets import Plan, plan_of, preset_of
 from app.core.problem import bin_data, prepare
 from app.core.results import Fit, OnProgress, Progress
-from app.core.stopping import Stopping
+from app.core.threads import spread
 from app.core.workspace import HISTOGRAM_BYTES
 
 __all__ = ["Fit", "Progress", "fit", "memory_needed"]
 
 _CELLS_FOR_A_THREAD = 4000  # Rows × features. With fewer, sharing a tree costs more than it saves.
+_BOOSTING_TIME = 0.75  # Of `auto`'s time budget. The rest is for blending and scoring.
 
 
 def fit(
@@ -33,68 +35,93 @@ def fit(
     threads: int = 1,
     progress: OnProgress | None = None,
 ) -> Fit:
-    """Fit `data`. An exception from `progress`, which is called every round, ends the fit."""
-    started, preset = time.monotonic(), preset_of(params)
-    if preset == "auto":
-        preset = "classic"
-    settings = overlay(defaults(preset, params, len(data)), params, data)
-    if validation is not None:
-        settings = replace(settings, validation_fraction=None)
-    elif settings.n_iter_no_change and not settings.validation_fraction:
-        settings = replace(settings, validation_fraction=0.1)
-    for part in (data, validation):
-        if part is not None:
-            loss_for(params, data).check(part.y)
-
+    """Fit `data`. An exception from `progress`, which is called for every round, ends the fit."""
+    started, preset, loss = time.monotonic(), preset_of(params), loss_for(params, data)
+    for part in filter(None, (data, validation)):
+        loss.check(part.y)
+    plan = (auto.plan_of if preset == "auto" else plan_of)(data, params, validation is not None)
     n_seen, data = len(data), data.normalised()
     if validation is not None:
         data = data.followed_by(validation.normalised())
-    if settings.validation_fraction:
-        fold = hold_out(data, settings.validation_fraction, settings.random_state)
+
+    folds = _folds(plan, data, n_seen)
+    members = _members(plan, data, n_seen, folds, threads)
+    budget = (params.time_budget or np.inf) * (_BOOSTING_TIME if preset == "auto" else 1)
+    is_finished = run(members, started + budget, threads, progress)
+
+    bag, is_held = Bag(members, data, folds, threads), len(folds[0].held) > 0
+    if plan.refits:
+        whole = [Fold.holding(np.zeros(len(data), np.bool_))]
+        members = _members(plan, data, n_seen, whole, threads)
+        run(members, np.inf, threads, None)
+    ensemble = (Bag(members, data, whole, threads) if plan.refits else bag).ensemble()
+    if len(members) * len(members[0].boosters) == 1:
+        train_loss = members[0].train_loss[: ensemble.n_rounds + 1]
     else:
-        fold = Fold.holding(np.arange(len(data)) >= n_seen)
-    threads = max(1, min(threads, data.X.size // _CELLS_FOR_A_THREAD))
-    booster = Booster(
-        prepare(data, bin_data(data, n_seen, settings, threads), fold, settings, threads), settings, threads
-    )
+        train_loss = loss_curve(ensemble, data if len(folds) > 1 else data.take(folds[0].train))
 
-    stopping = Stopping(settings, started)
-    while True:
-        booster.boost()
-        if progress:
-            held_loss = booster.validation_loss[-1] if booster.validation_loss else None
-            progress(Progress(booster.n_rounds, settings.n_estimators, booster.train_loss[-1], held_loss))
-        if stopping.is_due(booster.n_rounds, booster.validation_loss):
-            break
-
-    n_rounds = stopping.served(booster.n_rounds)
-    ensemble = booster.ensemble(n_rounds)
-    metrics = None
-    if len(fold.held):
-        held = data.take(fold.held)
-        scored = loss_of(ensemble), held.y, Predictor(ensemble).raw(held.X, threads), held.weight
-        metrics = score(*scored) | diagnostics(*scored)
     notes = {
-        f"The time budget ran out after {booster.n_rounds} rounds.": stopping.is_out_of_time,
+        f"The time budget ran out after {max(member.n_rounds for member in members)} rounds.": not is_finished,
         "No tree found a split, so every row gets the same prediction.": (
             ensemble.nodes["feature"] == LEAF
         ).all(),
-        "`max_features` 1 means one feature for each split; leave it out to use all of them.": type(
+        "`max_features` 1 means one feature for each split; leave it out to use all of them.": repr(
             params.max_features
         )
-        is int
-        and params.max_features == 1,
-        "No row could be held out, so there was no early stopping.": settings.validation_fraction
-        and not len(fold.held),
+        == "1",
+        "No row could be held out, so there was no validation.": plan.members[0].validation_fraction
+        and not is_held,
     }
-    return Fit(
+    resolved = auto.describe(plan, bag) if preset == "auto" else plan.members[0].describe()
+    result = Fit(
         ensemble,
-        {"preset": preset, **settings.describe(), "monotone_constraints": params.monotone_constraints},
-        booster.train_loss[: n_rounds + 1],
-        booster.validation_loss[: n_rounds + 1] or None,
-        metrics,
+        {"preset": preset, **resolved, "monotone_constraints": params.monotone_constraints},
+        train_loss,
         warnings=[note for note, applies in notes.items() if applies],
     )
+    if not is_held:
+        return result
+    held = data.take(np.concatenate([fold.held for fold in folds]))
+    scored = loss, held.y, bag.held_out_raw(), held.weight
+    return replace(
+        result,
+        validation_loss=bag.validation_curve(),
+        validation=score(*scored) | diagnostics(*scored),
+        baselines=_baselines(loss, data, folds, held, params.random_state) if preset == "auto" else None,
+    )
+
+
+def _folds(plan: Plan, data: Dataset, n_seen: int) -> list[Fold]:
+    settings = plan.members[0]
+    if plan.n_folds > 1:
+        return k_folds(data, plan.n_folds, settings.random_state)
+    if settings.validation_fraction:
+        return [hold_out(data, settings.validation_fraction, settings.random_state)]
+    return [Fold.holding(np.arange(len(data)) >= n_seen)]
+
+
+def _members(plan: Plan, data: Dataset, n_seen: int, folds: list[Fold], threads: int) -> list[Member]:
+    """Threads share out the boosters first. Those left over help with each tree."""
+    shared = plan.members[0]
+    bins = bin_data(data, n_seen, shared, threads)
+    each = max(1, min(threads // shared.n_boosters, data.X.size // _CELLS_FOR_A_THREAD))
+    problems = spread(
+        lambda i, _: prepare(
+            data, bins, folds[i], replace(shared, random_state=shared.random_state + i), each
+        ),
+        len(folds),
+        threads,
+        1,
+    )
+    return [Member(settings, problems, number, each) for number, settings in enumerate(plan.members)]
+
+
+def _baselines(loss: Loss, data: Dataset, folds: list[Fold], held: Dataset, seed: int) -> dict[str, Metrics]:
+    raws: dict[str, list[Floats]] = {"constant": [], "linear": []}
+    for fold in folds:
+        raws["constant"].append(baselines.constant(data, fold, loss))
+        raws["linear"].append(baselines.linear(data, fold, loss, seed))
+    return {name: score(loss, held.y, np.concatenate(parts), held.weight) for name, parts in raws.items()}
 
 
 def memory_needed(n_rows: int, n_columns: int, n_classes: int, params: Params) -> int:

@@ -56,7 +56,7 @@ class Grower:
         }
         self._crew = crew.Crew(threads, max(threads, len(layout.block_starts)))
         record = np.array([tuple(rules[name] for name in RULES.names or ())], RULES)
-        self._work = make_workspace(layout, batch, record, self._crew.board, threads)
+        self._work = make_workspace(layout, batch, record, self._crew.board, threads, settings.n_boosters)
         self._work.now["count_bits"] = layout.n_train.bit_length()
         self._work.now["gain_unit"] = np.abs(batch.gradient[0, : layout.n_train]).mean() or 1.0
         self._random = np.random.default_rng(settings.random_state)

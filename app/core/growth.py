@@ -98,7 +98,7 @@ def _suits(w: Workspace, branch: Record, split: Record) -> bool:
     else:
         for row in w.rows[branch["side"], branch["start"] : branch["stop"]]:
             if row_goes_left(w.layout, split, row):
-                gradient, hessian = gradient + w.pairs[row, 0], hessian + w.pairs[row, 1]
+                gradient, hessian = gradient + w.pairs[row]["gradient"], hessian + w.pairs[row]["hessian"]
     judge = judge_of(branch, feature["monotone"], w.rules[0], w.now[0])
     if not has_room(judge, hessian):
         return False

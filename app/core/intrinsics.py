@@ -16,7 +16,7 @@ from numba.core import cgutils
 from numba.extending import lower_builtin, type_callable
 from numpy.typing import NDArray
 
-from app.core.dtypes import Ints
+from app.core.dtypes import Ints, Pairs
 from app.core.jit import F
 
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
@@ -57,9 +57,48 @@ def _emit_add_pair(builder: Any, pairs: Any, index: Any, first: Any, second: Any
 
 
 @_compiled_as(_emit_add_pair)
-def add_pair(pairs: Ints, index: int, first: int, second: int) -> None:
+def add_pair(pairs: Pairs, index: int, first: int, second: int) -> None:
     """Add to both halves of `pairs[index]` with one 16-byte instruction."""
-    pairs[index] += first, second
+    pairs[index]["gradient"] += first
+    pairs[index]["hessian"] += second
+
+
+def _emit_accumulate_pairs(builder: Any, pairs: Any, start: Any, stop: Any) -> None:
+    """Four pairs at a time: two shifted adds sum them among themselves, and a third brings the total so far."""
+    four = ir.VectorType(_I64, 8)
+
+    def shuffle(vector: Any, lanes: list[int]) -> Any:
+        return builder.shuffle_vector(vector, four(None), ir.VectorType(_I32, 8)(lanes))
+
+    total = cgutils.alloca_once_value(builder, four(None))
+    with cgutils.for_range_slice(builder, start, stop, _I64(4)) as (index, _):
+        cell = builder.bitcast(
+            builder.gep(builder.bitcast(pairs, _PAIR.as_pointer()), [index]), four.as_pointer()
+        )
+        sums, before = builder.load(cell, align=8), builder.load(total)
+        for shift in (2, 4):
+            sums = builder.add(sums, shuffle(sums, [8] * shift + list(range(8 - shift))))
+        builder.store(builder.add(sums, before), cell, align=8)
+        builder.store(builder.add(shuffle(sums, [6, 7] * 4), before), total)
+
+
+@_compiled_as(_emit_accumulate_pairs)
+def accumulate_pairs(pairs: Pairs, start: int, stop: int) -> None:
+    """Replace pairs[start:stop] by their running sums. Up to three pairs after them may be overwritten."""
+    for half in ("gradient", "hessian"):
+        pairs[half][start:stop] = pairs[half][start:stop].cumsum()
+
+
+def _emit_pick(builder: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
+    result = builder.select(condition, chosen, otherwise)
+    result.set_metadata("unpredictable", builder.module.add_metadata([]))
+    return result
+
+
+@_compiled_as(_emit_pick, types.int64)
+def pick(condition: bool, chosen: int, otherwise: int) -> int:
+    """A choice that the compiler must not turn into a branch, as it is a coin toss."""
+    return chosen if condition else otherwise
 
 
 def _emit_prefetch(builder: Any, array: Any, index: Any) -> None:

@@ -19,6 +19,7 @@ from app.core.threads import spread
 
 STRIDE = 260  # Histogram cells for each feature. A power of two would put them all in the same cache sets.
 _DENSE_WIDTH, _SPARSE_WIDTH, _LEAST_WIDTH = 32, 128, 4
+_TALL = 120_000  # From so many rows, a narrow table is shared out by rows, not by features.
 _SPARSE_SHARE = 0.75  # Of the rows, in the commonest bin.
 _SPARSE_OVERHEAD = 24  # What a row's list costs, in histogram updates.
 
@@ -100,10 +101,11 @@ def _with_blocks(layout: Layout, threads: int) -> Layout:
     shares = np.array([count.max() / count.sum() for count in counts])
     is_sparse = shares >= _SPARSE_SHARE
     is_sparse &= shares[is_sparse].sum() > _SPARSE_OVERHEAD
+    sharers = 1 if n_train >= _TALL and len(features) < 8 * threads else threads
     dense, sparse = features[~is_sparse], features[is_sparse]
     dense_starts, sparse_starts = (
-        _blocks(len(dense), _DENSE_WIDTH, threads),
-        _blocks(len(sparse), _SPARSE_WIDTH, threads),
+        _blocks(len(dense), _DENSE_WIDTH, sharers),
+        _blocks(len(sparse), _SPARSE_WIDTH, sharers),
     )
 
     words = (

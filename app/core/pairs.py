@@ -1,7 +1,5 @@
 """From a round's float gradients to the fixed-point pairs that histograms add up."""
 
-import math
-
 from app.core.dtypes import Record
 from app.core.intrinsics import fetch_add, from_bits, tally, to_bits
 from app.core.jit import span, step
@@ -65,8 +63,8 @@ def quantise_part(w: Workspace, part: int) -> None:
     for i in span(w.part_starts[part], min(w.part_starts[part + 1], w.layout.n_train)):
         g = int(gradient[i] * by_gradient)
         # Rounded up, so that no set of rows has a hessian of 0 to divide by.
-        h = max(math.ceil((curvature[i] if len(curvature) else 1.0) * by_hessian), 1) << bits | 1
-        pairs[i, 0], pairs[i, 1] = g, h
+        h = (int((curvature[i] if len(curvature) else 1.0) * by_hessian) + 1) << bits | 1
+        pairs[i]["gradient"], pairs[i]["hessian"] = g, h
         total_g, total_h = total_g + (g if drawn[i] else 0), total_h + (h if drawn[i] else 0)
     fetch_add(w.counters, 0, total_g)
     fetch_add(w.counters, 1, total_h)

@@ -87,7 +87,8 @@ class Params(BaseModel):
                 raise InvalidParams(
                     f"'{spelt[name]}' and '{spelling}' are the same parameter; give only one."
                 )
-            value = _read_text(value) if text else value
+            if text:
+                value = _read_directions(value) if name == "monotone_constraints" else _read_text(value)
             if value is not None or name in _NULL_IS_NO_LIMIT:
                 values[name] = value
         try:
@@ -147,13 +148,18 @@ def _refuse_unknown(spelling: str) -> str:
     raise InvalidParams(f"There is no parameter {quote(spelling)}. {way_out}")
 
 
-def _read_text(value: str) -> Any:
-    """A query string's value as JSON where it is that. `1,0,-1` is a list, and `a:1,b:-1` an object."""
+def _read_text(text: str) -> Any:
+    """A query string's value: JSON where it is that, and otherwise the text."""
     try:
-        if ":" in value and not value.startswith("{"):
-            return {name: int(sign) for name, _, sign in (part.rpartition(":") for part in value.split(","))}
-        if "," in value and not value.startswith(("[", "{")):
-            value = f"[{value}]"
-        return json.loads(f"0{value}" if value.startswith(".") else value)
+        return json.loads(f"0{text}" if text.startswith(".") else text)
     except (ValueError, RecursionError):
-        return None if value == "None" else value
+        return None if text == "None" else text
+
+
+def _read_directions(text: str) -> Any:
+    """JSON, or `1,0,-1` for a list, or `age:1,debt:-1` for an object."""
+    if text.startswith(("[", "{")):
+        return _read_text(text)
+    parts = [part.rpartition(":") for part in text.split(",")]
+    signs = {name or place: _read_text(sign) for place, (name, _, sign) in enumerate(parts)}
+    return signs if ":" in text else list(signs.values())

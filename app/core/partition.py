@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.core.dtypes import Rows
-from app.core.intrinsics import fetch_add
+from app.core.intrinsics import fetch_add, pick
 from app.core.jit import span, step
 from app.core.layout import is_presorted
 from app.core.sweeping import bin_goes_left
@@ -63,6 +63,6 @@ def divide_sorted(w: Workspace, feature: int) -> None:
     target, cut, left_bins = w.sorted_rows[child["side"], feature], split["cut"], split["left_bins"]
     left, right = child["start"], child["stop"]
     for entry in w.sorted_rows[branch["side"], feature, branch["start"] : branch["stop"]]:
-        is_left = np.int64(bin_goes_left(bins[np.uint32(entry & 0xFFFFFFFF)], cut, left_bins))
-        target[np.uint64(right + ((left - right) & -is_left))] = entry
+        is_left = bin_goes_left(bins[np.uint32(entry & 0xFFFFFFFF)], cut, left_bins)
+        target[np.uint64(pick(is_left, left, right))] = entry
         left, right = left + is_left, right + 1 - is_left

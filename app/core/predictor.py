@@ -8,6 +8,7 @@ import numpy as np
 
 from app.core.dtypes import Floats, Ints, Matrix, as_matrix, starts_of
 from app.core.ensemble import Encoding, Ensemble
+from app.core.intrinsics import pick
 from app.core.jit import kernel, step
 from app.core.program import Program
 from app.core.scales import BLOCK
@@ -132,6 +133,6 @@ def _find(keys: Ints, key: int) -> int:
     if not (0 <= at < len(keys) and keys[at] == key):
         at, size = 0, len(keys)
         while size > 1:
-            at += (size >> 1) * (keys[np.uint64(at + (size >> 1))] <= key)
+            at = pick(keys[np.uint64(at + (size >> 1))] <= key, at + (size >> 1), at)
             size -= size >> 1
     return at if keys[at] == key else len(keys)

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import asdict, dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from app.core.dataset import Dataset
 from app.core.losses import loss_for
@@ -45,6 +45,10 @@ class Settings:
     newton_gain: bool = False  # Otherwise trees fit the gradient by squared error.
     random_cuts: bool = False  # Try one random threshold for each feature.
     softmax_damping: float | None = None  # Multiplies the hessians of K classes; None for K / (K - 1).
+    patience_share: float = 0.0  # Of the rounds so far: early stopping waits at least so long.
+    n_boosters: int = 1  # How many run side by side.
+    pairs: bool = False  # Encode telling pairs of categorical columns too.
+    counts: bool = False  # Encode how common each level is, too.
     direct_levels: int = 16  # Columns with more levels are encoded by target statistics.
 
     def features_per_split(self, n_columns: int) -> int:
@@ -71,11 +75,27 @@ class Settings:
         return described
 
 
+class Plan(NamedTuple):
+    """What a fit runs: each member on each fold. A named preset is one member on one."""
+
+    members: list[Settings]
+    n_folds: int = 1
+    refits: bool = False  # The folds only measure, and the model is fitted on all rows.
+
+
+def plan_of(data: Dataset, params: Params, has_validation: bool) -> Plan:
+    """The plan of a named preset."""
+    settings = _defaults(preset_of(params), params, len(data))
+    if params.n_iter_no_change:
+        settings = replace(settings, validation_fraction=0.1)
+    return Plan([overlay(settings, params, data, has_validation)])
+
+
 def preset_of(params: Params) -> str:
     return params.preset or ("auto" if params.model_fields_set <= _DESCRIBE_THE_PROBLEM else "classic")
 
 
-def defaults(preset: str, params: Params, n_rows: int) -> Settings:
+def _defaults(preset: str, params: Params, n_rows: int) -> Settings:
     if preset == "classic":
         return Settings(max_bins=None if n_rows <= EXACT_ROWS else 255)
     newton = Settings(newton_gain=True)
@@ -105,12 +125,14 @@ def defaults(preset: str, params: Params, n_rows: int) -> Settings:
     )
 
 
-def overlay(settings: Settings, params: Params, data: Dataset) -> Settings:
+def overlay(settings: Settings, params: Params, data: Dataset, has_validation: bool) -> Settings:
     """The settings with what the user gave in place of the defaults."""
     given = {name: value for name, value in params.given().items() if hasattr(settings, name)}
     given["loss"] = loss_for(params, data).name
     if given.get("max_leaves"):
         given.setdefault("max_depth", None)
+    if has_validation:
+        given["validation_fraction"] = None
     settings = replace(settings, **given)
     _check(settings, params, data)
     return settings
@@ -118,7 +140,12 @@ def overlay(settings: Settings, params: Params, data: Dataset) -> Settings:
 
 def _check(settings: Settings, params: Params, data: Dataset) -> None:
     symmetric = settings.growth == "symmetric"
-    nodes = settings.n_estimators * data.n_outputs * (2 * settings.most_leaves(len(data)) - 1)
+    nodes = (
+        settings.n_boosters
+        * settings.n_estimators
+        * data.n_outputs
+        * (2 * settings.most_leaves(len(data)) - 1)
+    )
     monotone = data.monotone is not None and data.monotone.any()
     faults = {
         f"`monotone_constraints` needs regression or two classes: {data.n_classes} classes have no order.": (

@@ -8,7 +8,7 @@ from app.core import categories
 from app.core.binning import Bins, bin_columns
 from app.core.dataset import Dataset
 from app.core.dtypes import Floats, Ints
-from app.core.ensemble import Encoding, level_keys
+from app.core.ensemble import Encoding
 from app.core.folds import Fold
 from app.core.layout import Layout, lay_out
 from app.core.presets import Settings
@@ -64,12 +64,7 @@ def _encode(data: Dataset, rows: Ints, n_train: int, settings: Settings) -> list
     columns = np.flatnonzero(data.column_levels > settings.direct_levels).tolist()
     if not columns:
         return []
-    train = rows[:n_train]
-    targets = categories.targets_of(data.y[train], data.n_classes)
-    weight = np.ones(n_train) if data.weight is None else data.weight[train]
-    order = np.random.default_rng(settings.random_state).permutation(n_train)
-    encoded = (
-        categories.encode((column,), level_keys(data.X, (column,))[rows], targets, weight, order)
-        for column in columns
-    )
+    encoder = categories.Encoder(data, rows, n_train, settings.random_state)
+    sources = [*((column,) for column in columns), *(encoder.telling_pairs() if settings.pairs else ())]
+    encoded = (encoder.encode(source, settings.counts) for source in sources)
     return [each for each in encoded if each]

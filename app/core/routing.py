@@ -5,6 +5,7 @@ import numpy as np
 from app.core.binning import midway
 from app.core.dtypes import Record
 from app.core.ensemble import LEAF, NUMERIC
+from app.core.intrinsics import prefetch
 from app.core.jit import span, step
 from app.core.layout import Layout, is_presorted
 from app.core.pairs import count_of, real_gain
@@ -63,6 +64,8 @@ def _sweep_block(w: Workspace, start: int, stop: int, task: int) -> None:
         parent = w.branches[right]["parent"]
         split, leaf = w.splits[parent], w.branches[parent]["leaf"]
         bins = w.layout.codes[w.layout.features[split["feature"]]["code"], start:]
+        for line in range(0, BLOCK, 64):
+            prefetch(bins, 2 * BLOCK + line)
         sweep(leaves, bins, split["cut"], split["left_bins"], 255, leaf, right // 2 - leaf)
     for i in span(0, len(leaf_of)):
         leaf_of[i] = leaves[i]

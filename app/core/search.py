@@ -1,7 +1,7 @@
-"""One task of a search for splits: one block of features, for the branches on the to-do list."""
+"""The tasks of a search for splits, for one entry of the to-do list."""
 
-from app.core.dtypes import Ints
-from app.core.histogram import accumulate_sorted, build, subtract
+from app.core.dtypes import Pairs
+from app.core.histogram import accumulate, accumulate_sorted, build, combine
 from app.core.jit import step
 from app.core.layout import STRIDE, is_presorted
 from app.core.partition import divide_sorted
@@ -10,33 +10,48 @@ from app.core.workspace import NONE, SYMMETRIC, Workspace
 
 
 @step
+def build_share(w: Workspace, task: int, n_tasks: int) -> None:
+    """On tall tables each thread sums a share of the rows, so that no two fetch the same row from memory."""
+    branch = w.branches[w.todo[w.now[0]["entry"], 0]]
+    size = branch["stop"] - branch["start"]
+    rows = w.rows[branch["side"], branch["start"] :][size * task // n_tasks : size * (task + 1) // n_tasks]
+    for block in range(len(w.layout.block_starts) - 1):
+        build(w.layout, block, rows, w.pairs, w.shares[task - 1] if task else w.histograms[branch["slot"]])
+
+
+@step
 def search_block(w: Workspace, block: int) -> None:
     """Leave the block's best splits in `found`: one for each child, or one for a symmetric tree's level."""
-    layout, found = w.layout, w.found[block]
-    features = range(layout.block_starts[block], layout.block_starts[block + 1])
-    found[0]["gain"] = found[1]["gain"] = INVALID
-    if is_presorted(layout) and w.now[0]["n_branches"] > 1:
-        for feature in features:
-            divide_sorted(w, feature)
+    layout, found, now = w.layout, w.found[block], w.now[0]
+    todo = w.todo[now["entry"]]
+    if now["entry"] == 0:
+        found[0]["gain"] = found[1]["gain"] = INVALID
+    if todo[0] != NONE and not is_presorted(layout) and not now["n_shares"]:
+        branch = w.branches[todo[0]]
+        rows = w.rows[branch["side"], branch["start"] : branch["stop"]]
+        build(layout, block, rows, w.pairs, w.histograms[branch["slot"]])
 
-    for todo in w.todo[: w.now[0]["n_todo"]]:
-        built, derived = todo[0], todo[1]
-        if built != NONE and not is_presorted(layout):
-            branch = w.branches[built]
-            rows = w.rows[branch["side"], branch["start"] : branch["stop"]]
-            build(layout, block, branch, rows, w.pairs, w.histograms[branch["slot"]])
-            if derived != NONE:
-                subtract(
-                    layout, block, w.histograms[branch["slot"]], w.histograms[w.branches[derived]["slot"]]
-                )
+    for feature in range(layout.block_starts[block], layout.block_starts[block + 1]):
+        if is_presorted(layout):
+            if now["entry"] == 0 and now["n_branches"] > 1:
+                divide_sorted(w, feature)
+        elif todo[0] != NONE:
+            _finish_histograms(w, feature, todo[0], todo[1])
         for index in todo:
             if index != NONE and w.branches[index]["open"]:
-                for feature in features:
-                    _consider(w, block, index, feature)
-
-    if w.rules[0]["growth"] == SYMMETRIC:
-        for feature in features:
+                _consider(w, block, index, feature)
+        if w.rules[0]["growth"] == SYMMETRIC and now["entry"] == now["n_todo"] - 1:
             try_level(feature, layout.features[feature], w.level_gains[feature], found[0])
+
+
+@step
+def _finish_histograms(w: Workspace, feature: int, built: int, derived: int) -> None:
+    histogram = w.histograms[w.branches[built]["slot"]]
+    for share in range(w.now[0]["n_shares"] - 1):
+        combine(w.layout, feature, histogram, w.shares[share], False)
+    accumulate(w.layout, feature, w.branches[built], histogram)
+    if derived != NONE:
+        combine(w.layout, feature, w.histograms[w.branches[derived]["slot"]], histogram, True)
 
 
 @step
@@ -52,7 +67,7 @@ def _consider(w: Workspace, block: int, index: int, feature: int) -> None:
         return
     branch, described, rules, now = w.branches[index], w.layout.features[feature], w.rules[0], w.now[0]
     buffer, bins = w.sum_buffers[block], w.bin_buffers[block]
-    sums: Ints
+    sums: Pairs
     if is_presorted(w.layout):
         entries = w.sorted_rows[branch["side"], feature, branch["start"] : branch["stop"]]
         sums = buffer[: accumulate_sorted(entries, w.pairs, buffer, bins)]

@@ -6,9 +6,11 @@ children's scores less its parent's. Gains here are in the units of the fixed-po
 
 from typing import NamedTuple
 
+import numpy as np
+
 from app.core.draws import draw
-from app.core.dtypes import Floats, Ints, Record
-from app.core.intrinsics import from_bits, to_bits
+from app.core.dtypes import Floats, Ints, Pairs, Record
+from app.core.intrinsics import accumulate_pairs, from_bits, pick, to_bits
 from app.core.jit import span, step
 from app.core.sweeping import BY_SET
 
@@ -82,17 +84,17 @@ def has_room(j: Judge, hessian: int) -> bool:
 
 
 @step
-def _first_with(j: Judge, sums: Ints, count: int) -> int:
+def _first_with(j: Judge, sums: Pairs, count: int) -> int:
     """The first place past 0 whose running count is at least `count`, or len(sums)."""
     at, size = 0, len(sums)
     while size > 1:
-        at += (size >> 1) * (_count(j, sums[at + (size >> 1), 1]) < count)
+        at = pick(_count(j, sums[np.uint64(at + (size >> 1))]["hessian"]) < count, at + (size >> 1), at)
         size -= size >> 1
     return at + 1
 
 
 @step
-def _roomy_places(j: Judge, sums: Ints, less_h: int) -> tuple[int, int]:
+def _roomy_places(j: Judge, sums: Pairs, less_h: int) -> tuple[int, int]:
     """The run of places where both sides have enough rows, when the left side lacks the pair `less`."""
     less = _count(j, less_h)
     return _first_with(j, sums, j.min_leaf + less), _first_with(
@@ -101,7 +103,7 @@ def _roomy_places(j: Judge, sums: Ints, less_h: int) -> tuple[int, int]:
 
 
 @step
-def _best_place(j: Judge, sums: Ints, less_g: int, less_h: int, seed: int) -> tuple[float, int]:
+def _best_place(j: Judge, sums: Pairs, less_g: int, less_h: int, seed: int) -> tuple[float, int]:
     """The best gain and its place, the lowest among equals. With a seed, only one place is tried."""
     start, stop = _roomy_places(j, sums, less_h)
     if seed and start < stop:
@@ -109,7 +111,10 @@ def _best_place(j: Judge, sums: Ints, less_g: int, less_h: int, seed: int) -> tu
         stop = start + 1
     best, rank = -1, _PLACE - start
     for i in span(start, stop):
-        best = max(best, to_bits(gain_of(j, sums[i, 0] - less_g, sums[i, 1] - less_h)) & ~_PLACE | rank)
+        best = max(
+            best,
+            to_bits(gain_of(j, sums[i]["gradient"] - less_g, sums[i]["hessian"] - less_h)) & ~_PLACE | rank,
+        )
         rank -= 1
     return (from_bits(best & ~_PLACE), _PLACE - (best & _PLACE)) if best >= 0 else (INVALID, 0)
 
@@ -120,23 +125,26 @@ def beats(gain: float, feature: int, best: Record) -> bool:
 
 
 @step
-def try_cuts(j: Judge, feature: int, sums: Ints, bins: Ints, seed: int, best: Record) -> None:
+def try_cuts(j: Judge, feature: int, sums: Pairs, bins: Ints, seed: int, best: Record) -> None:
     """Improve `best` by a threshold, with missing values tried on the right and then on the left."""
-    has_missing = sums[0, 1] != 0
+    has_missing = sums[0]["hessian"] != 0
     for missing_left in range(1 + has_missing):
-        less_g, less_h = (0, 0) if missing_left else (sums[0, 0], sums[0, 1])
+        less_g, less_h = (0, 0) if missing_left else (sums[0]["gradient"], sums[0]["hessian"])
         gain, place = _best_place(j, sums, less_g, less_h, seed)
         if gain >= 0 and beats(gain, feature, best):
-            above = _first_with(j, sums, _count(j, sums[place, 1]) + 1)
+            above = _first_with(j, sums, _count(j, sums[place]["hessian"]) + 1)
             best["gain"], best["feature"], best["cut"] = gain, feature, bins[place]
             best["above"] = bins[above] if above < len(sums) else 0
             best["left_bins"], best["free_bins"] = missing_left, 0 if has_missing else 1
-            best["gradient"], best["hessian"] = sums[place, 0] - less_g, sums[place, 1] - less_h
+            best["gradient"], best["hessian"] = (
+                sums[place]["gradient"] - less_g,
+                sums[place]["hessian"] - less_h,
+            )
 
 
 @step
 def try_sets(
-    j: Judge, feature: int, sums: Ints, bins: Ints, seed: int, best: Record, ordered: Ints, order: Ints
+    j: Judge, feature: int, sums: Pairs, bins: Ints, seed: int, best: Record, ordered: Pairs, order: Ints
 ) -> None:
     """Improve `best` by a set of levels. Ordered by their steps, the best set is a prefix (Fisher, 1958)."""
     count, seen = 0, 0
@@ -144,32 +152,34 @@ def try_sets(
         gradient, hessian = pair_at(sums, place)
         if hessian:
             count, seen, at = count + 1, seen | 1 << bins[place], count + 1
-            while at > 1 and _slope(j, ordered[at - 1, 0], ordered[at - 1, 1]) > _slope(j, gradient, hessian):
-                ordered[at, 0], ordered[at, 1], order[at] = (
-                    ordered[at - 1, 0],
-                    ordered[at - 1, 1],
+            while at > 1 and _slope(j, ordered[at - 1]["gradient"], ordered[at - 1]["hessian"]) > _slope(
+                j, gradient, hessian
+            ):
+                ordered[at]["gradient"], ordered[at]["hessian"], order[at] = (
+                    ordered[at - 1]["gradient"],
+                    ordered[at - 1]["hessian"],
                     order[at - 1],
                 )
                 at -= 1
-            ordered[at, 0], ordered[at, 1], order[at] = gradient, hessian, bins[place]
-    for at in range(2, count + 1):
-        ordered[at, 0] += ordered[at - 1, 0]
-        ordered[at, 1] += ordered[at - 1, 1]
+            ordered[at]["gradient"], ordered[at]["hessian"], order[at] = gradient, hessian, bins[place]
+    accumulate_pairs(ordered, 1, count + 1)
     gain, place = _best_place(j, ordered[: count + 1], 0, 0, seed)
     if gain >= 0 and beats(gain, feature, best):
         best["gain"], best["feature"], best["cut"] = gain, feature, BY_SET
         best["left_bins"], best["free_bins"] = 0, ALL_BINS ^ seen
         for at in range(1, place + 1):
             best["left_bins"] |= 1 << order[at]
-        best["gradient"], best["hessian"] = ordered[place, 0], ordered[place, 1]
+        best["gradient"], best["hessian"] = ordered[place]["gradient"], ordered[place]["hessian"]
 
 
 @step
-def pair_at(sums: Ints, place: int) -> tuple[int, int]:
+def pair_at(sums: Pairs, place: int) -> tuple[int, int]:
     """One bin's own pair."""
     if place == 0:
-        return sums[0, 0], sums[0, 1]
-    return sums[place, 0] - sums[place - 1, 0], sums[place, 1] - sums[place - 1, 1]
+        return sums[0]["gradient"], sums[0]["hessian"]
+    return sums[place]["gradient"] - sums[place - 1]["gradient"], sums[place]["hessian"] - sums[place - 1][
+        "hessian"
+    ]
 
 
 @step
@@ -178,7 +188,7 @@ def _slope(j: Judge, gradient: int, hessian: int) -> float:
 
 
 @step
-def add_level_gains(j: Judge, categorical: bool, has_missing: bool, sums: Ints, totals: Floats) -> None:
+def add_level_gains(j: Judge, categorical: bool, has_missing: bool, sums: Pairs, totals: Floats) -> None:
     """Add a branch's gains to its level's: by the side of missing values and the cut, or by single level.
 
     A valid split adds at least a speck, so that a total above 0 means that some branch can take it.
@@ -190,11 +200,11 @@ def add_level_gains(j: Judge, categorical: bool, has_missing: bool, sums: Ints, 
                 totals[0, place] += max(gain_of(j, gradient, hessian) + 1e-300, 0.0)
         return
     for missing_left in range(1 + has_missing):
-        less_g, less_h = (0, 0) if missing_left else (sums[0, 0], sums[0, 1])
+        less_g, less_h = (0, 0) if missing_left else (sums[0]["gradient"], sums[0]["hessian"])
         start, stop = _roomy_places(j, sums, less_h)
         total = totals[missing_left]
         for i in span(start, stop):
-            gain = gain_of(j, sums[i, 0] - less_g, sums[i, 1] - less_h)
+            gain = gain_of(j, sums[i]["gradient"] - less_g, sums[i]["hessian"] - less_h)
             total[i] += gain + 1e-300 if gain >= 0 else 0.0
 
 

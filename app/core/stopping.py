@@ -1,34 +1,33 @@
-"""When boosting ends, and which round is served."""
+"""When boosting ends, and which round is served. Entry m of a curve is the validation loss after round m."""
 
-import time
+from collections.abc import Sequence
 
+import numpy as np
+
+from app.core.dtypes import Floats
 from app.core.presets import Settings
 
 
 class Stopping:
-    """Follows a validation curve, whose entry m is the loss after round m."""
+    """Follows a curve as it grows."""
 
-    def __init__(self, settings: Settings, started: float) -> None:
+    def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._deadline = started + (settings.time_budget or float("inf"))
-        self._seen = self._last_progress = self._best = 1
-        self.is_out_of_time = False
+        self._seen = self._last_progress = 1
 
-    def is_due(self, n_rounds: int, curve: list[float]) -> bool:
+    def is_due(self, n_rounds: int, curve: Sequence[float]) -> bool:
+        settings = self._settings
         for index in range(self._seen, len(curve)):
-            if curve[index] < curve[self._best]:
-                self._best = index
-            if curve[index] < curve[self._last_progress] * (1 - self._settings.tol):
+            if curve[index] < curve[self._last_progress] * (1 - settings.tol):
                 self._last_progress = index
         self._seen = max(1, len(curve))
-        patience = self._settings.n_iter_no_change
-        if n_rounds >= self._settings.n_estimators or (
-            curve and patience and n_rounds - self._last_progress >= patience
-        ):
-            return True
-        self.is_out_of_time = time.monotonic() >= self._deadline
-        return self.is_out_of_time
+        if curve and settings.n_iter_no_change:
+            patience = max(settings.n_iter_no_change, settings.patience_share * n_rounds)
+            if n_rounds - self._last_progress >= patience:
+                return True
+        return n_rounds >= settings.n_estimators
 
-    def served(self, n_rounds: int) -> int:
-        """With early stopping the best round, and otherwise the last."""
-        return self._best if self._settings.n_iter_no_change and self._seen > 1 else n_rounds
+
+def served_round(settings: Settings, n_rounds: int, curve: Sequence[float] | Floats) -> int:
+    """With early stopping the best round, and otherwise the last."""
+    return 1 + int(np.argmin(curve[1:])) if settings.n_iter_no_change and len(curve) else n_rounds

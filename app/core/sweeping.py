@@ -19,8 +19,9 @@ BY_SET = -1  # In place of a cut: the split is by a set of bins.
 def bin_goes_left(bin_: int, cut: int, left_bins: int) -> bool:
     """Bit b of `left_bins` says that bin b goes left. A split by a cut only uses bit 0, for missing values."""
     if cut == BY_SET:
-        return bool(left_bins >> bin_ & 1)
-    return (bin_ <= cut) & ((bin_ != 0) | bool(left_bins & 1))
+        return bool(left_bins >> int(bin_) & 1)
+    turn = 1 - (left_bins & 1)  # Taking 1 from every bin wraps the missing one round to the far right.
+    return (int(bin_) - turn) & 0xFFFFFFFF <= cut - turn
 
 
 @step
@@ -33,7 +34,6 @@ def sweep(leaves: Bytes, bins: Bytes, cut: int, left_bins: int, mask: int, leaf:
             right = np.uint8(np.uint32(right_bins >> np.uint32(bins[i] & 31)) & 1)
             leaves[i] += jump8 if (np.uint8(leaves[i] & mask8) == leaf8) & (right != 0) else np.uint8(0)
     else:
-        # Adding 255 takes 1 from every bin but the missing one, which wraps round to the far right.
         turn = np.uint8(0 if left_bins & 1 else 255)
         limit = np.uint8(cut if left_bins & 1 else cut - 1)
         for i in span(0, BLOCK):

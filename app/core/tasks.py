@@ -7,16 +7,18 @@ from app.core.jit import routine, step
 from app.core.pairs import measure_part, quantise_part
 from app.core.partition import divide_rows
 from app.core.routing import route_part
-from app.core.search import search_block
+from app.core.search import build_share, search_block
 from app.core.workspace import Workspace
 
-MEASURE, QUANTISE, DIVIDE, SEARCH, ROUTE = range(5)
+MEASURE, QUANTISE, DIVIDE, BUILD, SEARCH, ROUTE = range(6)
 
 
 @step
 def _run(w: Workspace, job: int, task: int, n_tasks: int) -> None:
     if job == SEARCH:
         search_block(w, task)
+    elif job == BUILD:
+        build_share(w, task, n_tasks)
     elif job == DIVIDE:
         divide_rows(w, task, n_tasks)
     else:

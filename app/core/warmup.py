@@ -3,6 +3,7 @@
 import numpy as np
 
 from app.core.dataset import Dataset
+from app.core.explain import Explainer
 from app.core.fitting import fit
 from app.core.jit import CACHE
 from app.core.losses import LOSSES, loss_of
@@ -38,5 +39,6 @@ def warm_up() -> None:
         ensemble = fit(data, Params.parse({"n_estimators": 1, **params})).ensemble
         for X in (data.X, data.X[:1]):
             loss_of(ensemble).link(Predictor(ensemble).raw(X))
+    Explainer(ensemble, np.arange(ensemble.n_columns)).contributions(data.X)
     if CACHE is not None and not is_compiled():
         (CACHE / "complete").touch()

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from app.core.dtypes import Bytes, Floats, Ints, Records, Rows, aligned
+from app.core.dtypes import PAIR, Bytes, Floats, Ints, Pairs, Records, Rows, aligned
 from app.core.ensemble import NODE, Nodes
 from app.core.layout import STRIDE, Layout
 from app.core.losses import Batch
@@ -25,7 +25,8 @@ HISTOGRAM_BYTES = 2**29
 
 def _record(whole: str, real: str = "") -> np.dtype[np.void]:
     return np.dtype(
-        [(name, np.int64) for name in whole.split()] + [(name, np.float64) for name in real.split()]
+        [(name, np.int64) for name in whole.split()] + [(name, np.float64) for name in real.split()],
+        align=True,
     )
 
 
@@ -47,7 +48,7 @@ RULES = _record(
 
 # The tree in progress. Sums are real ones times `gradient_scale` or `hessian_scale`; `l2` and its like are scaled to match.
 NOW = _record(
-    "output seed count_bits n_branches n_queued n_free n_todo dividing",
+    "output seed count_bits n_branches n_queued n_free n_todo entry n_shares dividing",
     "gradient_scale hessian_scale min_hessian l2 l1 min_gain gain_unit",
 )
 
@@ -64,7 +65,7 @@ class Workspace(NamedTuple):
         Ints  # Fixed runs of rows. Float sums are made for each and added in order, whatever the threads.
     )
 
-    pairs: Ints  # (rows, 2)
+    pairs: Pairs  # For each training row.
     drawn: Bytes  # Whether each training row is in this round's sample.
     rows: Rows  # (3, rows). Side 2 is the root's; children take the side that their parent does not use.
     sorted_rows: Ints  # (3, features, rows): the same sides, for presorted features.
@@ -78,7 +79,8 @@ class Workspace(NamedTuple):
     queue: Ints
     todo: Ints  # (searches, 2): a branch to build from its rows, and one to derive from its parent.
 
-    histograms: Ints  # (slots, features × STRIDE, 2). Each cell sums its bin and all bins before it.
+    histograms: Pairs  # (slots, features × STRIDE). Each cell sums its bin and all bins before it.
+    shares: Pairs  # Histograms for the helpers, when there are fewer blocks than threads.
     free_slots: Ints
     shuffled: Ints  # Features, for drawing from.
     allowed: Bytes  # (2, features): those drawn for a left and a right child.
@@ -88,15 +90,20 @@ class Workspace(NamedTuple):
     # Each task's own.
     row_buffers: Rows
     leaf_buffers: Bytes
-    sum_buffers: Ints
+    sum_buffers: Pairs
     bin_buffers: Ints
 
 
-def make_workspace(layout: Layout, batch: Batch, rules: Records, board: Ints, threads: int) -> Workspace:
+def make_workspace(
+    layout: Layout, batch: Batch, rules: Records, board: Ints, threads: int, sharers: int
+) -> Workspace:
+    """`sharers` is the number of workspaces that split the memory for histograms."""
     n_train, n_features, n_blocks = layout.n_train, len(layout.features), max(1, len(layout.block_starts) - 1)
     n_leaves, presorted = int(rules["max_leaves"][0]), len(layout.wide_codes) > 0
     n_parts = max(1, min(layout.n_rows // 4096, 64, 2**20 // n_leaves))
-    n_slots = 0 if presorted else 2 + min(n_leaves, HISTOGRAM_BYTES // (16 * STRIDE * max(1, n_features)))
+    n_slots = (
+        0 if presorted else 2 + min(n_leaves, HISTOGRAM_BYTES // (sharers * 16 * STRIDE * max(1, n_features)))
+    )
     n_cells = 64 + (n_train + 2 if presorted else STRIDE)
     sorted_rows = np.zeros((3, *layout.presorted.shape), np.int64)
     sorted_rows[2] = layout.presorted
@@ -111,7 +118,7 @@ def make_workspace(layout: Layout, batch: Batch, rules: Records, board: Ints, th
         board=board,
         counters=aligned((8,), np.int64),
         part_starts=np.append(np.arange(n_parts) * layout.n_rows // n_parts // BLOCK * BLOCK, layout.n_rows),
-        pairs=aligned((n_train, 2), np.int64),
+        pairs=aligned((n_train,), PAIR),
         drawn=np.ones(n_train, np.uint8),
         rows=rows,
         sorted_rows=sorted_rows,
@@ -123,7 +130,8 @@ def make_workspace(layout: Layout, batch: Batch, rules: Records, board: Ints, th
         leaf_nodes=np.zeros(n_leaves, np.int64),
         queue=np.zeros(n_leaves + 1, np.int64),
         todo=np.zeros((n_leaves + 1, 2), np.int64),
-        histograms=aligned((n_slots, n_features * STRIDE, 2), np.int64),
+        histograms=aligned((n_slots, n_features * STRIDE), PAIR),
+        shares=aligned(((threads - 1) * (n_blocks < threads and not presorted), n_features * STRIDE), PAIR),
         free_slots=np.zeros(n_slots, np.int64),
         shuffled=np.arange(n_features),
         allowed=np.ones((2, n_features), np.uint8),
@@ -131,6 +139,6 @@ def make_workspace(layout: Layout, batch: Batch, rules: Records, board: Ints, th
         level_gains=aligned((n_features * (rules["growth"][0] == SYMMETRIC), 2, STRIDE), np.float64),
         row_buffers=aligned((threads, 2, PARTITION_CHUNK), np.uint32),
         leaf_buffers=aligned((threads, BLOCK), np.uint8),
-        sum_buffers=aligned((n_blocks, n_cells, 2), np.int64),
+        sum_buffers=aligned((n_blocks, n_cells), PAIR),
         bin_buffers=np.tile(np.arange(n_cells), (n_blocks, 1)),
     )
