@@ -34,8 +34,7 @@ def serve(**options: Any) -> None:
     from app import logs
 
     settings = _settings(options)
-    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
-        os.environ.setdefault(name, str(settings.threads))
+    os.environ.setdefault("OMP_NUM_THREADS", str(settings.threads))  # Arrow's readers follow it.
     _find_room_for_kernels(settings)
     logs.configure()
     logging.getLogger("uvicorn.error").setLevel(logging.INFO)

@@ -33,6 +33,7 @@ class Worker:
         ours.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 2**22)
         environment = {name: value for name, value in os.environ.items() if not name.startswith("BOOSTD_")}
         environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, sys.path))
+        environment["OPENBLAS_NUM_THREADS"] = "1"  # Products are small, and idle BLAS threads spin.
         with theirs:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "app.jobs.worker", str(theirs.fileno())],

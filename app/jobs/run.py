@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from sqlalchemy import Connection
 
-from app.errors import BoostdError, Cancelled, DatabaseLost, DiskFull, InvalidModel, NotFound, Unexpected
+from app.errors import BoostdError, Cancelled, DatabaseLost, InvalidModel, Unexpected
 from app.interop.formats import ImportFormat
 from app.jobs import records, tasks
 from app.jobs.records import Job, Kind, Retry
@@ -85,7 +85,7 @@ class Run:
             self._stopped_by = self._stopped_by or Cancelled("The job has ended.")
         try:
             return await self._database.change(lambda db: records.end(db, self.job.id, reason))
-        except (DatabaseLost, DiskFull, NotFound):  # The record is ended later, as an orphan.
+        except BoostdError:  # The record is ended later, as an orphan.
             return self.job.ended(reason)
 
     async def _perform(self, predecessor: "asyncio.Task[Job] | None") -> Job:

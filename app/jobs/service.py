@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from app.core.jit import CACHE
 from app.core.warmup import is_compiled, warm_up
-from app.errors import DatabaseLost, DiskFull
+from app.errors import DamagedModel, DatabaseLost, DiskFull
 from app.jobs.cluster import Cluster
 from app.jobs.manager import Jobs
 from app.jobs.offload import Offload
@@ -112,7 +112,7 @@ async def repeating(seconds: float, chore: Callable[[], Awaitable[None]]) -> Asy
     async def attempt() -> None:
         try:
             await chore()
-        except (DatabaseLost, DiskFull):
+        except (DatabaseLost, DiskFull, DamagedModel):
             pass  # Requests and the readiness probe report these.
         except Exception:
             log.exception("A background chore failed")

@@ -11,7 +11,7 @@ from typing import TypeVar
 from sqlalchemy import Connection, column, inspect, select, table
 from sqlalchemy.exc import DBAPIError, IntegrityError
 
-from app.errors import CannotStart, DatabaseLost, DiskFull
+from app.errors import CannotStart, DamagedModel, DatabaseLost, DiskFull
 from app.logs import log
 from app.registry.engines import Backend
 
@@ -98,6 +98,8 @@ class Database:
         except DBAPIError as error:
             if self._backend.is_full(error.orig):
                 raise DiskFull(_FULL) from error.orig
+            if self._backend.is_corrupt(error.orig):
+                raise DamagedModel("This part of the database is damaged. Restore a backup.") from error.orig
             raise DatabaseLost(
                 "The database does not answer. Models that are loaded still predict; try this again shortly."
             ) from error.orig

@@ -24,6 +24,10 @@ class Backend(ABC):
     def is_full(self, error: BaseException | None) -> bool:
         """Whether the driver's error means that the disk has no room."""
 
+    @abstractmethod
+    def is_corrupt(self, error: BaseException | None) -> bool:
+        """Whether it means that the pages which were read are damaged."""
+
     def may_pass(self, error: BaseException | None) -> bool:
         """Whether a failure to open the database is worth waiting out."""
         return True
@@ -66,6 +70,9 @@ class SQLite(Backend):
     def is_full(self, error: BaseException | None) -> bool:
         names = ("SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE")
         return getattr(error, "sqlite_errorname", None) in names
+
+    def is_corrupt(self, error: BaseException | None) -> bool:
+        return "CORRUPT" in getattr(error, "sqlite_errorname", "")
 
     def may_pass(self, error: BaseException | None) -> bool:
         return "BUSY" in getattr(error, "sqlite_errorname", "")  # Another process is making the file.
@@ -111,11 +118,14 @@ class PostgreSQL(Backend):
             )
         except ImportError:
             raise CannotStart(
-                "PostgreSQL needs an extra. In boostd's source folder, run: pip install '.[postgres]'"
+                'PostgreSQL needs the postgres extra. In a clone of boostd, run: pip install ".[postgres]"'
             ) from None
 
     def is_full(self, error: BaseException | None) -> bool:
         return getattr(error, "sqlstate", None) == "53100"
+
+    def is_corrupt(self, error: BaseException | None) -> bool:
+        return getattr(error, "sqlstate", None) in ("XX001", "XX002")
 
 
 def back_up(folder: Path, target: Path) -> None:

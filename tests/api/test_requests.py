@@ -8,7 +8,7 @@ import threading
 import pytest
 
 from benchmarks.serving import until
-from tests.support import ROWS, TINY, answer, labelled, metric, noise, ok, refused, start_job, training
+from tests.support import ROWS, TINY, answer, metric, noise, ok, refused, start_job, training
 
 JSON = {"Content-Type": "application/json"}
 GZIP = {"Content-Encoding": "gzip"}
@@ -138,17 +138,6 @@ def test_what_is_not_http_gets_a_problem_too(server, start):
     with socket.create_connection(("127.0.0.1", server.port), timeout=30) as connection:
         connection.sendall(start)
         assert b'"code":"unreadable_body"' in connection.recv(1000)
-
-
-def test_an_upload_cut_short_changes_nothing(server, client):
-    before, body = answer(client, "asked"), json.dumps(labelled("cut")).encode()
-    with socket.create_connection(("127.0.0.1", server.port)) as connection:
-        head = f"PUT /models/asked HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body) + 9}\r\n\r\n"
-        connection.sendall(head.encode() + body)  # What did arrive is a whole request by itself.
-        until(lambda: metric(client, "boostd_body_bytes") == len(body))
-    until(lambda: metric(client, "boostd_body_bytes") == 0)
-    assert answer(client, "asked") == before
-    assert ok(client.get("/jobs?model=asked"))["total"] == 1
 
 
 def test_each_answer_has_a_request_id(client):

@@ -72,6 +72,8 @@ def test_a_start_that_cannot_work_says_why_in_a_line(tmp_path):
         return ended.stderr
 
     assert "BOOSTD_MAX_QUEUE" in refusal(BOOSTD_MAX_QUEUE="many")
+    (tmp_path / "psycopg.py").write_text("raise ModuleNotFoundError")
+    assert "[postgres]" in refusal(BOOSTD_DATABASE_URL="postgresql:///models", PYTHONPATH=str(tmp_path))
     (tmp_path / "boostd.db").write_text("This is no database. " * 100)
     assert "not a database" in refusal()
 

@@ -1,6 +1,8 @@
+import json
 import os
 import resource
 import shutil
+import socket
 import sqlite3
 import subprocess
 import sys
@@ -15,9 +17,21 @@ from app.errors import CannotStart
 from app.registry.database import VERSION_TABLE, Database
 from app.registry.engines import SQLite
 from app.registry.layout import metadata
-from benchmarks.resilience import kill_rounds, soak
+from benchmarks.resilience import is_running, kill_rounds, soak
 from benchmarks.serving import ROOT, Server, until
-from tests.support import ROWS, TINY, answer, labelled, metric, noise, ok, refused, version_numbers
+from tests.support import (
+    ROWS,
+    TINY,
+    answer,
+    labelled,
+    metric,
+    noise,
+    ok,
+    refused,
+    start_job,
+    training,
+    version_numbers,
+)
 
 
 def test_kills_during_refits_lose_nothing_and_leave_nothing(start_server, tmp_path):
@@ -25,6 +39,40 @@ def test_kills_during_refits_lose_nothing_and_leave_nothing(start_server, tmp_pa
     assert kill_rounds([server], 2) >= 2
     assert not list(tmp_path.iterdir())
     assert len(list((server.data_dir / "processes").iterdir())) == 1
+
+
+def cut_upload(server, model):
+    body = json.dumps(labelled("cut")).encode()
+    with socket.create_connection(("127.0.0.1", server.port)) as connection:
+        head = f"PUT /models/{model} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body) + 9}\r\n\r\n"
+        connection.sendall(head.encode() + body)  # What did arrive is a whole request by itself.
+        until(lambda: metric(server.client, "boostd_body_bytes") == len(body))
+    until(lambda: metric(server.client, "boostd_body_bytes") == 0)
+
+
+def test_refits_that_fail_leave_the_old_model_before_and_after_a_restart(start_server):
+    server = start_server()
+    client = server.client
+    ok(client.put("/models/old", json=labelled("old")), 201)
+    before = answer(client, "old")
+
+    refused(client.put("/models/old", json=labelled("new") | {"X": [[0], [1, 1], [], []]}), 422)
+    cut_upload(server, "old")
+
+    for worker in server.children():  # Each runs out of memory at its next large allocation.
+        worker.rlimit(resource.RLIMIT_AS, (worker.memory_info().vms + 2**24,) * 2)
+    assert client.put("/models/old", content=json.dumps(TINY) + " " * 2**26).status_code in (413, 503)
+
+    for worker in server.children():
+        worker.kill()
+        until(lambda worker=worker: not is_running(worker))
+    training(client, job := start_job(client, "old"))
+    ok(client.delete(f"/jobs/{job}"))
+
+    assert answer(client, "old") == before
+    server.restart()
+    assert answer(client, "old") == before
+    assert version_numbers(client, "old") == [1]
 
 
 def test_predictions_under_refits_never_mix_versions(server):
