@@ -1,4 +1,4 @@
-"""The bodies of the Open Inference Protocol: JSON that describes tensors, and perhaps their bytes after it."""
+"""Bodies of the Open Inference Protocol: JSON that describes tensors, and perhaps their bytes after it."""
 
 import math
 import re
@@ -59,7 +59,7 @@ class Output(BaseModel):
 
 class RequestParameters(BaseModel):
     binary_data_output: bool = False
-    threshold: float | None = Field(None, ge=0, le=1, description="As `?threshold=` of `predict`.")
+    threshold: float | None = Field(default=None, ge=0, le=1, description="As `?threshold=` of predict.")
 
 
 class InferenceRequest(BaseModel):
@@ -85,7 +85,7 @@ def read_request(body: bytes, json_bytes: int, columns: Collection[str]) -> tupl
     tensors = []
     for tensor in request.inputs:
         check_size(tensor.shape[0], math.prod(tensor.shape[1:]))
-        size = tensor.parameters and tensor.parameters.binary_data_size
+        size = tensor.parameters.binary_data_size if tensor.parameters else None
         if size is None:
             data = arrays.pop(tensor.data, None) if isinstance(tensor.data, str) else tensor.data
             tensors.append(_from_json(tensor, data))

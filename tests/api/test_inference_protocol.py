@@ -47,7 +47,7 @@ def service(tmp_path_factory):
 @pytest.fixture(scope="module")
 def heard(service):
     if not CLIENTS.exists():
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("Run: make .venv-clients")
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("Run: make test")
     given = {"url": service.url, "key": "frontend", "rows": MATRIX.tolist(), "columns": COLUMNS}
     command = [CLIENTS, Path(__file__).with_name("standard_clients.py")]
     run = subprocess.run(command, input=json.dumps(given), capture_output=True, text=True)

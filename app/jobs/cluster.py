@@ -1,0 +1,175 @@
+"""Fits on a Ray cluster. Ray chooses the node, and stops the work when the process that asked for it ends.
+
+That process is one of the local pool's workers, never the server: Ray ends a driver that loses its cluster,
+and predictions must go on. Cancelling kills the worker, as it does for a local fit.
+"""
+
+import importlib.util
+import logging
+import os
+import pickle
+import signal
+import socket
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+from app import __version__
+from app.errors import CannotStart, MissingExtra, WorkerLost, quote
+from app.jobs.runner import Report, Runner
+from app.jobs.worker import attempt
+from app.logs import log
+from app.settings import Settings
+
+T = TypeVar("T")
+
+POLL_SECONDS = 0.1
+CONNECT_SECONDS = 5.0
+
+_INSTALL = "Each node needs this release of boostd, with the same Python and Ray as the service."
+
+
+@dataclass(frozen=True)
+class Booking:
+    """Where a job goes, and what it reserves there."""
+
+    address: str
+    threads: int
+    cpus: int | None  # Left out, one for each thread, or all of the largest node's if that is fewer.
+    memory: int | None
+    patience: float = 600  # Seconds in which an autoscaler may add a node that is large enough.
+
+    @property
+    def head(self) -> tuple[str, int]:
+        parts = urlsplit("//" + self.address.removeprefix("ray://"))
+        if not (parts.hostname and parts.port) or parts.path:
+            raise ValueError(self.address)
+        return parts.hostname, parts.port
+
+
+class Cluster:
+    """The `Runner` for BOOSTD_RAY_ADDRESS."""
+
+    def __init__(self, settings: Settings, local: Runner) -> None:
+        self._local = local
+        self._booking = Booking(
+            settings.ray_address or "", settings.threads, settings.ray_cpus, settings.ray_memory_bytes
+        )
+        try:
+            self._booking.head  # noqa: B018
+        except ValueError:
+            raise CannotStart(
+                f"BOOSTD_RAY_ADDRESS is {quote(settings.ray_address)}. Write it as ray://HOST:10001, "
+                "or as HOST:6379 on a machine that is one of the cluster's nodes."
+            ) from None
+        if importlib.util.find_spec("ray") is None:
+            raise MissingExtra(
+                'BOOSTD_RAY_ADDRESS needs the ray extra. In a clone of boostd, run: pip install ".[ray]"'
+            )
+
+    async def run(self, work: Callable[[Report], T], report: Report) -> T:
+        result: T = await self._local.run(partial(drive, self._booking, work), report)
+        return result
+
+    async def close(self) -> None:
+        """Each job has a connection of its own, so a cluster that restarts is simply there again."""
+
+
+class Fitter:
+    """The actor that does one job on a node. Ray calls `progress` on a second thread."""
+
+    def __init__(self) -> None:
+        self._latest: dict[str, Any] | None = None
+
+    def version(self) -> str:
+        return __version__
+
+    def run(self, work: bytes) -> tuple[str, object]:
+        return attempt(pickle.loads(work), partial(setattr, self, "_latest"))
+
+    def progress(self) -> dict[str, Any] | None:
+        return self._latest
+
+
+def drive(booking: Booking, work: Callable[[Report], object], report: Report) -> Any:
+    """Have the cluster do the work, and relay its progress."""
+    os.environ["RAY_CLIENT_RECONNECT_GRACE_PERIOD"] = "0"  # Or a cancelled fit would go on for a while.
+    import ray
+
+    try:
+        _connect(booking)
+        kind, value = _supervise(booking, work, report)
+    except (ray.exceptions.RayError, ConnectionError) as error:
+        log.warning("Ray lost a job: %s", type(error).__name__)
+        raise WorkerLost(
+            "The job's Ray node went away or ran out of memory. Nothing was changed; try again."
+        ) from None
+    finally:
+        ray.shutdown()
+    if kind == "error":
+        raise value
+    return value
+
+
+def _connect(booking: Booking) -> None:
+    import ray
+
+    on_terminate = signal.getsignal(signal.SIGTERM)
+    try:
+        socket.create_connection(booking.head, CONNECT_SECONDS).close()  # Ray would retry for minutes.
+        ray.init(booking.address, log_to_driver=False, logging_level=logging.ERROR)
+    except (OSError, RuntimeError, ValueError) as error:
+        log.error("Cannot join the Ray cluster at %s: %s", booking.address, error)
+        raise WorkerLost("The Ray cluster cannot be joined. The service's log has the cause.") from None
+    finally:
+        signal.signal(signal.SIGTERM, on_terminate)  # Ray's handler would cut a drain short.
+
+
+def _supervise(booking: Booking, work: Callable[[Report], object], report: Report) -> Any:
+    import ray
+
+    largest = max((cpus for cpus, _ in _node_sizes()), default=0)
+    cpus = booking.cpus or min(booking.threads, largest) or 1
+    options = {"num_cpus": cpus, "memory": booking.memory, "max_concurrency": 2}
+    fitter: Any = ray.remote(Fitter).options(**options).remote()
+    _await_node(booking, cpus, fitter.version.remote())
+    outcome = fitter.run.remote(ray.put(pickle.dumps(work, pickle.HIGHEST_PROTOCOL)))
+    while True:
+        done, _ = ray.wait([outcome], timeout=POLL_SECONDS)
+        if progress := ray.get(fitter.progress.remote()):
+            report(progress)
+        if done:
+            return ray.get(outcome)
+
+
+def _node_sizes() -> list[tuple[int, int]]:
+    """Each live node's CPUs and memory."""
+    import ray
+
+    nodes: Any = ray.nodes
+    sizes = [node["Resources"] for node in nodes() if node["Alive"]]
+    return [(int(size.get("CPU", 0)), int(size.get("memory", 0))) for size in sizes]
+
+
+def _await_node(booking: Booking, cpus: int, version: Any) -> None:
+    """Wait as long as it takes for a busy node, but not for one that does not exist."""
+    import ray
+
+    deadline = time.monotonic() + booking.patience
+    while not ray.wait([version], timeout=1)[0]:
+        if any(size[0] >= cpus and size[1] >= (booking.memory or 0) for size in _node_sizes()):
+            deadline = time.monotonic() + booking.patience
+        elif time.monotonic() > deadline:
+            raise WorkerLost(
+                f"No node of the cluster has room for a fit, which reserves {cpus} CPUs. "
+                "Add one, or lower BOOSTD_RAY_CPUS or BOOSTD_RAY_MEMORY_BYTES."
+            )
+    try:
+        found = ray.get(version)
+    except ray.exceptions.RayError:
+        raise WorkerLost(f"The job could not start on its node. {_INSTALL}") from None
+    if found != __version__:
+        raise WorkerLost(f"The node has boostd {found}, and the service {__version__}. {_INSTALL}")
