@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import stat
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -107,7 +108,12 @@ class Client:
                 yield from (json.loads(event.removeprefix(b"data:")) for event in events)
 
     def refusal(self, problem: Json) -> Failure:
-        advice = " Here, set BOOSTD_API_KEY." if problem["status"] == 401 else ""
+        """The service speaks of headers and queries, so add how this command line says the same."""
+        advice = ""
+        if problem["status"] == 401:
+            advice = " Here, set BOOSTD_API_KEY."
+        elif option := re.search(r"[ ?]([a-z_]+)=(\w+)", problem["detail"]):
+            advice = f" Here, that is written as in --{option[1].replace('_', '-')} {option[2]}."
         code = Exit.FAILED if problem.get("code") == "cancelled" else Exit.for_status(problem["status"])
         return Failure(problem["detail"] + advice, code)
 

@@ -29,7 +29,7 @@ class Exit(IntEnum):
 class Failure(click.ClickException):
     def __init__(self, detail: str, code: Exit) -> None:
         super().__init__(plain(detail))
-        self.exit_code = int(code)
+        self.exit_code = int(code)  # type: ignore[misc]  # click reads it from the instance.
 
 
 def plain(text: object) -> str:

@@ -73,6 +73,6 @@ def _follow(client: Client, job: Json, bar: _Bar) -> Json:
             if job["status"] in _PENDING:  # A proxy or the service closed the stream early.
                 time.sleep(1)
     except Failure as failure:
-        failure.message += f" The job may still be running: see /jobs/{name}."
-        raise
+        detail = f"{failure.message} The job may still be running: see /jobs/{name}."
+        raise Failure(detail, Exit(failure.exit_code)) from None
     return job

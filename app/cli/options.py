@@ -18,7 +18,7 @@ _PASSED = "--pass-on"
 
 
 class Forwarding(click.Command):
-    """A command whose unknown options reach it as `query`, so that the service alone lists and checks them."""
+    """A command whose unknown options reach it as `query`, so that only the service has to know them."""
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
@@ -80,7 +80,7 @@ def role_options(command: F) -> F:
     return _together(
         click.option("--target", metavar="COLUMN", help="The column to predict."),
         click.option(
-            "--task", type=click.Choice(["classification", "regression"]), help="[default: by target]"
+            "--task", type=click.Choice(["classification", "regression"]), help="[default: from the target]"
         ),
         click.option(
             "--drop", multiple=True, metavar="COLUMN", help="A column not to learn from. Repeatable."

@@ -21,7 +21,7 @@ _BAR_WIDTH = 24
 def number(value: float | None) -> str:
     if value is None:
         return "-"
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:#.4g}"
+    return f"{value:,.0f}" if 999.95 <= abs(value) < 1e15 else f"{value:#.4g}"
 
 
 def show_json(answer: Json) -> None:

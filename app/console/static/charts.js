@@ -5,6 +5,7 @@ import { h } from "./dom.js";
 import { counted, number, percent } from "./format.js";
 
 const { Chart } = globalThis;
+const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 15 });
 const darkness = matchMedia("(prefers-color-scheme: dark)");
 const colour = (name) => () => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
 
@@ -28,10 +29,19 @@ const series = (label, name, data, extra) => ({
 });
 const guide = (data) =>
   series("", "faint", data, { borderWidth: 1, borderDash: [4, 4], pointHoverRadius: 0, order: 1 });
+/** Chart.js's own label, except for very large and very small steps, whose digits would crowd the plot. */
+function tickLabel(value, index, ticks) {
+  const step = ticks[1]?.value - ticks[0].value;
+  if (step >= 1000) return compact.format(value);
+  if (step < 1e-4 && Math.abs(value) < 1e-3)
+    return value ? Number(value.toPrecision(4)).toExponential() : "0";
+  return Chart.Ticks.formatters.numeric.call(this, value, index, ticks);
+}
+
 const axis = (title, { ticks, ...extra } = {}) => ({
   type: "linear",
   title: { display: true, text: title, color: colour("muted"), padding: 2 },
-  ticks: { color: colour("muted"), maxTicksLimit: 6, maxRotation: 0, ...ticks },
+  ticks: { color: colour("muted"), maxTicksLimit: 6, maxRotation: 0, callback: tickLabel, ...ticks },
   grid: { color: colour("grid"), tickLength: 6, tickColor: "transparent" },
   border: { display: false },
   ...extra,
@@ -65,7 +75,7 @@ function plot(signal, description, datasets, scales, label, interaction = { mode
 export function lossCurve(signal) {
   const datasets = [series("Training", "second", [], { order: 1 }), series("Held out", "accent", [])];
   const scales = {
-    x: axis("Round", { min: 0, bounds: "data", ticks: { precision: 0, includeBounds: false } }),
+    x: axis("Round", { min: 0, ticks: { precision: 0, includeBounds: false } }),
     y: axis("Loss"),
   };
   const label = ({ dataset, raw }) => `${dataset.label}, round ${raw.x}: ${number(raw.y)}`;
@@ -78,6 +88,7 @@ export function lossCurve(signal) {
     datasets[0].data = points(round, train_loss);
     datasets[1].data = points(round, validation_loss);
     heldOut.hidden = !validation_loss?.some((loss) => loss != null);
+    chart.options.scales.x.max = round.at(-1);
     chart.update();
   }
   return { element: [h("ul.legend", {}, h("li", {}, "Training"), heldOut), element], draw };
@@ -94,7 +105,7 @@ export function calibrationPlot(signal, { predicted, observed, count }) {
     }),
     guide(points([0, 1], [0, 1])),
   ];
-  const share = { min: 0, max: 1, ticks: { format: { style: "percent" }, stepSize: 0.25 } };
+  const share = { min: 0, max: 1, ticks: { callback: (value) => `${100 * value}%`, stepSize: 0.25 } };
   const label = ({ raw, dataIndex }) =>
     `Predicted ${percent(raw.x)}, observed ${percent(raw.y)} (${counted(count[dataIndex], "row")})`;
   const scales = { x: axis("Predicted", share), y: axis("Observed", share) };

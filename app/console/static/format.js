@@ -13,6 +13,17 @@ export function number(value) {
   return format.format(value || 0).replace("-", "−");
 }
 
+/** A format for signed amounts that are read together, at the precision that suits the largest. */
+export function signedBeside(largest) {
+  const decimals = Math.max(0, 2 - Math.floor(Math.log10(largest)));
+  const isExtreme = largest < 0.01 || largest >= 1e4;
+  const digits = isExtreme
+    ? { notation: largest < 1 ? "scientific" : "compact", maximumSignificantDigits: 2 }
+    : { minimumFractionDigits: decimals, maximumFractionDigits: decimals };
+  const { format } = new Intl.NumberFormat("en", { signDisplay: "exceptZero", ...digits });
+  return (amount) => (amount ? format(amount).replaceAll("-", "−") : "0");
+}
+
 /** A share never rounds to a certainty that it is not. */
 export function percent(share) {
   if (share > 0 && share < 0.0005) return "<0.1%";
@@ -20,8 +31,9 @@ export function percent(share) {
   return `${(100 * share).toFixed(1)}%`;
 }
 
+const fixed = (value) => threeDecimals.format(Number(value.toFixed(3)) || 0).replace("-", "−");
 export const count = (value) => (value == null ? "–" : whole.format(value));
-export const counted = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
+export const counted = (value, noun) => `${count(value)}\u00a0${noun}${value === 1 ? "" : "s"}`;
 export const moment = (text) => moments.format(new Date(text));
 export const capital = (text) => text[0].toUpperCase() + text.slice(1);
 
@@ -35,7 +47,11 @@ export const METRICS = {
   brier: { title: "Brier score" },
   rmse: { title: "RMSE" },
   mae: { title: "MAE" },
-  r2: { title: "R²", rising: true },
+  r2: {
+    title: "R²",
+    rising: true,
+    format: (value) => (Math.abs(value) < 0.1 ? fixed(value) : number(value)),
+  },
 };
 
 export const metric = (name, value) => (value == null ? "–" : (METRICS[name].format ?? number)(value));

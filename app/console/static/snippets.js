@@ -5,7 +5,7 @@ const UNSAFE = /[\u007f-\u009f\u2028-\u202e\u2066-\u2069]|<(?=[/!])/g;
 
 const escaped = (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
 const json = (value) => JSON.stringify(value, null, 2).replace(UNSAFE, escaped);
-const shellWord = (text) => `'${text.replaceAll("'", `'\\''`)}'`;
+const shellWord = (text) => (/^[\w:/.-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`);
 const indented = (text) => text.replaceAll("\n", "\n  ");
 
 /** The key itself never appears: `withKey` adds the name of a variable that holds one. */
@@ -23,10 +23,15 @@ export function curlSnippet(url, record, withKey) {
 export function fetchSnippet(url, record, withKey) {
   // In an object literal, this one key would set the prototype instead of a field.
   const literal = json(record).replace(/^ {2}"__proto__":/m, '  ["__proto__"]:');
-  return `const X = ${literal};
-const response = await fetch(${json(url.href)}, {
+  const authorization = withKey ? "\n    Authorization: `Bearer ${PREDICT_KEY}`," : "";
+  return `const url =
+  ${json(url.href)};
+const X = ${literal};
+const response = await fetch(url, {
   method: "POST",
-  headers: { "Content-Type": "application/json"${withKey ? ", Authorization: `Bearer ${PREDICT_KEY}`" : ""} },
+  headers: {
+    "Content-Type": "application/json",${authorization}
+  },
   body: JSON.stringify({ X }),
 });
 const answer = await response.json();`;

@@ -68,9 +68,10 @@ export async function jobView(signal, id) {
   }
 
   panel.classList.add("idle");
-  follow().catch((error) =>
-    fill(faults, fault(error, h("button", { onclick: () => go(toJob(id)) }, "Try again"))),
-  );
+  follow().catch((error) => {
+    fill(status, "Lost sight of the fit.");
+    fill(faults, fault(error, h("button", { onclick: () => go(toJob(id)) }, "Try again")));
+  });
   return h(
     "div.narrow",
     {},

@@ -1,6 +1,6 @@
 // The first page: the models and the fits under way or, while there are none, a way to start.
 
-import { call } from "../api.js";
+import { call, isPending } from "../api.js";
 import { fill, h } from "../dom.js";
 import { Draft } from "../draft.js";
 import { capital, count, counted, headline, moment } from "../format.js";
@@ -8,6 +8,14 @@ import { go, toJob, toModel, toTraining } from "../routes.js";
 import { attempt, heading, table } from "../widgets.js";
 import { dropzone } from "./dropzone.js";
 
+const POLL_MS = 2000;
+const STATES = {
+  queued: " is queued.",
+  running: " is training.",
+  succeeded: " is ready.",
+  failed: " could not be trained.",
+  cancelled: " was cancelled.",
+};
 const STEPS = [
   ["Check the columns", "See how each one was read, and pick the one to predict."],
   ["Watch it train", "The model is measured on rows that it has not seen."],
@@ -25,7 +33,7 @@ export async function modelsView(signal) {
       counted(page.total, "model"),
       h("a.button.primary", { href: toTraining() }, "Train a model"),
     ),
-    jobs.map(pendingFit),
+    jobs.map((job) => pendingFit(job, signal)),
     page.total > 0 && listing(h("div.card.list"), page.models, page.next_offset),
   ];
 }
@@ -48,19 +56,20 @@ function welcome() {
   );
 }
 
-const pendingFit = (job) =>
-  h(
-    "div.notice.info",
-    {},
-    h(
-      "p",
-      {},
-      h("span.spinner"),
-      h("strong", {}, job.model),
-      job.status === "queued" ? " is queued." : " is training.",
-    ),
-    h("a.button", { href: toJob(job.id) }, "Watch"),
-  );
+/** It polls, since a stream for each fit would use up the few connections that a browser allows. */
+function pendingFit(first, signal) {
+  const text = h("p");
+  const link = h("a.button", { href: toJob(first.id) });
+  function show(job) {
+    fill(text, isPending(job) && h("span.spinner"), h("strong", {}, job.model), STATES[job.status]);
+    link.textContent = isPending(job) ? "Watch" : "Open";
+    const again = () =>
+      call("GET", `jobs/${job.id}`, { signal }).then(show, (error) => fill(text, error.message));
+    if (isPending(job)) setTimeout(again, POLL_MS);
+  }
+  show(first);
+  return h("div.notice.info", {}, text, link);
+}
 
 function listing(place, models, offset) {
   const row = (model) => [

@@ -39,9 +39,7 @@ export function metricsCard(model) {
     return [METRICS[name].title, ...values.map(cell)];
   }
   const titles = ["Metric", "This model", ...Object.keys(baselines ?? {}).map(capital)];
-  const note = baselines
-    ? "On held-out rows, beside simpler models. The best is marked."
-    : "On held-out rows.";
+  const note = baselines ? "On held-out rows, beside simpler models." : "On held-out rows.";
   return card("Metrics", note, h("div.numbers", {}, table("Metrics", titles, names.map(row))));
 }
 
@@ -73,18 +71,14 @@ export function diagnosticCard(signal, model) {
   const { calibration, residuals } = model.validation ?? {};
   if (!model.classes) {
     if (!residuals) return card("Residuals", null, notHeldOut(model));
-    return card(
-      "Residuals",
-      "A sample of held-out rows. Closer to the line is better.",
-      residualPlot(signal, residuals),
-    );
+    return card("Residuals", "The errors on a sample of held-out rows.", residualPlot(signal, residuals));
   }
   if (!calibration) return card("Calibration", null, notHeldOut(model));
   const subject =
     model.classes.length === 2 ? h("bdi.strong", {}, String(model.classes[1])) : "the likeliest class";
   return card(
     "Calibration",
-    ["For ", subject, ". On the diagonal, probabilities come true."],
+    ["For ", subject, ". The diagonal is perfect."],
     calibrationPlot(signal, calibration),
   );
 }
@@ -108,11 +102,20 @@ export function confusionCard({ classes, validation }) {
 }
 
 export function parametersCard({ params }) {
-  const text = (value) => (typeof value === "string" ? value : JSON.stringify(value));
   const entries = Object.entries(params).filter(([, value]) => value != null);
-  const entry = ([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, text(value)));
+  const entry = ([name, value]) =>
+    h(typeof value === "object" ? "div.nested" : "div", {}, h("dt", {}, name), h("dd", {}, spelt(value)));
   return (
     entries.length > 0 &&
     h("details.card", {}, h("summary", {}, "Parameters"), h("dl.parameters", {}, entries.map(entry)))
   );
+}
+
+/** A parameter's value, with a line for each of auto's members. */
+function spelt(value) {
+  if (Array.isArray(value)) return value.map(spelt).join(typeof value[0] === "object" ? "\n" : ", ");
+  if (value === null || typeof value !== "object") return String(value);
+  return Object.entries(value)
+    .map(([name, each]) => `${name}=${spelt(each)}`)
+    .join(" ");
 }

@@ -3,7 +3,7 @@
 import { call, modelPath, urlOf } from "../api.js";
 import { fill, h } from "../dom.js";
 import { Draft } from "../draft.js";
-import { number, percent } from "../format.js";
+import { number, percent, signedBeside } from "../format.js";
 import { bar, card, fault, select, someOf, warnings } from "../widgets.js";
 import { codeCard } from "./code.js";
 import { ranked } from "./report.js";
@@ -76,7 +76,14 @@ export function tryout(signal, model, isPinned) {
   );
   score();
   return [
-    card("Try it", "Change a value and the answer follows.", result, fields, notes, legend),
+    card(
+      "Try it",
+      "Change a value and the answer follows. Empty means missing.",
+      result,
+      fields,
+      notes,
+      legend,
+    ),
     code.element,
   ];
 }
@@ -146,18 +153,12 @@ function showEffects({ classes, params }, answer, explanation, effects, legend) 
   else if (top === 0) [base, amounts, raw] = [-base, amounts.map((amount) => -amount), -raw];
 
   const largest = Math.max(...amounts.map(Math.abs)) || 1;
-  const decimals = Math.min(6, Math.max(0, 2 - Math.floor(Math.log10(Math.max(largest, classes ? 1 : 0)))));
-  const signed = new Intl.NumberFormat("en", {
-    signDisplay: "exceptZero",
-    ...(largest < 1e4
-      ? { minimumFractionDigits: decimals, maximumFractionDigits: decimals }
-      : { notation: "compact" }),
-  });
+  const signed = signedBeside(classes ? Math.max(largest, 1) : largest);
   amounts.forEach((amount, index) => {
     const push = h(amount < 0 ? "span.down" : "span.up", {
       style: { width: `${(50 * Math.abs(amount)) / largest}%` },
     });
-    fill(effects[index], h("span.push", {}, push), h("span", {}, signed.format(amount).replace("-", "−")));
+    fill(effects[index], h("span.push", {}, push), h("span", {}, signed(amount)));
   });
 
   const subject = classes

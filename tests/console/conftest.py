@@ -1,0 +1,1 @@
+from tests.console.browsing import browser, page  # noqa: F401
