@@ -1,4 +1,9 @@
-"""The preset `auto`: how much to bag and blend for a table of a given size."""
+"""The preset `auto`: which kinds of tree to blend, and how much effort a table of its size is worth.
+
+No one kind of tree wins everywhere, so three that fail in different ways are blended by held-out loss:
+deep trees on random thresholds for smooth targets, symmetric trees for sharp ones, and trees of two
+levels for small, noisy or additive ones.
+"""
 
 from dataclasses import replace
 from typing import Any
@@ -6,45 +11,92 @@ from typing import Any
 from app.core.bagging import Bag
 from app.core.dataset import Dataset
 from app.core.params import Params
-from app.core.presets import Plan, Settings, overlay
+from app.core.presets import MAX_SYMMETRIC_DEPTH, Plan, Settings, overlay
 
-TINY = 20  # Rows. Holding some of so few out says nothing about when to stop.
+_TINY = 20  # Rows. Holding out some of so few says nothing about when to stop.
+_ROUNDS, _NODES = 1000, 5_000_000  # The most for each booster, and for the whole model.
+_LARGE = 250_000  # Rows, from which one large tree a round is the best use of time.
+_FOLDS = {40_000: (5, 5), 100_000: (8, 3), _LARGE: (12, 2), float("inf"): (20, 1)}
+_OUTPUTS = 150  # Over all folds.
+
+# Work is rows × columns × outputs, with the search among bins counted as this many more rows.
+_SEARCH_ROWS = 3000
+_HEAVY, _HUGE = 4e6, 4e7
+_SECONDS_FOR_WORK = 1.5e-9  # In one round, roughly. Only a time budget uses it.
+_USEFUL_ROUNDS = 200
 
 
 def plan_of(data: Dataset, params: Params, has_validation: bool) -> Plan:
-    n_folds = 1 if has_validation or params.validation_fraction else min(5, len(data))
-    if len(data) < TINY:
-        return Plan(
-            [overlay(Settings(max_bins=None), params, data, has_validation)], n_folds, refits=n_folds > 1
-        )
-    base = Settings(
-        newton_gain=True,
-        max_depth=None,
-        max_leaves=31,
-        min_samples_leaf=max(1, min(10, len(data) // 40)),
-        learning_rate=0.05 if data.n_classes < 10 else 0.15,
-        max_features=0.35,
-        subsample=0.8,
-        reg_lambda=1.0,
-        n_estimators=2000 if data.n_classes < 10 else 400,
-        n_iter_no_change=None if params.n_estimators else 20,
-        patience_share=0.25,
-        tol=1e-3,
-        n_boosters=2 * n_folds,
-        pairs=True,
-        counts=True,
+    n_parts, n_folds = _folds(data)
+    is_split_given = has_validation or params.validation_fraction is not None
+    if is_split_given:
+        n_folds = 1
+    if len(data) < _TINY:
+        settings = overlay(Settings(max_bins=None), params, data, has_validation)
+        return Plan([settings], n_parts, n_folds, refits=n_folds > 1)
+
+    work = (len(data) + _SEARCH_ROWS) * data.n_columns * data.n_outputs
+    members = [member for member in _members(data, work) if _accepts(member, params)]
+    affordable = (params.time_budget or float("inf")) / (work * _SECONDS_FOR_WORK)
+    if affordable < _USEFUL_ROUNDS * n_folds * len(members):
+        members, n_folds = members[:1], int(max(1, min(n_folds, affordable / _USEFUL_ROUNDS)))
+
+    n_boosters = n_folds * len(members)
+    nodes = n_folds * data.n_outputs * sum(2 * member.most_leaves(len(data)) for member in members)
+    rounds = params.n_estimators or max(50, min(_ROUNDS, _NODES // nodes))
+    # Larger tables and shorter runs both call for longer steps.
+    haste = max(
+        1.0, min(2.0, (len(data) / 5000) ** 0.2), 400 / max(1.0, min(rounds, affordable / n_boosters))
     )
+    # Poisson's hessians are as small as its targets, and the penalty must not drown them.
+    curvature = min(1.0, float(data.y.mean())) if params.loss == "poisson" else 1.0
     members = [
-        base,
         replace(
-            base,
-            random_cuts=True,
-            max_leaves=48,
-            max_features=0.6,
-            min_samples_leaf=min(3, base.min_samples_leaf),
-        ),
+            member,
+            n_estimators=rounds,
+            learning_rate=round(min(0.3, member.learning_rate * haste), 3),
+            reg_lambda=member.reg_lambda * curvature,
+            max_bins=64 if work > _HUGE and len(data) < 10 * _SEARCH_ROWS else 255,
+            n_iter_no_change=None if params.n_estimators else 20,
+            patience_share=0.0 if params.n_estimators or params.n_iter_no_change else 0.25,
+            validation_fraction=1 / n_parts if n_folds == 1 else None,
+            n_boosters=n_boosters,
+        )
+        for member in members
     ]
-    return Plan([overlay(member, params, data, has_validation) for member in members], n_folds)
+    return Plan([overlay(member, params, data, has_validation) for member in members], n_parts, n_folds)
+
+
+def _folds(data: Dataset) -> tuple[int, int]:
+    """Parts to cut the rows in, and how many are held out in turn. Large tables gain little from bagging."""
+    n_parts, n_folds = next(folds for most_rows, folds in _FOLDS.items() if len(data) <= most_rows)
+    return min(n_parts, len(data)), max(1, min(n_folds, len(data), _OUTPUTS // data.n_outputs))
+
+
+def _members(data: Dataset, work: float) -> list[Settings]:
+    shared = Settings(newton_gain=True, reg_lambda=1.0, tol=1e-3, pairs=True)
+    deep = replace(
+        shared, max_depth=None, max_leaves=48, learning_rate=0.07, max_features=0.5, smoothing=15.0
+    )
+    if len(data) > _LARGE:
+        return [replace(deep, max_leaves=127, min_samples_leaf=20, learning_rate=0.05)]
+    random = replace(deep, random_cuts=True, min_samples_leaf=2 if len(data) >= 100 else 1)
+    symmetric = replace(shared, growth="symmetric", max_depth=6)
+    if data.n_outputs > 1:  # A tree for each class overfits sooner, and more chance holds that back.
+        symmetric = replace(
+            symmetric, max_depth=7, random_cuts=True, subsample=0.8, reg_lambda=3.0, learning_rate=0.08
+        )
+    shallow = replace(shared, max_depth=2, learning_rate=0.15, max_features=0.3)
+    return [random, symmetric, shallow][: 3 if work <= _HEAVY else 2 if work <= _HUGE else 1]
+
+
+def _accepts(member: Settings, params: Params) -> bool:
+    """Whether a member can honour what the user gave."""
+    depth = params.given().get("max_depth", 1)
+    suits_symmetric = (
+        depth and depth <= MAX_SYMMETRIC_DEPTH and not params.max_leaves and (params.max_bins or 0) <= 255
+    )
+    return member.growth != "symmetric" or bool(suits_symmetric)
 
 
 def describe(plan: Plan, bag: Bag) -> dict[str, Any]:
@@ -55,7 +107,8 @@ def describe(plan: Plan, bag: Bag) -> dict[str, Any]:
     }
     members = [
         {
-            "trees": "random_cuts" if settings.random_cuts else settings.growth,
+            "trees": settings.growth,
+            "random_thresholds": settings.random_cuts,
             "share": float(share),
             "n_iterations": rounds,
         }

@@ -13,15 +13,16 @@ from app.core.dtypes import Floats
 from app.core.ensemble import Ensemble
 from app.core.folds import Fold
 from app.core.losses import Loss, loss_of
+from app.core.machine.threads import spread
 from app.core.predictor import Predictor
 from app.core.presets import Settings
 from app.core.problem import Problem
 from app.core.results import OnProgress, Progress
 from app.core.stopping import Stopping, served_round
-from app.core.threads import spread
 
 _STRIDE = 10  # Rounds that a booster runs in one go, while its memory is in the cache.
-_SHARE_STEPS = 8
+_SHARE_STEPS, _TRUSTED_ROWS = 8, 800
+_FAIR_CHANCE, _WELL_BEHIND = 100, 1.05  # Rounds, and a ratio of losses.
 
 
 class Member:
@@ -52,6 +53,12 @@ class Member:
             curve += [sum(losses) / len(losses) for losses in zip(*parts, strict=True)]
         return self._stopping.is_due(self.n_rounds, self.validation_loss)
 
+    def lags(self, best: float) -> bool:
+        """Whether even repeating the gain of its last half would leave it well behind the best loss."""
+        curve = self.validation_loss
+        may_stop = self.settings.patience_share and len(curve) > _FAIR_CHANCE
+        return bool(may_stop and 2 * curve[-1] - curve[len(curve) // 2] > _WELL_BEHIND * best)
+
     def best_round(self, without_fold: int | None = None) -> int:
         curves = [
             b.validation_loss[: self.n_rounds + 1]
@@ -76,6 +83,9 @@ def run(members: list[Member], deadline: float, threads: int, progress: OnProgre
 
         spread(advance, len(boosters), threads, 1)
         active = [member for member in active if not member.is_done()]
+        if len(members) > 1:
+            best = min(min(member.validation_loss, default=np.inf) for member in members)
+            active = [member for member in active if not member.lags(best)]
         while progress and reported < max(member.n_rounds for member in members):
             reported += 1
             progress(_progress(members, reported))
@@ -158,8 +168,10 @@ class Bag:
 
 def _greedy_shares(loss: Loss, y: Floats, weight: Floats | None, raws: list[Floats]) -> Floats:
     """Caruana's selection: add, again and again, the member that most lowers the mean's loss."""
-    counts, total = np.zeros(len(raws)), np.zeros_like(raws[0])
-    for size in range(1, _SHARE_STEPS + 1):
+    # A few rows cannot be trusted to rule a member out.
+    counts: Floats = np.full(len(raws), float(len(y) < _TRUSTED_ROWS))
+    total = counts[0] * sum(raws)
+    for size in range(int(counts.sum()) + 1, _SHARE_STEPS + 1):
         best = int(np.argmin([loss.mean(y, (total + raw) / size, weight) for raw in raws]))
         counts[best] += 1
         total += raws[best]

@@ -1,4 +1,4 @@
-"""Cheap models that boosting should beat. Each is fitted on a fold and returns raw scores for its held rows."""
+"""Cheap models that boosting should beat. Each is fitted on a fold, and scores its held rows."""
 
 from collections.abc import Callable
 
@@ -9,10 +9,10 @@ from app.core.dataset import Dataset
 from app.core.dtypes import Floats
 from app.core.ensemble import level_keys
 from app.core.folds import Fold
-from app.core.grower import Grower
 from app.core.losses import Batch, Loss, SquaredError
 from app.core.presets import Settings
 from app.core.problem import bin_data, prepare
+from app.core.trees.grower import Grower
 
 _ONE_HOT_LEVELS = 50
 _LINEAR_CELLS = 4_000_000  # A linear model has all the rows that it can use long before boosting has.
@@ -34,7 +34,8 @@ def linear(data: Dataset, fold: Fold, loss: Loss, seed: int) -> Floats:
     seen, unseen = np.split(_design(data.take(np.concatenate([train, fold.held])), len(y), seed), [len(y)])
     if loss.is_logarithmic:
         start = np.array([loss.start(y, weight)])
-        return start + unseen @ _minimise(loss, seen, Batch.of(y, weight, np.tile(start.T, len(y))))
+        slopes = _minimise(loss, seen, Batch.of(y, weight, np.tile(start.T, len(y))))
+        return np.asarray(start + unseen @ slopes)
 
     slopes = _minimise(
         SquaredError(), seen, Batch.of(y - np.average(y, weights=weight), weight, np.zeros((1, len(y))))
@@ -44,7 +45,10 @@ def linear(data: Dataset, fold: Fold, loss: Loss, seed: int) -> Floats:
 
 
 def _design(data: Dataset, n: int, seed: int) -> Floats:
-    """A constant (large, so as to escape the penalty), categories, flags for missing values and numbers, scaled by the first `n` rows."""
+    """A constant, categories, flags for missing values, and numbers scaled by the first `n` rows.
+
+    The constant is large, so that its coefficient all but escapes the penalty.
+    """
     encoder = categories.Encoder(data, np.arange(len(data)), n, seed)
     numbers, flags = [data.X[:, data.column_levels == 0]], [np.full((len(data), 1), 30.0)]
     for column in np.flatnonzero(data.column_levels).tolist():
@@ -52,7 +56,7 @@ def _design(data: Dataset, n: int, seed: int) -> Floats:
             keys = level_keys(data.X, (column,))
             flags.append(keys[:, None] == np.unique(keys[:n]))
         elif encoded := encoder.encode((column,)):
-            numbers.append(encoded.features)
+            numbers.append(encoded.features[:, :-1])
 
     values = np.hstack(numbers)
     known = np.isfinite(values)
@@ -77,7 +81,7 @@ def _minimise(loss: Loss, design: Floats, batch: Batch) -> Floats:
     scales = 1 / np.sqrt(np.maximum(sizes, 0) + 1)[:, None]
 
     def slopes_at(point: Floats) -> Floats:
-        return scales * point if axes is None else axes @ (scales * point)
+        return np.asarray(scales * point if axes is None else axes @ (scales * point))
 
     def objective(point: Floats) -> tuple[float, Floats]:
         slopes = slopes_at(point)

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.core.dtypes import Flags, Floats, Ints, as_matrix
-from app.core.jit import kernel, span, step
+from app.core.machine.jit import kernel, span, step
+from app.core.machine.threads import spread
 from app.core.scales import BLOCK, LEVEL_EDGES, PAGE, Scales
-from app.core.threads import spread
 
 _SAMPLE = 2**17  # Rows that place the edges of a column with many values.
 
@@ -38,7 +38,7 @@ class Bins:
 def bin_columns(
     X: Floats, columns: Ints, categorical: Flags, n_seen: int, max_bins: int | None, threads: int
 ) -> Bins:
-    """Bin some columns of X by edges taken from its first `n_seen` rows. No `max_bins` gives each value a bin."""
+    """Bin some columns of X by edges from its first `n_seen` rows. No `max_bins` gives each value a bin."""
     sample = (
         np.sort(np.random.default_rng(0).choice(n_seen, _SAMPLE, replace=False)) if n_seen > _SAMPLE else None
     )

@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 from app.core.assembly import assemble
 from app.core.dtypes import Floats
 from app.core.ensemble import Ensemble
-from app.core.grower import Grower, Tree
-from app.core.jit import kernel, span
-from app.core.leaves import LONGEST_LOG_STEP, cut_back, hold_monotone, newton_steps
 from app.core.losses import Batch, make_loss
+from app.core.machine.jit import kernel, span
+from app.core.machine.threads import spread
 from app.core.presets import Settings
 from app.core.problem import Problem
-from app.core.threads import spread
+from app.core.trees.grower import Grower, Tree
+from app.core.trees.leaves import LONGEST_LOG_STEP, cut_back, hold_monotone, newton_steps, smooth
 
 _CHUNK = 2**17  # Scores in one piece of a pass over the rows. Less is not worth waking a thread for.
 
@@ -88,12 +88,14 @@ class Booster:
             steps = rate * loss.best_steps(residual, weight, tree.leaf_of[train][drawn], n_leaves, self._knob)
             longest = float(np.abs(steps).max())
 
-        # Over a step of length s, a logarithmic loss's curvature grows at most e^s-fold. So short steps are safe.
+        # Over a step of length s, curvature on a log scale grows at most e^s-fold. So short steps are safe.
         safe = 0.0 if rate > 1 else 1.5 - math.log(rate) if loss.is_logarithmic else np.inf
         if longest > safe:
             cut_back(
                 steps, safe, tree, np.arange(train.stop)[self._grower.drawn], output, batch, loss, self._knob
             )
+        if settings.smoothing:
+            smooth(tree.nodes, tree.leaf_nodes, settings.smoothing, steps, np.empty((2, len(tree.nodes))))
         if self.problem.monotone is not None:
             hold_monotone(
                 tree.nodes, tree.leaf_nodes, self.problem.monotone, steps, np.empty((3, len(tree.nodes)))

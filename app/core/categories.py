@@ -1,4 +1,4 @@
-"""Target statistics: a category with many levels becomes the mean target of each level.
+"""Target statistics: a category with many levels becomes the mean target of each level, and its count.
 
 A row's own target must not reach its encoding, or trees would read the answer from it. So, as in
 CatBoost, the training rows are put in a random order and each is encoded from the rows before it.
@@ -13,13 +13,13 @@ import numpy as np
 from app.core.dataset import Dataset
 from app.core.dtypes import Floats, Ints
 from app.core.ensemble import Encoding, level_keys
-from app.core.jit import kernel
+from app.core.machine.jit import kernel
 
 _SIGNIFICANT = 3.0  # Standard deviations above what random levels would show.
 _FEW_LEVELS, _MANY_ROWS = 32, 50  # With so few levels, or so many rows for each, even noise does no harm.
 _PAIRED_COLUMNS, _PAIRS, _PAIR_ROWS = 10, 24, 100_000
 _PAIR_LEVELS = 300  # Trees can tell fewer combinations apart by themselves.
-CROSS = 0
+_RARE = 8
 
 
 class Encoded(NamedTuple):
@@ -50,25 +50,21 @@ class Encoder:
         self._targets -= np.average(self._targets, axis=0, weights=self._weight)
         self._targets /= np.abs(self._targets).max() or 1.0  # Fourth powers must not overflow.
 
-    def encode(self, columns: tuple[int, ...], with_counts: bool = False) -> Encoded | None:
-        """Statistics of one column or a pair, or None if its levels are only noise, as ids are."""
+    def encode(self, columns: tuple[int, ...]) -> Encoded | None:
+        """The mean targets and counts of a column or a pair; None if its levels are noise, as ids are."""
         n_train, keys = len(self._order), level_keys(self._data.X, columns)[self._rows]
         known, levels = np.unique(keys[:n_train], return_inverse=True)
         effect = _effect(levels, self._targets, self._weight)
         if effect.significance < _SIGNIFICANT and len(known) > max(_FEW_LEVELS, n_train / _MANY_ROWS):
             return None
         seen, values = _ordered_means(self._order, levels, self._targets, self._weight, effect.prior_weight)
-        if CROSS:
-            for k in range(CROSS):
-                inside = self._order % CROSS == k
-                _, v = _ordered_means(
-                    np.flatnonzero(~inside), levels, self._targets, self._weight, effect.prior_weight
-                )
-                seen[inside] = v[levels[inside]]
-        if with_counts:
-            counts = np.bincount(levels, minlength=len(values))
-            # Like a new row, a training row counts only the others of its level.
-            seen, values = np.column_stack([seen, counts[levels] - 1]), np.column_stack([values, counts])
+        # A new row counts the training rows of its level, so a training row counts the others. Among
+        # common levels that matters less than being told apart by a count that stays the same.
+        counts = np.bincount(levels, minlength=len(values))
+        seen, values = (
+            np.column_stack([seen, (counts - (counts < _RARE))[levels]]),
+            np.column_stack([values, counts]),
+        )
         at = np.minimum(np.searchsorted(known, keys[n_train:]), len(known) - 1)
         others = values[np.where(known[at] == keys[n_train:], at, len(known))]
         return Encoded(Encoding(columns, known, values), np.vstack([seen, others]))

@@ -39,7 +39,7 @@ class Dataset:
         return np.ones(len(rows)) if self.weight is None else self.weight[rows]
 
     def normalised(self) -> Self:
-        """With float64 arrays, and weights of mean 1 so that penalties keep their meaning. Equal weights are none."""
+        """In float64, with weights of mean 1 so that penalties keep their meaning, or none if all equal."""
         weight = self.weight
         if weight is not None:
             weight = np.maximum(weight / weight.max(), 1e-100)

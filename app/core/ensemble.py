@@ -124,7 +124,7 @@ class Ensemble:
                 columns, keys, values = (arrays[f"{part}_{index}"] for part in _ENCODING_PARTS)
                 encodings.append(Encoding(tuple(map(int, columns)), keys, values))
             parts: dict[str, Any] = {name: kind(arrays[name].item()) for name, kind in _SCALARS.items()}
-            parts |= {name: np.require(arrays[name], requirements="CAW") for name in _ARRAYS}
+            parts |= {name: np.require(arrays[name], requirements=["C", "A", "W"]) for name in _ARRAYS}
         except (KeyError, TypeError, ValueError, OverflowError) as error:
             raise InvalidModel("The model is damaged: one of its arrays is absent or malformed.") from error
         return cls(**parts, encodings=tuple(encodings))

@@ -29,7 +29,7 @@ _TITLES = {
 def evaluate(
     data: Dataset, params: Params, *, folds: int = 5, threads: int = 1, progress: OnProgress | None = None
 ) -> dict[str, Any]:
-    """Each model's mean metrics and their spread over the folds, best first. All fitting is inside the folds."""
+    """Each model's metrics, as means and spreads over the folds, best first."""
     if not 2 <= folds <= min(MAX_FOLDS, len(data)):
         raise InvalidParams(
             f"`folds` should be from 2 to {min(MAX_FOLDS, len(data))} for {len(data)} rows, not {folds}."

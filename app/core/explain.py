@@ -7,9 +7,9 @@ import numpy as np
 
 from app.core.dtypes import Floats, Ints
 from app.core.ensemble import Ensemble
+from app.core.inference.shapley import Plan, credit_players, scratch_for, survey
+from app.core.machine.threads import spread
 from app.core.predictor import Predictor
-from app.core.shapley import Plan, credit_players, scratch_for, survey
-from app.core.threads import spread
 
 _BLOCK = 128  # Rows swept together.
 _MAX_CELLS = 2**22  # Nodes times rows of scratch, so that huge trees get narrower blocks.

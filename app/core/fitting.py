@@ -11,15 +11,15 @@ from app.core.dataset import Dataset
 from app.core.dtypes import Floats
 from app.core.ensemble import LEAF
 from app.core.folds import Fold, hold_out, k_folds
-from app.core.layout import STRIDE
 from app.core.losses import Loss, loss_for
+from app.core.machine.threads import spread
 from app.core.metrics import Metrics, diagnostics, score
 from app.core.params import Params
 from app.core.presets import Plan, plan_of, preset_of
 from app.core.problem import bin_data, prepare
 from app.core.results import Fit, OnProgress, Progress
-from app.core.threads import spread
-from app.core.workspace import HISTOGRAM_BYTES
+from app.core.trees.layout import STRIDE
+from app.core.trees.workspace import HISTOGRAM_BYTES
 
 __all__ = ["Fit", "Progress", "fit", "memory_needed"]
 
@@ -61,7 +61,7 @@ def fit(
         train_loss = loss_curve(ensemble, data if len(folds) > 1 else data.take(folds[0].train))
 
     notes = {
-        f"The time budget ran out after {max(member.n_rounds for member in members)} rounds.": not is_finished,
+        f"The time budget ran out after {max(m.n_rounds for m in members)} rounds.": not is_finished,
         "No tree found a split, so every row gets the same prediction.": (
             ensemble.nodes["feature"] == LEAF
         ).all(),
@@ -94,7 +94,7 @@ def fit(
 def _folds(plan: Plan, data: Dataset, n_seen: int) -> list[Fold]:
     settings = plan.members[0]
     if plan.n_folds > 1:
-        return k_folds(data, plan.n_folds, settings.random_state)
+        return k_folds(data, plan.n_parts, settings.random_state)[: plan.n_folds]
     if settings.validation_fraction:
         return [hold_out(data, settings.validation_fraction, settings.random_state)]
     return [Fold.holding(np.arange(len(data)) >= n_seen)]

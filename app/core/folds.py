@@ -32,7 +32,7 @@ def _stratified_order(data: Dataset, seed: int, run: int) -> Ints:
 
 def hold_out(data: Dataset, share: float, seed: int) -> Fold:
     """Hold out about `share` of the rows, and at least one if that can be. Every class stays in training."""
-    order = _stratified_order(data, seed, max(2, min(len(data), round(1 / share))))
+    order = _stratified_order(data, seed, max(2, round(min(len(data), 1 / share))))
     can_go = np.diff(data.y[order], prepend=-1) == 0 if data.n_classes else np.arange(len(data)) > 0
     candidates = order[can_go]
     wanted = min(len(candidates), max(1, round(share * len(data))))

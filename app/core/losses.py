@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from app.core.dataset import Dataset
 from app.core.dtypes import Flags, Floats, Ints
-from app.core.elementary import exp, log
 from app.core.ensemble import Ensemble
-from app.core.intrinsics import tally
-from app.core.jit import kernel, span, step
+from app.core.machine.elementary import exp, log
+from app.core.machine.intrinsics import tally
+from app.core.machine.jit import kernel, span, step
 from app.core.params import Params
 from app.core.quantiles import leaf_quantiles, quantile
 from app.errors import InvalidData, InvalidModel, InvalidParams
@@ -32,7 +32,7 @@ class Batch(NamedTuple):
     @classmethod
     def of(cls, y: Floats, weight: Floats | None, raw: Floats) -> "Batch":
         y, weight, raw = (
-            np.require(a, np.float64, "CAW") for a in (y, () if weight is None else weight, raw)
+            np.require(a, np.float64, ["C", "A", "W"]) for a in (y, () if weight is None else weight, raw)
         )
         return cls(y, weight, raw, np.empty_like(raw), np.empty_like(raw))
 
@@ -103,7 +103,7 @@ class Loss(ABC):
     def _refuse(self, y: Floats, bad: Flags, needs: str) -> None:
         if bad.any():
             row = int(bad.argmax())
-            raise InvalidData(f"The loss '{self.name}' needs {needs}, but y is {y[row]:g} in row {row}.")
+            raise InvalidData(f"The loss '{self.name}' needs {needs}, but y is {y[row]:g} in row {row + 1}.")
 
 
 class SquaredError(Loss):

@@ -47,7 +47,7 @@ class Params(BaseModel):
     learning_rate: float | None = _optional("The share of each tree that is added.", gt=0, le=10)
     max_depth: Whole | None = _optional("Levels of splits in a tree; null for no limit.", ge=1, le=MAX_LEAVES)
     max_leaves: Whole | None = _optional(
-        "Leaves in a tree; also `num_leaves` or `max_leaf_nodes`. Given alone, it lifts the preset's depth limit.",
+        "Leaves in a tree; also `num_leaves` or `max_leaf_nodes`. Given alone, it lifts the depth limit.",
         ge=2,
         le=MAX_LEAVES,
     )
@@ -120,7 +120,7 @@ _RULES = {
     "max_features": "it should be a count, a fraction above 0 and up to 1.0, 'sqrt' or 'log2'",
     "monotone_constraints": "it should be a list, or an object by feature name, of 1, -1 and 0",
 }
-# What other libraries call our parameters. These are suggested, not accepted: their meanings differ in detail.
+# What other libraries call our parameters. They differ in detail, so they are suggested, not accepted.
 _ELSEWHERE = {
     "n_estimators": ("iterations", "max_iter", "num_boost_round", "num_iterations", "num_round", "n_trees"),
     "learning_rate": ("eta", "lr", "shrinkage"),

@@ -1,22 +1,23 @@
-"""Raw scores from an ensemble. Every path adds the same leaves in the same order, so all give the same bits."""
+"""Raw scores from an ensemble. Every way adds the same leaves in the same order, for the same bits."""
 
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from app.core.dtypes import Floats, Ints, Matrix, as_matrix, starts_of
 from app.core.ensemble import Encoding, Ensemble
-from app.core.intrinsics import pick
-from app.core.jit import kernel, step
-from app.core.program import Program
+from app.core.inference.program import Program
+from app.core.inference.walking import LANES, trees_of, walk
+from app.core.machine.intrinsics import pick
+from app.core.machine.jit import kernel, step
+from app.core.machine.threads import spread
 from app.core.scales import BLOCK
-from app.core.threads import spread
-from app.core.walking import LANES, Trees, walk
 
 _FEW_ROWS = 12  # Up to here, walking beats sweeping a mostly empty block.
-_CHUNK_CELLS = 2**18  # Rows × features in one piece of work, so that its bins stay in the cache.
+_CHUNK_CELLS = 2**19  # Rows × features in one piece of work, so that its bins stay in the cache.
 
 
 class _Lookups(NamedTuple):
@@ -42,7 +43,7 @@ class _Lookups(NamedTuple):
 class Predictor:
     def __init__(self, ensemble: Ensemble) -> None:
         self._model = m = ensemble
-        self._trees: Trees = m.nodes, m.tree_starts, m.tree_outputs, m.subset_starts, m.subset_words
+        self._trees = trees_of(m)
         self._lookups = _Lookups.of(m.encodings) if m.encodings else None
         self._n_features = len(m.sources)
         self.nbytes = m.nodes.nbytes // 2 + sum(array.nbytes for array in self._lookups or ())
@@ -60,11 +61,12 @@ class Predictor:
                 (whole, start, stop) if whole else (as_matrix(self.features(X[start:stop])), 0, stop - start)
             )
             if program:
-                program.add(program.bin(*rows), 0, n_trees, raw[start:stop])
+                program.add(program.questions.bytes_of(*rows), 0, n_trees, raw[start:stop])
             else:
                 self._walk(*rows, 0, n_trees, raw if whole else raw[start:stop])
 
-        blocks = min(_CHUNK_CELLS // self._n_features, len(X) // threads) // BLOCK
+        width = self._n_features + (program.questions.n_bytes if program else 0)
+        blocks = min(_CHUNK_CELLS // width, len(X) // threads) // BLOCK
         spread(work, len(X), threads, BLOCK * max(1, blocks) if program else BLOCK)
         return raw
 
@@ -72,9 +74,9 @@ class Predictor:
         """Raw scores after each round, in one pass over the trees. The same array is yielded each time."""
         raw, features = self._start(X), as_matrix(self.features(X))
         program = self._program if len(X) > _FEW_ROWS else None
-        bins = program.bin(features, 0, len(X)) if program else None
+        bins = program.questions.bytes_of(features, 0, len(X)) if program else None
         starts = self._model.round_starts.tolist()
-        for first, last in zip(starts, starts[1:], strict=False):
+        for first, last in pairwise(starts):
             if program and bins is not None:
                 program.add(bins, first, last, raw)
             else:

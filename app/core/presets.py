@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 from app.core.dataset import Dataset
 from app.core.losses import loss_for
 from app.core.params import Params
+from app.core.scales import MAX_DIRECT_LEVELS
 from app.errors import InvalidParams
 
 EXACT_ROWS = 10_000
@@ -46,10 +47,10 @@ class Settings:
     random_cuts: bool = False  # Try one random threshold for each feature.
     softmax_damping: float | None = None  # Multiplies the hessians of K classes; None for K / (K - 1).
     patience_share: float = 0.0  # Of the rounds so far: early stopping waits at least so long.
+    smoothing: float = 0.0  # Rows by which each node's value is drawn towards its parent's.
     n_boosters: int = 1  # How many run side by side.
     pairs: bool = False  # Encode telling pairs of categorical columns too.
-    counts: bool = False  # Encode how common each level is, too.
-    direct_levels: int = 16  # Columns with more levels are encoded by target statistics.
+    direct_levels: int = MAX_DIRECT_LEVELS  # Columns with more levels are encoded by target statistics.
 
     def features_per_split(self, n_columns: int) -> int:
         match self.max_features:
@@ -79,7 +80,8 @@ class Plan(NamedTuple):
     """What a fit runs: each member on each fold. A named preset is one member on one."""
 
     members: list[Settings]
-    n_folds: int = 1
+    n_parts: int = 1
+    n_folds: int = 1  # How many of the parts get a turn at being held out.
     refits: bool = False  # The folds only measure, and the model is fitted on all rows.
 
 
@@ -121,7 +123,7 @@ def _defaults(preset: str, params: Params, n_rows: int) -> Settings:
         learning_rate=rate,
         max_depth=6,
         reg_lambda=3.0,
-        direct_levels=4,
+        direct_levels=16,
     )
 
 

@@ -10,8 +10,8 @@ from app.core.dataset import Dataset
 from app.core.dtypes import Floats, Ints
 from app.core.ensemble import Encoding
 from app.core.folds import Fold
-from app.core.layout import Layout, lay_out
 from app.core.presets import Settings
+from app.core.trees.layout import Layout, lay_out
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,5 +66,5 @@ def _encode(data: Dataset, rows: Ints, n_train: int, settings: Settings) -> list
         return []
     encoder = categories.Encoder(data, rows, n_train, settings.random_state)
     sources = [*((column,) for column in columns), *(encoder.telling_pairs() if settings.pairs else ())]
-    encoded = (encoder.encode(source, settings.counts) for source in sources)
+    encoded = (encoder.encode(source) for source in sources)
     return [each for each in encoded if each]

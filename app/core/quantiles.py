@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.core.dtypes import Floats, Ints
-from app.core.jit import kernel, span, step
+from app.core.machine.jit import kernel, span, step
 
 
 def quantile(values: Floats, weight: Floats, level: float) -> float:

@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.core.dtypes import Bytes, Floats, Matrix, Record, Records, starts_of
-from app.core.intrinsics import to_bits
-from app.core.jit import kernel, span, step
+from app.core.machine.intrinsics import to_bits
+from app.core.machine.jit import kernel, span, step
 
 PAGE = 254
 BLOCK = 512  # Rows that are binned together.
@@ -111,7 +111,7 @@ def _cell(s: Record, x: float) -> int:
 
 @step
 def _rank(scales: Scales, s: Record, values: Floats, ranks: NDArray[np.uint32]) -> None:
-    """Count the edges below each value. Each stage is a loop of its own, so that rows never wait on each other."""
+    """Count the edges below each value. Each stage is its own loop, so rows never wait on each other."""
     low, high, centre, width = s["low"], s["high"], s["centre"], s["width"]
     origin, shift, last = s["origin"], s["shift"], np.uint32(s["n_edges"])
     edges, cells = scales.edges[s["edges"] :], scales.cells[s["cells"] :]

@@ -5,19 +5,29 @@ where they are and moves its right rows to a new leaf. That is a compare and a s
 to 64 rows an instruction, so visiting every split for every row is faster than following one path.
 """
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from app.core.dtypes import Bytes
-from app.core.jit import span, step
+from app.core.machine.jit import span, step
 from app.core.scales import BLOCK
 
 MAX_LEAVES = 256
 BY_SET = -1  # In place of a cut: the split is by a set of bins.
+BY_BIT = -2  # In place of a cut: a row goes left if its byte has the one bit of `left_bins`.
+
+# A byte of the row, and the other arguments of `sweep`.
+SWEEP = np.dtype(
+    [("byte", "u4"), ("cut", "i2"), ("left_bins", "u2"), ("mask", "u2"), ("leaf", "u2"), ("jump", "u2")],
+    align=True,
+)
 
 
 @step
 def bin_goes_left(bin_: int, cut: int, left_bins: int) -> bool:
-    """Bit b of `left_bins` says that bin b goes left. A split by a cut only uses bit 0, for missing values."""
+    """Bit b of `left_bins` says that bin b goes left. A cut only uses bit 0, for missing values."""
     if cut == BY_SET:
         return bool(left_bins >> int(bin_) & 1)
     turn = 1 - (left_bins & 1)  # Taking 1 from every bin wraps the missing one round to the far right.
@@ -25,17 +35,28 @@ def bin_goes_left(bin_: int, cut: int, left_bins: int) -> bool:
 
 
 @step
-def sweep(leaves: Bytes, bins: Bytes, cut: int, left_bins: int, mask: int, leaf: int, jump: int) -> None:
-    """Add `jump` to the rows that go right, among those of a block whose byte & mask is `leaf`."""
-    mask8, leaf8, jump8 = np.uint8(mask), np.uint8(leaf), np.uint8(jump)
+def sweep(
+    leaves: NDArray[Any], bins: Bytes, cut: int, left_bins: int, mask: int, leaf: int, jump: int
+) -> None:
+    """Add `jump` to the rows that go right, among those of a block whose number & mask is `leaf`.
+
+    The casts keep the arithmetic narrow, which Numba would widen to 64 bits.
+    """
+    narrow = leaves.dtype.type
+    kept, here, moved, stays = narrow(mask), narrow(leaf), narrow(jump), narrow(0)
     if cut == BY_SET:
-        right_bins = np.uint32(~left_bins & 0xFFFFFFFF)
+        left = np.uint32(left_bins)
         for i in span(0, BLOCK):
-            right = np.uint8(np.uint32(right_bins >> np.uint32(bins[i] & 31)) & 1)
-            leaves[i] += jump8 if (np.uint8(leaves[i] & mask8) == leaf8) & (right != 0) else np.uint8(0)
+            right = np.uint8(np.uint32(left >> np.uint32(bins[i] & 31)) & 1) == 0
+            leaves[i] += moved if (narrow(leaves[i] & kept) == here) & right else stays
+    elif cut == BY_BIT:
+        bit = np.uint8(left_bins)
+        for i in span(0, BLOCK):
+            leaves[i] += (
+                moved if (narrow(leaves[i] & kept) == here) & (np.uint8(bins[i] & bit) == 0) else stays
+            )
     else:
-        turn = np.uint8(0 if left_bins & 1 else 255)
-        limit = np.uint8(cut if left_bins & 1 else cut - 1)
+        turn, limit = np.uint8(0 if left_bins & 1 else 255), np.uint8(cut if left_bins & 1 else cut - 1)
         for i in span(0, BLOCK):
-            beyond = np.uint8((np.uint32(bins[i]) + turn) & 255) > limit
-            leaves[i] += jump8 if (np.uint8(leaves[i] & mask8) == leaf8) & beyond else np.uint8(0)
+            right = np.uint8((np.uint32(bins[i]) + turn) & 255) > limit
+            leaves[i] += moved if (narrow(leaves[i] & kept) == here) & right else stays

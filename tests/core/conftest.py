@@ -60,7 +60,7 @@ def closely(preset):
 
 @pytest.fixture(scope="session")
 def mixed():
-    """Makes numbers, missing values, and categories of few and of many levels, with a target that needs them all."""
+    """Makes numbers, missing values, and categories of few and many levels, all telling of the target."""
 
     def make(n, classes=0, seed=0):
         random = np.random.default_rng(seed)

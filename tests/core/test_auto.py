@@ -119,7 +119,7 @@ def test_many_levels_are_learnt_without_leaking_the_target(train, classes):
     # A leak would show as a training loss far below the held-out one.
     assert fitted.fit.validation_loss[-1] < fitted.fit.train_loss[-1] < 0.95 * fitted.fit.train_loss[0]
     (encoding,) = fitted.model.encodings
-    assert (encoding.values[-1] == 0).all()  # Statistics are centred, so this is the prior.
+    assert (encoding.values[-1] == 0).all()  # Statistics are centred, so an unseen level has the prior.
 
 
 def test_auto_finds_an_effect_that_only_a_pair_of_columns_has(train):

@@ -217,5 +217,5 @@ def test_the_time_budget_ends_a_fit(train, preset, mixed):
     [("poisson", -1, "0 or more"), ("huber", np.inf, "finite"), ("squared_error", 1e200, "within")],
 )
 def test_a_loss_refuses_targets_it_cannot_take(train, loss, value, cause):
-    with pytest.raises(InvalidData, match=f"{cause}.* row 2"):
+    with pytest.raises(InvalidData, match=f"{cause}.* row 3"):
         train([0, 1, 2], [0, 1, value], loss=loss)

@@ -41,7 +41,17 @@ def goes_left(model, node, x):
 def test_any_ensemble_predicts_as_a_naive_walk(seed, n_outputs, n_rounds):
     random = np.random.default_rng(seed)
     model, X = random_ensemble(random, "log_loss", n_outputs, n_rounds), random_rows(random, 30)
-    assert (Predictor(model).raw(X) == naive_raw(model, X)).all()
+    expected, predictor = naive_raw(model, X), Predictor(model)
+    assert (predictor.raw(X) == expected).all()
+    assert (predictor.raw(X[:5]) == expected[:5]).all()
+
+
+@pytest.mark.parametrize("max_splits", [400, 4000])
+def test_large_trees_predict_as_a_naive_walk(max_splits):
+    random = np.random.default_rng(1)
+    model, X = random_ensemble(random, max_splits=max_splits), random_rows(random, 600)
+    assert np.diff(model.tree_starts).max() > 1.3 * max_splits
+    assert (Predictor(model).raw(X, threads=2) == naive_raw(model, X)).all()
 
 
 @pytest.mark.parametrize(

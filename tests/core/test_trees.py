@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.core import workspace
 from app.core.ensemble import LEAF
 from app.core.losses import LOSSES
 from app.core.params import Params
+from app.core.trees import workspace
 from app.errors import InvalidParams
 
 
@@ -24,7 +24,7 @@ def depths(tree):
 
 
 def naive_tree(X, y, max_leaves, min_leaf, l2):
-    """Best-first, trying every threshold with missing values on either side. Returns each row's leaf value."""
+    """Best-first, with every threshold and either side for missing values. Returns each row's value."""
 
     def score(rows):
         return y[rows].sum() ** 2 / (len(rows) + l2)

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.core.draws import draw
 from app.core.dtypes import Floats, Ints, Pairs, Record
-from app.core.intrinsics import accumulate_pairs, from_bits, pick, to_bits
-from app.core.jit import span, step
+from app.core.machine.intrinsics import accumulate_pairs, from_bits, pick, to_bits
+from app.core.machine.jit import span, step
 from app.core.sweeping import BY_SET
+from app.core.trees.draws import draw
 
 INVALID = -1.0
 ALL_BINS = 2**32 - 1
@@ -188,7 +188,9 @@ def _slope(j: Judge, gradient: int, hessian: int) -> float:
 
 
 @step
-def add_level_gains(j: Judge, categorical: bool, has_missing: bool, sums: Pairs, totals: Floats) -> None:
+def add_level_gains(
+    j: Judge, categorical: bool, has_missing: bool, sums: Pairs, seed: int, totals: Floats
+) -> None:
     """Add a branch's gains to its level's: by the side of missing values and the cut, or by single level.
 
     A valid split adds at least a speck, so that a total above 0 means that some branch can take it.
@@ -202,6 +204,9 @@ def add_level_gains(j: Judge, categorical: bool, has_missing: bool, sums: Pairs,
     for missing_left in range(1 + has_missing):
         less_g, less_h = (0, 0) if missing_left else (sums[0]["gradient"], sums[0]["hessian"])
         start, stop = _roomy_places(j, sums, less_h)
+        if seed:
+            only = 1 + draw(seed, len(sums) - 2 + has_missing)
+            start, stop = max(start, only), min(stop, only + 1)
         total = totals[missing_left]
         for i in span(start, stop):
             gain = gain_of(j, sums[i]["gradient"] - less_g, sums[i]["hessian"] - less_h)

@@ -17,7 +17,7 @@ from numba.extending import lower_builtin, type_callable
 from numpy.typing import NDArray
 
 from app.core.dtypes import Ints, Pairs
-from app.core.jit import F
+from app.core.machine.jit import F
 
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 _PAIR = ir.VectorType(_I64, 2)
@@ -64,7 +64,7 @@ def add_pair(pairs: Pairs, index: int, first: int, second: int) -> None:
 
 
 def _emit_accumulate_pairs(builder: Any, pairs: Any, start: Any, stop: Any) -> None:
-    """Four pairs at a time: two shifted adds sum them among themselves, and a third brings the total so far."""
+    """Four pairs at a time: two shifted adds sum them, and a third brings in the total so far."""
     four = ir.VectorType(_I64, 8)
 
     def shuffle(vector: Any, lanes: list[int]) -> Any:

@@ -1,7 +1,7 @@
 """Random draws inside kernels. Each is a hash of what it is for, so no thread's timing can change it."""
 
 from app.core.dtypes import Bytes, Ints, Rows
-from app.core.jit import kernel, span, step
+from app.core.machine.jit import kernel, span, step
 
 _LOW_32 = 2**32 - 1
 

@@ -5,13 +5,13 @@ import numpy as np
 from app.core.binning import midway
 from app.core.dtypes import Record
 from app.core.ensemble import LEAF, NUMERIC
-from app.core.intrinsics import prefetch
-from app.core.jit import span, step
-from app.core.layout import Layout, is_presorted
-from app.core.pairs import count_of, real_gain
+from app.core.machine.intrinsics import prefetch
+from app.core.machine.jit import span, step
 from app.core.scales import BLOCK
 from app.core.sweeping import BY_SET, MAX_LEAVES, bin_goes_left, sweep
-from app.core.workspace import Workspace
+from app.core.trees.layout import Layout, is_presorted
+from app.core.trees.pairs import count_of, real_gain
+from app.core.trees.workspace import Workspace
 
 
 @step

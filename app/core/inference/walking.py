@@ -4,14 +4,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.core.dtypes import Floats, Ints, Matrix, Record
-from app.core.ensemble import LEAF, NUMERIC, Nodes
-from app.core.jit import kernel, span, step
+from app.core.ensemble import LEAF, NUMERIC, Ensemble, Nodes
+from app.core.machine.jit import kernel, span, step
 
 LANES = 16  # Trees walked in step, so that one's wait for memory overlaps the others'.
 
 Trees = tuple[
     Nodes, Ints, Ints, Ints, NDArray[np.uint32]
 ]  # Nodes, tree starts and outputs, subset starts and words.
+
+
+def trees_of(model: Ensemble) -> Trees:
+    return model.nodes, model.tree_starts, model.tree_outputs, model.subset_starts, model.subset_words
 
 
 @step

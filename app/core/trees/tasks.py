@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from app.core import crew
-from app.core.jit import routine, step
-from app.core.pairs import measure_part, quantise_part
-from app.core.partition import divide_rows
-from app.core.routing import route_part
-from app.core.search import build_share, search_block
-from app.core.workspace import Workspace
+from app.core.machine.jit import routine, step
+from app.core.trees import crew
+from app.core.trees.pairs import measure_part, quantise_part
+from app.core.trees.partition import divide_rows
+from app.core.trees.routing import route_part
+from app.core.trees.search import build_share, search_block
+from app.core.trees.workspace import Workspace
 
 MEASURE, QUANTISE, DIVIDE, BUILD, SEARCH, ROUTE = range(6)
 
@@ -47,5 +47,6 @@ def take_tasks(w: Workspace, ticket: int, seat: int) -> None:
 def share(w: Workspace, job: int, pieces: int) -> None:
     """Do a job that falls in so many pieces, with whichever helpers are there."""
     n_tasks = pieces if job == SEARCH else max(1, min(pieces, len(w.row_buffers)))
-    take_tasks(w, crew.post(w.board, job, n_tasks), np.int64(0))
+    seat: int = np.int64(0)  # type: ignore[assignment]  # A literal would get its own compilation.
+    take_tasks(w, crew.post(w.board, job, n_tasks), seat)
     crew.await_tasks(w.board, n_tasks)

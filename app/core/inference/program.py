@@ -1,19 +1,19 @@
-"""An ensemble rewritten as sweeps over bins of its own thresholds: the fast way to predict many rows."""
+"""An ensemble rewritten as sweeps over bytes: the fast way to predict many rows."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from app.core.dtypes import Bytes, Floats, Ints, Matrix, Records, aligned, starts_of
-from app.core.ensemble import LEAF, NUMERIC, Ensemble, Nodes
-from app.core.jit import kernel, span, step
-from app.core.scales import BLOCK, LEVEL_EDGES, MAX_DIRECT_LEVELS, PAGE, Scales
-from app.core.sweeping import BY_SET, MAX_LEAVES, sweep
+from app.core.dtypes import Bytes, Floats, Ints, Records, aligned
+from app.core.ensemble import LEAF, Ensemble, Nodes
+from app.core.inference.questions import Questions
+from app.core.machine.jit import kernel, span, step
+from app.core.scales import BLOCK
+from app.core.sweeping import MAX_LEAVES, SWEEP, sweep
 
-_SWEEP = np.dtype(
-    [("byte", "u4"), ("left_bins", "u4"), ("cut", "i2"), ("mask", "u1"), ("leaf", "u1"), ("jump", "u1")],
-    align=True,
-)
+_MAX_WIDE_LEAVES = 2048  # With more, visiting every split costs as much as following one path.
+_MAX_TABLE_WORDS = 2**25
 _MAX_QUESTIONS = 8
 
 
@@ -25,80 +25,35 @@ class Code(NamedTuple):
     outputs: Ints
 
 
+def _most_leaves(model: Ensemble) -> int:
+    return int(np.diff(model.tree_starts).max(initial=0)) // 2 + 1
+
+
 class Program:
     def __init__(self, model: Ensemble) -> None:
-        self._scales, questions = _questions(model)
-        self.n_bytes = self._scales.n_bytes
+        self.questions = Questions(model)
+        self._leaf_type = np.uint8 if _most_leaves(model) <= MAX_LEAVES else np.uint16
         n_nodes, n_trees = len(model.nodes), len(model.tree_outputs)
-        sweeps, sweep_starts = np.zeros(n_nodes // 2, _SWEEP), np.zeros(n_trees + 1, np.int64)
+        sweeps, sweep_starts = np.zeros(n_nodes // 2, SWEEP), np.zeros(n_trees + 1, np.int64)
         values, value_starts = np.zeros(2 * n_nodes), np.zeros(n_trees + 1, np.int64)
         code = Code(sweeps, sweep_starts, values, value_starts, model.tree_outputs)
-        _translate(model.nodes, model.tree_starts, questions, code, np.zeros(2 * MAX_LEAVES, np.int64))
-        self._code = code._replace(
-            sweeps=sweeps[: sweep_starts[-1]].copy(), values=values[: value_starts[-1]].copy()
-        )
+        notes = np.zeros(2 * _MAX_WIDE_LEAVES, np.int64)
+        _translate(model.nodes, model.tree_starts, self.questions.sweeps, code, notes)
+        del self.questions.sweeps
+        self._code = code._replace(sweeps=sweeps[: sweep_starts[-1]], values=values[: value_starts[-1]])
 
     @staticmethod
     def can_run(model: Ensemble) -> bool:
-        """Whether every leaf's number fits a byte, and every set of levels fits the bins for codes."""
-        if (
-            np.diff(model.tree_starts).max(initial=0) >= 2 * MAX_LEAVES
-            or (np.diff(model.subset_starts) > 1).any()
-        ):
-            return False
-        by_set = model.nodes[(model.nodes["feature"] != LEAF) & (model.nodes["subset"] != NUMERIC)]
-        beyond = model.subset_words[by_set["subset"]] >> MAX_DIRECT_LEVELS
-        return bool((beyond == np.where(by_set["unseen_left"], 0b111, 0)).all())
-
-    def bin(self, X: Matrix, start: int, stop: int) -> Bytes:
-        bins = aligned((-(-(stop - start) // BLOCK), self.n_bytes, BLOCK), np.uint8)
-        self._scales.fill(X, start, stop, bins, 0)
-        return bins
+        widest = int(np.diff(model.subset_starts).max(initial=0))
+        return (
+            _most_leaves(model) <= _MAX_WIDE_LEAVES
+            and widest * len(model.nodes) * (widest > 1) <= _MAX_TABLE_WORDS
+        )
 
     def add(self, bins: Bytes, first: int, last: int, raw: Floats) -> None:
         """Add trees first to last to `raw` (rows, outputs)."""
-        _run(
-            self._code,
-            first,
-            last,
-            bins,
-            raw,
-            aligned((2, BLOCK), np.uint8),
-            aligned((raw.shape[1], BLOCK), np.float64),
-        )
-
-
-def _questions(model: Ensemble) -> tuple[Scales, Records]:
-    """A scale for each feature in use, and each node's question in terms of its bins."""
-    nodes = model.nodes
-    splits = np.flatnonzero(nodes["feature"] != LEAF)
-    kinds = 2 * nodes["feature"][splits] + (nodes["subset"][splits] != NUMERIC)
-    used, counts = np.unique(kinds, return_counts=True)
-    groups = np.split(splits[np.argsort(kinds, kind="stable")], starts_of(counts)[1:])[:-1]
-    edges = [
-        LEVEL_EDGES if kind % 2 else np.unique(nodes["value"][group])
-        for kind, group in zip(used, groups, strict=True)
-    ]
-    scales = Scales.of(list(used // 2), edges)
-
-    questions = np.zeros(len(nodes), _SWEEP)
-    for kind, group, run, byte in zip(used, groups, edges, scales.scales["byte"], strict=True):
-        members = nodes[group]
-        left_bins = (members["missing_left"] != 0).astype(np.uint32)
-        if kind % 2:
-            page, cut = np.zeros(len(group), np.int64), np.full(len(group), BY_SET)
-            left_bins |= model.subset_words[members["subset"]] << 2 | (
-                members["unseen_left"] != 0
-            ) * np.uint32(2)
-        else:
-            page, within = np.divmod(np.searchsorted(run, members["value"]), PAGE)
-            cut = within + 1
-        questions["byte"][group], questions["cut"][group], questions["left_bins"][group] = (
-            byte + page,
-            cut,
-            left_bins,
-        )
-    return scales, questions
+        leaves, sums = aligned((BLOCK,), self._leaf_type), aligned((raw.shape[1], BLOCK), np.float64)
+        _run(self._code, first, last, bins, raw, leaves, sums)
 
 
 @kernel
@@ -125,7 +80,7 @@ def _as_splits(
             values[leaf] = node["value"]
             continue
         sweeps[count] = questions[index]
-        sweeps[count]["mask"], sweeps[count]["leaf"], sweeps[count]["jump"] = 255, leaf, count + 1 - leaf
+        sweeps[count]["mask"], sweeps[count]["leaf"], sweeps[count]["jump"] = 0xFFFF, leaf, count + 1 - leaf
         count += 1
         leaf_of[node["left"]], leaf_of[node["left"] + 1] = leaf, count
     return count, count + 1
@@ -163,14 +118,15 @@ def _as_table(
 
 
 @kernel
-def _run(code: Code, first: int, last: int, bins: Bytes, raw: Floats, leaves: Bytes, sums: Floats) -> None:
+def _run(
+    code: Code, first: int, last: int, bins: Bytes, raw: Floats, leaf: NDArray[Any], sums: Floats
+) -> None:
     for block in range(len(bins)):
         rows = raw[block * BLOCK : (block + 1) * BLOCK]
         for output in range(len(sums)):
             for i in span(0, len(rows)):
                 sums[output, i] = rows[i, output]
         for tree in range(first, last):
-            leaf = leaves[0]
             for i in span(0, BLOCK):
                 leaf[i] = 0
             for s in code.sweeps[code.sweep_starts[tree] : code.sweep_starts[tree + 1]]:

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from app.core.binning import Bins
 from app.core.dtypes import Bytes, Floats, Ints, Records, aligned, starts_of
-from app.core.jit import kernel, span, step
-from app.core.threads import spread
+from app.core.machine.jit import kernel, span, step
+from app.core.machine.threads import spread
 
 STRIDE = 260  # Histogram cells for each feature. A power of two would put them all in the same cache sets.
 _DENSE_WIDTH, _SPARSE_WIDTH, _LEAST_WIDTH = 32, 128, 4
@@ -32,7 +32,7 @@ _FEATURE = np.dtype(
 
 
 class Layout(NamedTuple):
-    """The first `n_train` rows are for training. The rest, up to `n_rows`, are only sent through the trees."""
+    """The first `n_train` rows are for training. The rest, up to `n_rows`, only pass through the trees."""
 
     features: Records
     tops: Floats

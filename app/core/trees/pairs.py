@@ -1,9 +1,9 @@
 """From a round's float gradients to the fixed-point pairs that histograms add up."""
 
 from app.core.dtypes import Record
-from app.core.intrinsics import fetch_add, from_bits, tally, to_bits
-from app.core.jit import span, step
-from app.core.workspace import Workspace
+from app.core.machine.intrinsics import fetch_add, from_bits, tally, to_bits
+from app.core.machine.jit import span, step
+from app.core.trees.workspace import Workspace
 
 
 @step

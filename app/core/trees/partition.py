@@ -13,11 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.core.dtypes import Rows
-from app.core.intrinsics import fetch_add, pick
-from app.core.jit import span, step
-from app.core.layout import is_presorted
+from app.core.machine.intrinsics import fetch_add, pick
+from app.core.machine.jit import span, step
 from app.core.sweeping import bin_goes_left
-from app.core.workspace import PARTITION_CHUNK, Workspace
+from app.core.trees.layout import is_presorted
+from app.core.trees.workspace import PARTITION_CHUNK, Workspace
 
 
 @step

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.core.dtypes import Ints, Pairs, Record, Rows
-from app.core.intrinsics import accumulate_pairs, add_pair, prefetch
-from app.core.jit import routine, span, step
-from app.core.layout import STRIDE, Layout
+from app.core.machine.intrinsics import accumulate_pairs, add_pair, prefetch
+from app.core.machine.jit import routine, span, step
+from app.core.trees.layout import STRIDE, Layout
 
 _AHEAD = 32  # Rows between asking for a row's memory and using it.
 
@@ -31,7 +31,7 @@ def build(layout: Layout, block: int, rows: Rows, pairs: Pairs, histogram: Pairs
 @step
 def _add_dense(words: Ints, width: int, rows: Rows, pairs: Pairs, cells: Pairs) -> None:
     for i in span(0, len(rows)):
-        later = np.int64(rows[min(i + np.uint64(_AHEAD), np.uint64(len(rows) - 1))])
+        later = rows[min(i + np.uint64(_AHEAD), np.uint64(len(rows) - 1))]
         prefetch(words, later * words.shape[1])
         prefetch(pairs, later)
         row = rows[i]
@@ -82,7 +82,7 @@ def combine(layout: Layout, feature: int, histogram: Pairs, other: Pairs, subtra
 
 @step
 def accumulate_sorted(entries: Ints, pairs: Pairs, sums: Pairs, bins: Ints) -> int:
-    """The same running sums from presorted rows, for bin 0 and the bins that have rows. Returns their number."""
+    """The same running sums from presorted rows, for bin 0 and each bin with rows. Returns how many."""
     gradient = hessian = count = before = 0
     sums[0]["gradient"] = sums[0]["hessian"] = bins[0] = 0
     for entry in entries:

@@ -1,9 +1,9 @@
-"""exp and log as polynomials, good to the last few bits. A call to libm would keep a loop from vectorising."""
+"""exp and log as polynomials, good to the last few bits. Loops that call libm do not vectorise."""
 
 import math
 
-from app.core.intrinsics import from_bits, multiply_add, to_bits
-from app.core.jit import step
+from app.core.machine.intrinsics import from_bits, multiply_add, to_bits
+from app.core.machine.jit import step
 
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 _ROUNDER = 1.5 * 2.0**52  # Adding it rounds to a whole number, which lands in the low bits.

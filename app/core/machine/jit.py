@@ -1,6 +1,7 @@
 """How loops are compiled, and where the machine code is cached."""
 
 import hashlib
+import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -8,18 +9,24 @@ from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
+from llvmlite import binding as llvm
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import overload
 
 F = TypeVar("F", bound=Callable[..., object])
 
 
 def _cache_folder() -> Path | None:
-    """A writable folder named after the core's sources, or None on a read-only machine.
+    """A writable folder named after the core's sources and this machine, or None on a read-only machine.
 
     Numba notices a change only in a kernel's own file, not in the kernels that it calls.
     """
-    digest = hashlib.sha256(numba.__version__.encode())
-    for source in sorted(Path(__file__).parent.glob("*.py")):
+    cpu = (
+        numba.config.CPU_NAME or llvm.get_host_cpu_name(),
+        numba.config.CPU_FEATURES or get_host_cpu_features(),
+    )
+    digest = hashlib.sha256(repr((__file__, sys.version, numba.__version__, cpu)).encode())
+    for source in sorted(Path(__file__).parents[1].rglob("*.py")):
         digest.update(source.read_bytes())
     try:
         folder = platformdirs.user_cache_path("boostd") / "kernels" / digest.hexdigest()[:16]
@@ -54,10 +61,10 @@ def routine(function: F) -> F:
 
 
 def span(start: int, stop: int) -> Any:
-    """range(start, stop), unsigned: with a signed index Numba tests for wrap-around, and will not vectorise."""
+    """range(start, stop), unsigned: Numba tests a signed index for wrap-around, and will not vectorise."""
     return range(start, stop)
 
 
-@overload(span, jit_options={"forceinline": True, **_OPTIONS})  # type: ignore[untyped-decorator]
+@overload(span, jit_options={"forceinline": True, **_OPTIONS})
 def _span(start, stop):  # type: ignore[no-untyped-def]
     return lambda start, stop: range(numba.uint64(start), numba.uint64(max(start, stop)))

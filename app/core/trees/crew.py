@@ -11,9 +11,9 @@ from concurrent.futures import Future
 import numpy as np
 
 from app.core.dtypes import Ints, aligned
-from app.core.intrinsics import fetch_add, fetch_max, read_shared, yield_core
-from app.core.jit import step
-from app.core.threads import POOL
+from app.core.machine.intrinsics import fetch_add, fetch_max, read_shared, yield_core
+from app.core.machine.jit import step
+from app.core.machine.threads import POOL
 
 # The board's cells, each on a cache line of its own.
 _LINE = 8
@@ -27,9 +27,9 @@ _PATIENCE = 3000  # Yields, about a millisecond or two, after which an idle help
 class Crew:
     def __init__(self, threads: int, max_tasks: int) -> None:
         self.board: Ints = aligned((_CLAIMS + max_tasks * _LINE,), np.int64)
-        self._helpers: list[Future[None] | None] = [None] * (threads - 1)
+        self._helpers: list[Future[object] | None] = [None] * (threads - 1)
 
-    def summon(self, assist: Callable[..., None], *arguments: object) -> None:
+    def summon(self, assist: Callable[..., object], *arguments: object) -> None:
         """Start `assist(*arguments, seat)` for each helper that is not already at work."""
         self.board[_DISMISSED] = 0
         for index, helper in enumerate(self._helpers):

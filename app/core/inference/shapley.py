@@ -18,8 +18,8 @@ from numpy.typing import NDArray
 
 from app.core.dtypes import Bytes, Floats, Ints, Record, Records
 from app.core.ensemble import LEAF, NUMERIC, Nodes
-from app.core.jit import kernel, step
-from app.core.walking import goes_left
+from app.core.inference.walking import goes_left
+from app.core.machine.jit import kernel, step
 
 _SPLIT = np.dtype([(name, "u4") for name in ("at", "left", "earlier", "player")])
 _BRANCH = np.dtype(  # Leads into a node.

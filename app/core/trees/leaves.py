@@ -1,13 +1,13 @@
-"""Leaf values: the Newton step, cut back where it overshoots, and held to monotone constraints."""
+"""Leaf values: the Newton step, cut back where it overshoots, smoothed, and held to monotone constraints."""
 
 import numpy as np
 
 from app.core.dtypes import Floats, Ints
 from app.core.ensemble import LEAF, Nodes
-from app.core.grower import Tree
-from app.core.jit import kernel
 from app.core.losses import Batch, Loss
-from app.core.splitting import shrink
+from app.core.machine.jit import kernel, step
+from app.core.trees.grower import Tree
+from app.core.trees.splitting import shrink
 
 LONGEST_LOG_STEP = 20.0  # A factor of 500 million in the odds; only a hessian near 0 asks for more.
 
@@ -20,8 +20,8 @@ def newton_steps(
     longest = 0.0
     for leaf in range(len(steps)):
         curvature = damping * sums[leaf, 1] + l2
-        step = -rate * shrink(sums[leaf, 0], l1) / max(curvature, 1e-300)
-        steps[leaf] = min(max(step, -limit), limit)
+        full = -rate * shrink(sums[leaf, 0], l1) / max(curvature, 1e-300)
+        steps[leaf] = min(max(full, -limit), limit)
         longest = max(longest, abs(steps[leaf]))
     return longest
 
@@ -43,13 +43,9 @@ def cut_back(
             steps[leaf] /= 2
 
 
-@kernel
-def hold_monotone(nodes: Nodes, leaf_nodes: Ints, directions: Ints, steps: Floats, notes: Floats) -> None:
-    """Clip the leaves so that, at each constrained split, all on one side lie below all on the other.
-
-    This comes after the leaf values, so it holds whichever way a loss finds them.
-    """
-    mean, low, high = notes[0], notes[1], notes[2]
+@step
+def _average_upwards(nodes: Nodes, leaf_nodes: Ints, steps: Floats, mean: Floats) -> None:
+    """Each node's mean of the leaves below it."""
     for leaf in range(len(steps)):
         mean[leaf_nodes[leaf]] = steps[leaf]
     for index in range(len(nodes) - 1, -1, -1):
@@ -57,6 +53,31 @@ def hold_monotone(nodes: Nodes, leaf_nodes: Ints, directions: Ints, steps: Float
             left = nodes[index]["left"]
             share = nodes[left]["cover"] / max(nodes[index]["cover"], 1e-300)
             mean[index] = share * mean[left] + (1 - share) * mean[left + 1]
+
+
+@kernel
+def smooth(nodes: Nodes, leaf_nodes: Ints, strength: float, steps: Floats, notes: Floats) -> None:
+    """Hierarchical shrinkage: the fewer rows a node has, the less of its split's effect is believed."""
+    mean, smoothed = notes[0], notes[1]
+    _average_upwards(nodes, leaf_nodes, steps, mean)
+    smoothed[0] = mean[0]
+    for index in range(len(nodes)):
+        if nodes[index]["feature"] != LEAF:
+            belief = nodes[index]["cover"] / (nodes[index]["cover"] + strength)
+            for child in range(nodes[index]["left"], nodes[index]["left"] + 2):
+                smoothed[child] = smoothed[index] + belief * (mean[child] - mean[index])
+    for leaf in range(len(steps)):
+        steps[leaf] = smoothed[leaf_nodes[leaf]]
+
+
+@kernel
+def hold_monotone(nodes: Nodes, leaf_nodes: Ints, directions: Ints, steps: Floats, notes: Floats) -> None:
+    """Clip the leaves so that, at each constrained split, all on one side lie below all on the other.
+
+    This comes after the leaf values, so it holds whichever way a loss finds them.
+    """
+    mean, low, high = notes[0], notes[1], notes[2]
+    _average_upwards(nodes, leaf_nodes, steps, mean)
     low[0], high[0] = -np.inf, np.inf
     for index in range(len(nodes)):
         feature, left = nodes[index]["feature"], nodes[index]["left"]

@@ -1,12 +1,12 @@
 """The tasks of a search for splits, for one entry of the to-do list."""
 
 from app.core.dtypes import Pairs
-from app.core.histogram import accumulate, accumulate_sorted, build, combine
-from app.core.jit import step
-from app.core.layout import STRIDE, is_presorted
-from app.core.partition import divide_sorted
-from app.core.splitting import INVALID, add_level_gains, judge_of, try_cuts, try_level, try_sets
-from app.core.workspace import NONE, SYMMETRIC, Workspace
+from app.core.machine.jit import step
+from app.core.trees.histogram import accumulate, accumulate_sorted, build, combine
+from app.core.trees.layout import STRIDE, is_presorted
+from app.core.trees.partition import divide_sorted
+from app.core.trees.splitting import INVALID, add_level_gains, judge_of, try_cuts, try_level, try_sets
+from app.core.trees.workspace import NONE, SYMMETRIC, Workspace
 
 
 @step
@@ -75,10 +75,11 @@ def _consider(w: Workspace, block: int, index: int, feature: int) -> None:
         sums = w.histograms[branch["slot"], feature * STRIDE : feature * STRIDE + described["n_bins"]]
 
     judge, best = judge_of(branch, described["monotone"], rules, now), w.found[block, turn]
-    seed = now["seed"] + (index << 16) + feature if rules["random_cuts"] else 0
+    which = now["n_branches"] if rules["growth"] == SYMMETRIC else index
+    seed = now["seed"] + (which << 16) + feature if rules["random_cuts"] else 0
     if rules["growth"] == SYMMETRIC:
         add_level_gains(
-            judge, described["categorical"] != 0, described["seen"] != 0, sums, w.level_gains[feature]
+            judge, described["categorical"] != 0, described["seen"] != 0, sums, seed, w.level_gains[feature]
         )
     elif described["categorical"]:
         try_sets(judge, feature, sums, bins, seed, best, buffer[-40:], bins[-40:])

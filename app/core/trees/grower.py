@@ -5,19 +5,27 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from app.core import crew
-from app.core.branching import plant
-from app.core.draws import draw_rows
 from app.core.dtypes import Flags, Floats, Ints
 from app.core.ensemble import Nodes
-from app.core.growth import grow_by_priority, grow_symmetric
-from app.core.jit import kernel
-from app.core.layout import Layout
 from app.core.losses import Batch
+from app.core.machine.jit import kernel
 from app.core.presets import Settings
-from app.core.routing import total_leaves, weigh_branches, write_nodes
-from app.core.tasks import ROUTE, share, take_tasks
-from app.core.workspace import BEST_FIRST, BY_LEVEL, DEPTH_FIRST, RULES, SYMMETRIC, Workspace, make_workspace
+from app.core.trees import crew
+from app.core.trees.branching import plant
+from app.core.trees.draws import draw_rows
+from app.core.trees.growth import grow_by_priority, grow_symmetric
+from app.core.trees.layout import Layout
+from app.core.trees.routing import total_leaves, weigh_branches, write_nodes
+from app.core.trees.tasks import ROUTE, share, take_tasks
+from app.core.trees.workspace import (
+    BEST_FIRST,
+    BY_LEVEL,
+    DEPTH_FIRST,
+    RULES,
+    SYMMETRIC,
+    Workspace,
+    make_workspace,
+)
 
 
 class Tree(NamedTuple):
@@ -101,7 +109,7 @@ def _keep_drawn(presorted: Ints, drawn: NDArray[np.uint8], kept: Ints) -> None:
 
 @kernel
 def _grow(w: Workspace, output: int, seed: int, seat: int) -> int:
-    """Seat 0 grows the tree and returns its number of leaves. The other seats help until they are dismissed."""
+    """Seat 0 grows the tree and returns its number of leaves. Other seats help until dismissed."""
     if seat:
         ticket = crew.await_ticket(w.board, 0)
         while ticket:
@@ -120,7 +128,7 @@ def _grow(w: Workspace, output: int, seed: int, seat: int) -> int:
     for _ in range(2):
         share(w, ROUTE, len(w.leaf_sums))
         total_leaves(w)
-        # Weights are known only now. If they tip a split's free bins, rows that were not drawn may have moved.
+        # Weights are known only now. If they tip a split's free bins, undrawn rows may have moved.
         moved = len(w.batch.weight) and weigh_branches(w, False)
         if not moved or w.rules[0]["n_drawn"] == w.layout.n_rows:
             break

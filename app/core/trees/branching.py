@@ -1,13 +1,13 @@
 """The book-keeping of a growing tree: dividing a branch, and planning its children's search."""
 
-from app.core.draws import draw_features
 from app.core.dtypes import Record
-from app.core.jit import routine, step
-from app.core.pairs import choose_scales, count_of
-from app.core.routing import place_cut
-from app.core.splitting import INVALID, beats
-from app.core.tasks import BUILD, DIVIDE, MEASURE, QUANTISE, SEARCH, share
-from app.core.workspace import NONE, PARTITION_CHUNK, SCRATCH, Workspace
+from app.core.machine.jit import routine, step
+from app.core.trees.draws import draw_features
+from app.core.trees.pairs import choose_scales, count_of
+from app.core.trees.routing import place_cut
+from app.core.trees.splitting import INVALID, beats
+from app.core.trees.tasks import BUILD, DIVIDE, MEASURE, QUANTISE, SEARCH, share
+from app.core.trees.workspace import NONE, PARTITION_CHUNK, SCRATCH, Workspace
 
 _SHARE_ROWS = 2048  # Fewer are not worth a histogram of their own.
 
@@ -86,7 +86,7 @@ def add_todo(w: Workspace, built: int, derived: int) -> None:
 
 @step
 def _take_slot(w: Workspace, branch: Record) -> None:
-    """When none is left, the branch forgets its histogram, and both its children are built from their rows."""
+    """When none is left, the branch forgets its histogram, and both children are built from their rows."""
     branch["slot"] = SCRATCH
     if w.now[0]["n_free"]:
         w.now[0]["n_free"] -= 1

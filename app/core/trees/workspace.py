@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from app.core.dtypes import PAIR, Bytes, Floats, Ints, Pairs, Records, Rows, aligned
 from app.core.ensemble import NODE, Nodes
-from app.core.layout import STRIDE, Layout
 from app.core.losses import Batch
 from app.core.scales import BLOCK
+from app.core.trees.layout import STRIDE, Layout
 
 BEST_FIRST, BY_LEVEL, DEPTH_FIRST, SYMMETRIC = range(4)
 NONE = -1
@@ -31,7 +31,7 @@ def _record(whole: str, real: str = "") -> np.dtype[np.void]:
 
 
 # A node while its tree grows. Its rows are rows[side, start:stop], and `gradient` and `hessian` their pair.
-# It is `open` if it may be split. `slot` holds its histogram. Branches of one `group` send unseen values one way.
+# It is `open` if it may be split. `slot` holds its histogram. A `group` sends unseen values one way.
 BRANCH = _record(
     "start stop side depth gradient hessian open slot parent left leaf group", "priority weight lean"
 )
@@ -46,7 +46,7 @@ RULES = _record(
     "min_hessian l2 l1 min_gain damping",
 )
 
-# The tree in progress. Sums are real ones times `gradient_scale` or `hessian_scale`; `l2` and its like are scaled to match.
+# The tree in progress. Sums are real ones times a scale, and `l2` and its like are scaled to match.
 NOW = _record(
     "output seed count_bits n_branches n_queued n_free n_todo entry n_shares dividing",
     "gradient_scale hessian_scale min_hessian l2 l1 min_gain gain_unit",

@@ -1,14 +1,14 @@
 """The shapes of tree: best-first, level by level, and symmetric."""
 
-from app.core.branching import add_todo, divide, release_slot, search
 from app.core.dtypes import Record
-from app.core.jit import step
-from app.core.layout import STRIDE
-from app.core.routing import row_goes_left
-from app.core.search import turn_of
-from app.core.splitting import gain_of, has_room, judge_of, pair_at
+from app.core.machine.jit import step
 from app.core.sweeping import bin_goes_left
-from app.core.workspace import BEST_FIRST, BY_LEVEL, NONE, SCRATCH, Workspace
+from app.core.trees.branching import add_todo, divide, release_slot, search
+from app.core.trees.layout import STRIDE
+from app.core.trees.routing import row_goes_left
+from app.core.trees.search import turn_of
+from app.core.trees.splitting import gain_of, has_room, judge_of, pair_at
+from app.core.trees.workspace import BEST_FIRST, BY_LEVEL, NONE, SCRATCH, Workspace
 
 
 @step

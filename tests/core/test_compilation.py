@@ -1,0 +1,79 @@
+"""Each of these needs an interpreter of its own."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+
+COUNT_KERNELS = """
+import gc, numba, numpy as np
+from app.core.dataset import Dataset
+from app.core.evaluation import evaluate
+from app.core.explain import Explainer
+from app.core.fitting import fit
+from app.core.losses import loss_of
+from app.core.params import Params
+from app.core.predictor import Predictor
+from app.core.warmup import warm_up
+
+def compiled():
+    kernels = [k for k in gc.get_objects() if isinstance(k, numba.core.registry.CPUDispatcher)]
+    return {(k.__name__, str(s)) for k in kernels if k.targetoptions.get("nogil") for s in k.signatures}
+
+warm_up()
+before = compiled()
+random = np.random.default_rng(0)
+X = np.column_stack([random.normal(size=(9000, 3)), random.integers(0, [4, 50, 60], (9000, 3))])
+for order, classes, weight, params in [
+    ("C", 0, None, {"preset": "auto", "loss": "huber"}),
+    ("F", 3, np.arange(1, 9001), {"preset": "symmetric", "subsample": 0.5}),
+    ("F", 2, None, {"preset": "depthwise", "max_depth": 12, "learning_rate": 2, "max_bins": 999}),
+]:
+    X = np.array(X, order=order)
+    X.flags.writeable = False
+    data = Dataset(X, X[:, 4] % max(2, classes), classes, weight, np.array([0, 0, 0, 4, 50, 60]))
+    model = fit(data, Params.parse({"n_estimators": 2, **params}), threads=2).ensemble
+    for rows in (X[:0], X[:1], X[:600], X):
+        loss_of(model).link(Predictor(model).raw(rows, 2))
+        list(Predictor(model).staged_raw(rows))
+    Explainer(model, np.arange(6)).contributions(X[:1])
+    evaluate(data.take(np.arange(200)), Params(n_estimators=1), folds=2)
+print(len(before) > 20, compiled() - before)
+"""
+
+SMALL_FITS = """
+import numpy as np
+from app.core.dataset import Dataset
+from app.core.fitting import fit
+from app.core.params import Params
+from app.core.predictor import Predictor
+
+random = np.random.default_rng(0)
+X = np.column_stack([random.normal(size=(280, 2)), random.integers(0, 4, 280)])
+X[::9, 1] = np.nan
+y = X[:, 0] + X[:, 2] % 2 + random.normal(size=280)
+for classes, params in [(0, {"loss": "huber"}), (2, {"preset": "leafwise"}), (3, {"preset": "symmetric"})]:
+    target = np.digitize(y, [0, 1][: classes - 1]) if classes else y
+    data = Dataset(X, target, classes, levels=np.array([0, 0, 4]))
+    params = Params.parse({"n_estimators": 1, "max_depth": 2, "subsample": 0.9, **params})
+    predictor = Predictor(fit(data, params).ensemble)
+    print(predictor.raw(X[:20]).round(9).tolist(), predictor.raw(X[:2]).round(9).tolist())
+"""
+
+
+def run(script, **environment):
+    done = subprocess.run(
+        [sys.executable, "-c", script], cwd=ROOT, env=os.environ | environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_warming_up_leaves_nothing_to_compile_during_a_request():
+    assert run(COUNT_KERNELS) == "True set()\n"
+
+
+def test_the_core_gives_the_same_models_with_the_compiler_off():
+    assert run(SMALL_FITS, NUMBA_DISABLE_JIT="1") == run(SMALL_FITS)
