@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, closing
 from dataclasses import dataclass
 
-from app.core.jit import CACHE
+from app.core.machine.jit import CACHE
 from app.core.warmup import is_compiled, warm_up
 from app.errors import DamagedModel, DatabaseLost, DiskFull
 from app.jobs.cluster import Cluster

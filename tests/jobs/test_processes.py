@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 
-from app.core.jit import CACHE
+from app.core.machine.jit import CACHE
 from benchmarks.resilience import is_running
 from benchmarks.serving import ROOT, until
 from tests.support import SLOW, TINY, answer, labelled, noise, ok, refused, start_job, training
