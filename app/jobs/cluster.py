@@ -12,13 +12,14 @@ import signal
 import socket
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 from app import __version__
-from app.errors import CannotStart, MissingExtra, WorkerLost, quote
+from app.errors import BoostdError, CannotStart, MissingExtra, WorkerLost, quote
 from app.jobs.runner import Report, Runner
 from app.jobs.worker import attempt
 from app.logs import log
@@ -29,6 +30,7 @@ T = TypeVar("T")
 POLL_SECONDS = 0.1
 CONNECT_SECONDS = 5.0
 
+_LOST = "The job's Ray node or the head went away or ran out of memory. Nothing was changed; try again."
 _INSTALL = "Each node needs this release of boostd, with the same Python and Ray as the service."
 
 
@@ -71,7 +73,11 @@ class Cluster:
             )
 
     async def run(self, work: Callable[[Report], T], report: Report) -> T:
-        result: T = await self._local.run(partial(drive, self._booking, work), report)
+        try:
+            outcome = await self._local.run(partial(attempt, partial(drive, self._booking, work)), report)
+        except WorkerLost:  # The driver itself died, as it does a minute after the cluster's head.
+            raise WorkerLost(_LOST) from None
+        result: T = _unwrap(outcome)
         return result
 
     async def close(self) -> None:
@@ -97,18 +103,23 @@ class Fitter:
 def drive(booking: Booking, work: Callable[[Report], object], report: Report) -> Any:
     """Have the cluster do the work, and relay its progress."""
     os.environ["RAY_CLIENT_RECONNECT_GRACE_PERIOD"] = "0"  # Or a cancelled fit would go on for a while.
+    os.environ["RAY_ENABLE_AUTO_CONNECT"] = "0"  # Or, once cut off, Ray would start a cluster here.
     import ray
 
     try:
         _connect(booking)
-        kind, value = _supervise(booking, work, report)
-    except (ray.exceptions.RayError, ConnectionError) as error:
+        return _unwrap(_supervise(booking, work, report))
+    except BoostdError:
+        raise
+    except Exception as error:  # The work's own faults are BoostdErrors. Ray's have no common class.
         log.warning("Ray lost a job: %s", type(error).__name__)
-        raise WorkerLost(
-            "The job's Ray node went away or ran out of memory. Nothing was changed; try again."
-        ) from None
+        raise WorkerLost(_LOST) from None
     finally:
         ray.shutdown()
+
+
+def _unwrap(outcome: tuple[str, Any]) -> Any:
+    kind, value = outcome
     if kind == "error":
         raise value
     return value
@@ -117,10 +128,16 @@ def drive(booking: Booking, work: Callable[[Report], object], report: Report) ->
 def _connect(booking: Booking) -> None:
     import ray
 
+    join = partial(ray.init, booking.address, log_to_driver=False, logging_level=logging.ERROR)
     on_terminate = signal.getsignal(signal.SIGTERM)
     try:
         socket.create_connection(booking.head, CONNECT_SECONDS).close()  # Ray would retry for minutes.
-        ray.init(booking.address, log_to_driver=False, logging_level=logging.ERROR)
+        for _ in range(2):  # Now and then, Ray Client's server crashes as it forks for a new client.
+            with suppress(ConnectionAbortedError):
+                join()
+                return
+            ray.shutdown()
+        join()
     except (OSError, RuntimeError, ValueError) as error:
         log.error("Cannot join the Ray cluster at %s: %s", booking.address, error)
         raise WorkerLost("The Ray cluster cannot be joined. The service's log has the cause.") from None
