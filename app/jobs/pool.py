@@ -29,8 +29,7 @@ def _ignore(_: object) -> None:
 
 class Worker:
     def __init__(self) -> None:
-        ours, theirs = socket.socketpair()
-        ours.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 2**22)
+        ours, theirs = socket.socketpair()  # Larger buffers make copies that keep the event loop off the CPU.
         environment = {name: value for name, value in os.environ.items() if not name.startswith("BOOSTD_")}
         environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, sys.path))
         environment["OPENBLAS_NUM_THREADS"] = "1"  # Products are small, and idle BLAS threads spin.
