@@ -12,7 +12,7 @@ import numpy as np
 
 from app.core.warmup import warm_up
 from benchmarks import learners, real_tables
-from benchmarks.harness import table
+from benchmarks.harness import print_table
 from benchmarks.learners import boostd, held_out_loss
 
 
@@ -118,9 +118,7 @@ def main():
     arguments = parser.parse_args()
     warm_up()
     compare, header = COMPARISONS[arguments.comparison]
-    print(table(header, []))
-    for row in compare(real_tables.load(arguments.folder, arguments.skip), arguments.threads):
-        print(table(row, []).splitlines()[0], flush=True)
+    print_table(header, compare(real_tables.load(arguments.folder, arguments.skip), arguments.threads))
 
 
 if __name__ == "__main__":

@@ -1,21 +1,85 @@
 """Timing side by side, and printing the result."""
 
+import argparse
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple, Self
+
+from app.core.warmup import warm_up
 
 
-def race(entrants: Mapping[str, Callable[[], object]], repeats: int = 3) -> dict[str, float]:
-    """Each entrant's best time in seconds. They take turns, so that a slow spell hits them alike."""
-    best = dict.fromkeys(entrants, float("inf"))
+def race(
+    entrants: Mapping[str, Callable[[], object]], repeats: int = 3, enough: float = float("inf")
+) -> dict[str, float]:
+    """Each entrant's best time in seconds. They take turns, so that a slow spell hits them alike.
+
+    One that has run for `enough` seconds in all takes no more turns.
+    """
+    times: dict[str, list[float]] = {name: [] for name in entrants}
     for _ in range(repeats):
         for name, run in entrants.items():
-            start = time.perf_counter()
-            run()
-            best[name] = min(best[name], time.perf_counter() - start)
-    return best
+            if sum(times[name]) < enough:
+                time.sleep(0.02)  # The last entrant's idle threads spin for a moment.
+                start = time.perf_counter()
+                run()
+                times[name].append(time.perf_counter() - start)
+    return {name: min(each) for name, each in times.items()}
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """A Markdown table."""
-    lines = [header, ["---"] * len(header), *rows]
-    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
+    return "\n".join(map(_line, [header, ["---"] * len(header), *rows]))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """The same, printed as its rows arrive."""
+    print(table(header, []))
+    for row in rows:
+        print(_line(row), flush=True)
+
+
+def _line(cells: Sequence[object]) -> str:
+    return f"| {' | '.join(map(str, cells))} |"
+
+
+class Result(NamedTuple):
+    """boostd against the fastest of its peers at one piece of work."""
+
+    work: str
+    seconds: float
+    peer: str
+    peer_seconds: float
+    note: str = ""
+
+    @classmethod
+    def of(cls, work: str, seconds: Mapping[str, float], note: str = "") -> Self:
+        peer = min((name for name in seconds if name != "boostd"), key=seconds.__getitem__)
+        return cls(work, seconds["boostd"], peer, seconds[peer], note)
+
+    @property
+    def ratio(self) -> float:
+        return self.peer_seconds / self.seconds
+
+
+def print_results(results: Iterable[Result]) -> list[Result]:
+    seen = []
+
+    def rows() -> Iterable[list[str]]:
+        for r in results:
+            seen.append(r)
+            yield [r.work, f"{r.seconds:.3g} s", r.peer, f"{r.peer_seconds:.3g} s", f"{r.ratio:.1f}x", r.note]
+
+    print_table(["Work", "boostd", "Fastest peer", "Its time", "Ratio", ""], rows())
+    return seen
+
+
+def report(measure: Callable[[int, str], Iterable[Result]]) -> None:
+    """The command line of a benchmark that takes a number of threads."""
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
+    parser.add_argument("--only", default="", help="run only the work whose name matches this pattern")
+    arguments = parser.parse_args()
+    warm_up()
+    for threads in arguments.threads:
+        print(f"\nThreads: {threads}\n")
+        print_results(measure(threads, arguments.only))

@@ -29,4 +29,8 @@ with httpx.Client(
         scored = client.post(f"/models/{model['id']}/score?staged=true", json=test).raise_for_status().json()
         client.delete(f"/models/{model['id']}")
         losses, best = [stage["log_loss"] for stage in scored["stages"]], scored["best_iteration"]
-        print(f"{rate:>6}", *(f"{losses[rounds - 1]:>7.3f}" for rounds in ROUNDS), f"   {losses[best - 1]:.3f} at {best}")
+        print(
+            f"{rate:>6}",
+            *(f"{losses[rounds - 1]:>7.3f}" for rounds in ROUNDS),
+            f"   {losses[best - 1]:.3f} at {best}",
+        )

@@ -27,7 +27,7 @@ _USEFUL_ROUNDS = 200
 
 
 def plan_of(data: Dataset, params: Params, has_validation: bool) -> Plan:
-    n_parts, n_folds = _folds(data)
+    n_parts, n_folds = _folds(len(data), data.n_outputs)
     is_split_given = has_validation or params.validation_fraction is not None
     if is_split_given:
         n_folds = 1
@@ -67,10 +67,15 @@ def plan_of(data: Dataset, params: Params, has_validation: bool) -> Plan:
     return Plan([overlay(member, params, data, has_validation) for member in members], n_parts, n_folds)
 
 
-def _folds(data: Dataset) -> tuple[int, int]:
+def _folds(n_rows: int, n_outputs: int) -> tuple[int, int]:
     """Parts to cut the rows in, and how many are held out in turn. Large tables gain little from bagging."""
-    n_parts, n_folds = next(folds for most_rows, folds in _FOLDS.items() if len(data) <= most_rows)
-    return min(n_parts, len(data)), max(1, min(n_folds, len(data), _OUTPUTS // data.n_outputs))
+    n_parts, n_folds = next(folds for most_rows, folds in _FOLDS.items() if n_rows <= most_rows)
+    return min(n_parts, n_rows), max(1, min(n_folds, n_rows, _OUTPUTS // n_outputs))
+
+
+def most_boosters(n_rows: int, n_outputs: int) -> tuple[int, int]:
+    """The most folds and members that a table of this size can get."""
+    return _folds(n_rows, n_outputs)[1], 1 if n_rows > _LARGE else 3
 
 
 def _members(data: Dataset, work: float) -> list[Settings]:

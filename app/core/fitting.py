@@ -15,7 +15,7 @@ from app.core.losses import Loss, loss_for
 from app.core.machine.threads import spread
 from app.core.metrics import Metrics, diagnostics, score
 from app.core.params import Params
-from app.core.presets import Plan, plan_of, preset_of
+from app.core.presets import EXACT_ROWS, Plan, plan_of, preset_of
 from app.core.problem import bin_data, prepare
 from app.core.results import Fit, OnProgress, Progress
 from app.core.trees.layout import STRIDE
@@ -126,5 +126,8 @@ def _baselines(loss: Loss, data: Dataset, folds: list[Fold], held: Dataset, seed
 
 def memory_needed(n_rows: int, n_columns: int, n_classes: int, params: Params) -> int:
     """About how many bytes a fit takes, beyond X itself."""
-    n_outputs = n_classes if n_classes > 2 else 1
-    return n_rows * (4 * n_columns + 24 * n_outputs + 64) + min(HISTOGRAM_BYTES, 16 * STRIDE * n_columns * 64)
+    n_outputs, preset = n_classes if n_classes > 2 else 1, preset_of(params)
+    n_folds, n_members = auto.most_boosters(n_rows, n_outputs) if preset == "auto" else (1, 1)
+    is_presorted = params.max_bins > 255 if params.max_bins else preset == "classic" and n_rows <= EXACT_ROWS
+    row = n_folds * (n_columns * (44 if is_presorted else 4) + n_members * (32 * n_outputs + 64))
+    return n_rows * row + min(HISTOGRAM_BYTES, n_folds * n_members * 64 * 16 * STRIDE * n_columns)

@@ -55,13 +55,14 @@ class Predictor:
             self._walk(as_matrix(self.features(X)), 0, len(X), 0, n_trees, raw)
             return raw
         program, whole = self._program, None if self._lookups else as_matrix(X)
+        trees = program.by_output(0, n_trees) if program else np.arange(0)
 
         def work(start: int, stop: int) -> None:
             rows = (
                 (whole, start, stop) if whole else (as_matrix(self.features(X[start:stop])), 0, stop - start)
             )
             if program:
-                program.add(program.questions.bytes_of(*rows), 0, n_trees, raw[start:stop])
+                program.add(program.questions.bytes_of(*rows), trees, raw[start:stop])
             else:
                 self._walk(*rows, 0, n_trees, raw if whole else raw[start:stop])
 
@@ -78,7 +79,7 @@ class Predictor:
         starts = self._model.round_starts.tolist()
         for first, last in pairwise(starts):
             if program and bins is not None:
-                program.add(bins, first, last, raw)
+                program.add(bins, program.by_output(first, last), raw)
             else:
                 self._walk(features, 0, len(X), first, last, raw)
             yield raw

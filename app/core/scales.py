@@ -14,11 +14,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.core.dtypes import Bytes, Floats, Matrix, Record, Records, starts_of
-from app.core.machine.intrinsics import to_bits
+from app.core.machine.intrinsics import prefetch, to_bits
 from app.core.machine.jit import kernel, span, step
 
 PAGE = 254
 BLOCK = 512  # Rows that are binned together.
+_FEW_EDGES = 12  # Comparing with each of them vectorises, and beats the grid.
 
 # Level codes are binned by fixed edges: bin 1 is an unseen level, code c is in bin c + 2, and bin 31 takes
 # all later codes. So a set of bins fits 32 bits.
@@ -94,7 +95,7 @@ def _lay_grids(scales: Scales) -> None:
             cells[cell] = passed
             while passed < len(edges) and _cell(s, edges[passed]) == cell:
                 passed += 1
-            while passed - cells[cell] >= 2 * s["reach"] + (s["reach"] == 0):
+            while passed - cells[cell] > max(1, 2 * s["reach"]):
                 s["reach"] = max(1, 2 * s["reach"])
 
 
@@ -115,12 +116,20 @@ def _rank(scales: Scales, s: Record, values: Floats, ranks: NDArray[np.uint32]) 
     low, high, centre, width = s["low"], s["high"], s["centre"], s["width"]
     origin, shift, last = s["origin"], s["shift"], np.uint32(s["n_edges"])
     edges, cells = scales.edges[s["edges"] :], scales.cells[s["cells"] :]
+    if last <= _FEW_EDGES:
+        for i in span(0, len(values)):
+            ranks[i] = edges[0] < values[i]
+        for edge in edges[1:last]:
+            for i in span(0, len(values)):
+                ranks[i] += edge < values[i]
+        return
     for i in span(0, len(values)):
         ranks[i] = (_key(values[i], low, high, centre, width) - origin) >> shift
-    for i in span(0, len(values)):
-        ranks[i] = cells[ranks[i]]
     reach = s["reach"]
-    while reach:
+    for i in span(0, len(values)):
+        rank = cells[ranks[i]]
+        ranks[i] = rank + (edges[rank] < values[i])
+    while reach:  # Only where a cell holds several edges.
         for i in span(0, len(values)):
             ranks[i] += reach * (edges[min(np.uint32(ranks[i] + reach - 1), last)] < values[i])
         reach >>= 1
@@ -146,6 +155,10 @@ def _fill(
             source = first * row_step + s["column"] * column_step
             for i in range(len(values)):
                 values[i] = cells[np.uint64(source + i * row_step)]
+            if column_step == 1:  # The processor does not foresee the next block when reading by columns.
+                share = BLOCK * row_step // len(scales.scales)
+                for ahead in range(0, share * (row_step <= 4 * len(scales.scales)), 8):
+                    prefetch(cells, (first + BLOCK) * row_step + index * share + ahead)
             _rank(scales, s, values, ranks)
             for page in range(max(1, -(-s["n_edges"] // PAGE))):
                 target = bins[block, s["byte"] + page, offset:]

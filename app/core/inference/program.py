@@ -31,15 +31,15 @@ def _most_leaves(model: Ensemble) -> int:
 
 class Program:
     def __init__(self, model: Ensemble) -> None:
-        self.questions = Questions(model)
+        by_node = np.zeros(len(model.nodes), SWEEP)
+        self.questions = Questions(model, by_node)
         self._leaf_type = np.uint8 if _most_leaves(model) <= MAX_LEAVES else np.uint16
         n_nodes, n_trees = len(model.nodes), len(model.tree_outputs)
         sweeps, sweep_starts = np.zeros(n_nodes // 2, SWEEP), np.zeros(n_trees + 1, np.int64)
         values, value_starts = np.zeros(2 * n_nodes), np.zeros(n_trees + 1, np.int64)
         code = Code(sweeps, sweep_starts, values, value_starts, model.tree_outputs)
         notes = np.zeros(2 * _MAX_WIDE_LEAVES, np.int64)
-        _translate(model.nodes, model.tree_starts, self.questions.sweeps, code, notes)
-        del self.questions.sweeps
+        _translate(model.nodes, model.tree_starts, by_node, code, notes)
         self._code = code._replace(sweeps=sweeps[: sweep_starts[-1]], values=values[: value_starts[-1]])
 
     @staticmethod
@@ -50,10 +50,14 @@ class Program:
             and widest * len(model.nodes) * (widest > 1) <= _MAX_TABLE_WORDS
         )
 
-    def add(self, bins: Bytes, first: int, last: int, raw: Floats) -> None:
-        """Add trees first to last to `raw` (rows, outputs)."""
-        leaves, sums = aligned((BLOCK,), self._leaf_type), aligned((raw.shape[1], BLOCK), np.float64)
-        _run(self._code, first, last, bins, raw, leaves, sums)
+    def by_output(self, first: int, last: int) -> Ints:
+        """Trees first to last, in the order that `add` wants them."""
+        return first + np.argsort(self._code.outputs[first:last], kind="stable")
+
+    def add(self, bins: Bytes, trees: Ints, raw: Floats) -> None:
+        """Add trees to `raw` (rows, outputs)."""
+        leaves, sums = aligned((4, BLOCK), self._leaf_type), aligned((raw.shape[1], BLOCK), np.float64)
+        _run(self._code, trees, bins, raw, leaves, sums)
 
 
 @kernel
@@ -118,22 +122,42 @@ def _as_table(
 
 
 @kernel
-def _run(
-    code: Code, first: int, last: int, bins: Bytes, raw: Floats, leaf: NDArray[Any], sums: Floats
-) -> None:
+def _run(code: Code, trees: Ints, bins: Bytes, raw: Floats, leaves: NDArray[Any], sums: Floats) -> None:
     for block in range(len(bins)):
         rows = raw[block * BLOCK : (block + 1) * BLOCK]
         for output in range(len(sums)):
             for i in span(0, len(rows)):
                 sums[output, i] = rows[i, output]
-        for tree in range(first, last):
-            for i in span(0, BLOCK):
-                leaf[i] = 0
-            for s in code.sweeps[code.sweep_starts[tree] : code.sweep_starts[tree + 1]]:
-                sweep(leaf, bins[block, s["byte"]], s["cut"], s["left_bins"], s["mask"], s["leaf"], s["jump"])
-            values, total = code.values[code.value_starts[tree] :], sums[code.outputs[tree]]
-            for i in span(0, len(rows)):
-                total[i] += values[leaf[i]]
+        at = 0
+        while at < len(trees):
+            output = code.outputs[trees[at]]
+            size = 4 if at + 3 < len(trees) and code.outputs[trees[at + 3]] == output else 1
+            for place in range(size):
+                _find_leaves(code, trees[at + place], bins[block], leaves[place])
+            _add_leaves(code, trees[at : at + size], leaves, sums[output, : len(rows)])
+            at += size
         for output in range(len(sums)):
             for i in span(0, len(rows)):
                 rows[i, output] = sums[output, i]
+
+
+@step
+def _find_leaves(code: Code, tree: int, bins: Bytes, leaf: NDArray[Any]) -> None:
+    for i in span(0, BLOCK):
+        leaf[i] = 0
+    for s in code.sweeps[code.sweep_starts[tree] : code.sweep_starts[tree + 1]]:
+        sweep(leaf, bins[s["byte"]], s["cut"], s["left_bins"], s["mask"], s["leaf"], s["jump"])
+
+
+@step
+def _add_leaves(code: Code, trees: Ints, leaves: NDArray[Any], total: Floats) -> None:
+    """One tree, or four: storing the total is the slow part, and four trees store it once."""
+    values, starts = code.values, code.value_starts
+    a = values[starts[trees[0]] :]
+    if len(trees) == 1:
+        for i in span(0, len(total)):
+            total[i] += a[leaves[0, i]]
+        return
+    b, c, d = values[starts[trees[1]] :], values[starts[trees[2]] :], values[starts[trees[3]] :]
+    for i in span(0, len(total)):
+        total[i] = total[i] + a[leaves[0, i]] + b[leaves[1, i]] + c[leaves[2, i]] + d[leaves[3, i]]

@@ -6,24 +6,26 @@ levels are answered ahead, eight to a byte, by a table from a column's level to 
 
 import numpy as np
 
-from app.core.dtypes import Bytes, Ints, Matrix, Records, aligned, starts_of
+from app.core.dtypes import Bytes, Flags, Ints, Matrix, Records, aligned, starts_of
 from app.core.ensemble import LEAF, NUMERIC, Ensemble, Nodes
 from app.core.inference.walking import Trees, goes_left, trees_of
 from app.core.machine.jit import kernel, span
 from app.core.scales import BLOCK, PAGE, Scales
-from app.core.sweeping import BY_BIT, SWEEP
+from app.core.sweeping import BY_BIT
 
 # A table's entries are for a missing value, for a level past the sets' ends, and then for each code.
 _TABLE = np.dtype([(name, np.int64) for name in ("column", "start", "size")])
 
 
 class Questions:
-    def __init__(self, model: Ensemble) -> None:
+    def __init__(self, model: Ensemble, sweeps: Records) -> None:
+        """Write each node's question into `sweeps`."""
         nodes = model.nodes
-        self.sweeps = np.zeros(len(nodes), SWEEP)  # For each node; `Program` takes them over.
         is_split, is_numeric = nodes["feature"] != LEAF, nodes["subset"] == NUMERIC
-        self._scales = self._ask_thresholds(nodes, _by_feature(nodes, is_split & is_numeric))
-        self._tables, self._answers = self._ask_sets(model, _by_feature(nodes, is_split & ~is_numeric))
+        self._scales = self._ask_thresholds(nodes, _by_feature(nodes, is_split & is_numeric), sweeps)
+        self._tables, self._answers = self._ask_sets(
+            model, _by_feature(nodes, is_split & ~is_numeric), sweeps
+        )
         self.n_bytes = self._scales.n_bytes + len(self._tables)
 
     def bytes_of(self, X: Matrix, start: int, stop: int) -> Bytes:
@@ -34,14 +36,14 @@ class Questions:
             _answer(self._tables, self._answers, X, start, stop, bins, np.empty(BLOCK, np.int64))
         return bins
 
-    def _ask_thresholds(self, nodes: Nodes, groups: dict[int, Ints]) -> Scales:
+    def _ask_thresholds(self, nodes: Nodes, groups: dict[int, Ints], sweeps: Records) -> Scales:
         ranked = [np.unique(nodes["value"][group], return_inverse=True) for group in groups.values()]
         scales = Scales.of(list(groups), [edges for edges, _ in ranked])
         for group, (_, ranks), byte in zip(groups.values(), ranked, scales.scales["byte"], strict=True):
-            self._set(group, byte + ranks // PAGE, ranks % PAGE + 1, nodes["missing_left"][group] != 0)
+            _pose(sweeps, group, byte + ranks // PAGE, ranks % PAGE + 1, nodes["missing_left"][group] != 0)
         return scales
 
-    def _ask_sets(self, model: Ensemble, groups: dict[int, Ints]) -> tuple[Records, Bytes]:
+    def _ask_sets(self, model: Ensemble, groups: dict[int, Ints], sweeps: Records) -> tuple[Records, Bytes]:
         nodes, words = model.nodes, np.diff(model.subset_starts)
         tables: list[tuple[int, int, int]] = []
         askers, end = [], 0
@@ -49,7 +51,7 @@ class Questions:
             subsets = nodes["subset"][group].astype(np.int64)
             keys = 4 * subsets + 2 * (nodes["missing_left"][group] != 0) + (nodes["unseen_left"][group] != 0)
             _, firsts, numbers = np.unique(keys, return_index=True, return_inverse=True)
-            self._set(group, self._scales.n_bytes + len(tables) + numbers // 8, BY_BIT, 1 << numbers % 8)
+            _pose(sweeps, group, self._scales.n_bytes + len(tables) + numbers // 8, BY_BIT, 1 << numbers % 8)
             size = 2 + 32 * int(words[subsets].max())
             for first in range(0, len(firsts), 8):
                 tables.append((feature, end, size))
@@ -59,15 +61,12 @@ class Questions:
         _fill_tables(trees_of(model), described, np.array(askers, np.int64).reshape(-1, 8), answers)
         return described, answers
 
-    def _set(self, group: Ints, byte: Ints, cut: Ints | int, left_bins: Ints) -> None:
-        self.sweeps["byte"][group], self.sweeps["cut"][group], self.sweeps["left_bins"][group] = (
-            byte,
-            cut,
-            left_bins,
-        )
+
+def _pose(sweeps: Records, group: Ints, byte: Ints, cut: Ints | int, left_bins: Ints) -> None:
+    sweeps["byte"][group], sweeps["cut"][group], sweeps["left_bins"][group] = byte, cut, left_bins
 
 
-def _by_feature(nodes: Nodes, chosen: Bytes) -> dict[int, Ints]:
+def _by_feature(nodes: Nodes, chosen: Flags) -> dict[int, Ints]:
     indices = np.flatnonzero(chosen)
     features = nodes["feature"][indices]
     used, counts = np.unique(features, return_counts=True)

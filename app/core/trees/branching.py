@@ -55,6 +55,7 @@ def divide(w: Workspace, index: int) -> None:
 
     if left["open"] or right["open"]:
         now["dividing"], w.counters[0], w.counters[1] = index, left["start"], right["start"]
+        w.counters[8], w.counters[9] = left["stop"], right["stop"]
         share(w, DIVIDE, (branch["stop"] - branch["start"]) // PARTITION_CHUNK)
         for child in w.branches[first : first + 2]:
             child["open"] = child["open"] and _gradients_differ(w, child)

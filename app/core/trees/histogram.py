@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from app.core.dtypes import Ints, Pairs, Record, Rows
 from app.core.machine.intrinsics import accumulate_pairs, add_pair, prefetch
 from app.core.machine.jit import routine, span, step
-from app.core.trees.layout import STRIDE, Layout
+from app.core.trees.layout import SPARSE_RUN, STRIDE, Layout
 
-_AHEAD = 32  # Rows between asking for a row's memory and using it.
+_AHEAD = 80  # Rows between asking for a row's memory and using it.
 
 
 @routine
@@ -37,13 +37,20 @@ def _add_dense(words: Ints, width: int, rows: Rows, pairs: Pairs, cells: Pairs) 
         row = rows[i]
         gradient, hessian = pairs[row]["gradient"], pairs[row]["hessian"]
         for word in range(4):  # Fixed counts unroll, and the tests on `width` are always predicted.
-            if 8 * word < width:
-                bins = words[row, word]
-                for byte in range(8):
-                    if 8 * word + byte < width:
-                        add_pair(
-                            cells, (8 * word + byte) * STRIDE + (bins >> 8 * byte & 255), gradient, hessian
-                        )
+            if 8 * word + 8 <= width:
+                _add_word(cells, word, words[row, word], 8, gradient, hessian)
+            elif 8 * word < width:
+                _add_word(cells, word, words[row, word], width - 8 * word, gradient, hessian)
+                break
+            else:
+                break
+
+
+@step
+def _add_word(cells: Pairs, word: int, bins: int, count: int, gradient: int, hessian: int) -> None:
+    for byte in range(8):
+        if byte < count:
+            add_pair(cells, (8 * word + byte) * STRIDE + (bins >> 8 * byte & 255), gradient, hessian)
 
 
 @step
@@ -56,8 +63,9 @@ def _add_sparse(starts: Ints, listed: NDArray[np.uint16], rows: Rows, pairs: Pai
         prefetch(listed, starts[sooner])
         row = rows[i]
         gradient, hessian = pairs[row]["gradient"], pairs[row]["hessian"]
-        for entry in span(starts[row], starts[row + np.uint32(1)]):
-            add_pair(cells, listed[entry], gradient, hessian)
+        for run in range(starts[row], starts[row + np.uint32(1)], SPARSE_RUN):
+            for entry in range(SPARSE_RUN):
+                add_pair(cells, listed[np.uint64(run + entry)], gradient, hessian)
 
 
 @step

@@ -20,6 +20,8 @@ from app.core.machine.threads import spread
 STRIDE = 260  # Histogram cells for each feature. A power of two would put them all in the same cache sets.
 _DENSE_WIDTH, _SPARSE_WIDTH, _LEAST_WIDTH = 32, 128, 4
 _TALL = 120_000  # From so many rows, a narrow table is shared out by rows, not by features.
+_NARROW = 8  # Features for each thread.
+SPARSE_RUN = 8  # Lists are padded to whole runs, as a loop of one length is not mispredicted.
 _SPARSE_SHARE = 0.75  # Of the rows, in the commonest bin.
 _SPARSE_OVERHEAD = 24  # What a row's list costs, in histogram updates.
 
@@ -64,11 +66,7 @@ def lay_out(bins: Bins, n_train: int, n_rows: int, monotone: Ints, threads: int)
         np.bitwise_or.reduce(np.uint32(1) << codes) if categorical else codes.min() == 0
         for codes, categorical in zip(train, bins.categorical, strict=True)
     ]
-    features = (
-        features[train.min(axis=1, initial=2**8 - 1) < train.max(axis=1, initial=0)]
-        if train.dtype == np.uint8
-        else features[np.ptp(train, axis=1) > 0]
-    )
+    features = features[np.ptp(train, axis=1) > 0]
     layout = Layout(
         features,
         np.concatenate([np.zeros(0), *bins.tops]),
@@ -101,7 +99,7 @@ def _with_blocks(layout: Layout, threads: int) -> Layout:
     shares = np.array([count.max() / count.sum() for count in counts])
     is_sparse = shares >= _SPARSE_SHARE
     is_sparse &= shares[is_sparse].sum() > _SPARSE_OVERHEAD
-    sharers = 1 if n_train >= _TALL and len(features) < 8 * threads else threads
+    sharers = 1 if n_train >= _TALL and len(features) < _NARROW * threads else threads
     dense, sparse = features[~is_sparse], features[is_sparse]
     dense_starts, sparse_starts = (
         _blocks(len(dense), _DENSE_WIDTH, sharers),
@@ -125,8 +123,9 @@ def _with_blocks(layout: Layout, threads: int) -> Layout:
     for group, sizes in zip(groups, ends, strict=True):
         for feature in group:
             sizes[1:] += layout.codes[feature["code"], :n_train] != np.uint8(feature["common"])
-    np.cumsum(ends, out=ends.reshape(-1))
-    cells = np.empty(ends.max(initial=0), np.uint16)
+    np.cumsum(ends + -ends % SPARSE_RUN, out=ends.reshape(-1))
+    spare = np.arange(STRIDE - 4, STRIDE, dtype=np.uint16)  # Cells past the last bin, which nothing reads.
+    cells = np.tile(spare, ends.max(initial=0) // len(spare))
     spread(
         lambda block, _: _list(layout.codes, groups[block], ends[block].copy(), cells),
         len(groups),

@@ -4,7 +4,8 @@
     side 1   [ a d e | b c f g h ]         its children, in the same positions
     side 0           [ c g | b f h ]       the right child's children
 
-Threads deal chunks in whatever order they finish. That changes no sum, as sums are exact.
+Half of the threads fill each child from its start and the others from its end, so rows mostly stay with the
+thread that has them in its cache. Beyond that their order is left to chance, which changes no exact sum.
 """
 
 from typing import Any
@@ -22,14 +23,15 @@ from app.core.trees.workspace import PARTITION_CHUNK, Workspace
 
 @step
 def divide_rows(w: Workspace, task: int, n_tasks: int) -> None:
-    """Deal one task's share. The counters hold the next free position of each child."""
+    """Deal one task's share. The counters hold the ends of each child's free positions."""
     index = w.now[0]["dividing"]
     branch, split = w.branches[index], w.splits[index]
     code, size = w.layout.features[split["feature"]]["code"], branch["stop"] - branch["start"]
     rows = w.rows[branch["side"], branch["start"] :][size * task // n_tasks : size * (task + 1) // n_tasks]
     target, dealt = w.rows[w.branches[branch["left"]]["side"]], w.row_buffers[task]
-    for first in range(0, len(rows), PARTITION_CHUNK):
-        chunk = rows[first : first + PARTITION_CHUNK]
+    n_chunks, backwards = -(-len(rows) // PARTITION_CHUNK), 2 * task >= n_tasks
+    for number in range(n_chunks):
+        chunk = rows[(n_chunks - 1 - number if backwards else number) * PARTITION_CHUNK :][:PARTITION_CHUNK]
         if is_presorted(w.layout):
             n_left = _deal(
                 chunk, w.layout.wide_codes[code], split["cut"], split["left_bins"], dealt[0], dealt[1]
@@ -38,7 +40,12 @@ def divide_rows(w: Workspace, task: int, n_tasks: int) -> None:
             n_left = _deal(chunk, w.layout.codes[code], split["cut"], split["left_bins"], dealt[0], dealt[1])
         for child in range(2):
             count = len(chunk) - n_left if child else n_left
-            source, place = dealt[child], target[fetch_add(w.counters, child, count) :]
+            at = (
+                fetch_add(w.counters, 8 + child, -count) - count
+                if backwards
+                else fetch_add(w.counters, child, count)
+            )
+            source, place = dealt[child], target[at:]
             for i in span(0, count):
                 place[i] = source[i]
 

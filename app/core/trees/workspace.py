@@ -60,7 +60,7 @@ class Workspace(NamedTuple):
     rules: Records  # One RULES.
     now: Records  # One NOW.
     board: Ints  # The crew's.
-    counters: Ints  # Two sums that tasks add to.
+    counters: Ints  # Sums that tasks add to: two at 0, and two a cache line on, at 8.
     part_starts: (
         Ints  # Fixed runs of rows. Float sums are made for each and added in order, whatever the threads.
     )
@@ -116,7 +116,7 @@ def make_workspace(
         rules=rules,
         now=np.zeros(1, NOW),
         board=board,
-        counters=aligned((8,), np.int64),
+        counters=aligned((16,), np.int64),
         part_starts=np.append(np.arange(n_parts) * layout.n_rows // n_parts // BLOCK * BLOCK, layout.n_rows),
         pairs=aligned((n_train,), PAIR),
         drawn=np.ones(n_train, np.uint8),

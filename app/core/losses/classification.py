@@ -1,0 +1,137 @@
+"""Losses for classification. Targets are class indices."""
+
+import math
+from typing import ClassVar
+
+import numpy as np
+
+from app.core.dtypes import Floats
+from app.core.losses.base import Batch, Loss, record
+from app.core.machine.elementary import exp, log
+from app.core.machine.intrinsics import tally
+from app.core.machine.jit import kernel, span, step
+
+
+@step
+def _sigmoids(margin: float) -> tuple[float, float]:
+    """The probabilities of the two classes, each exact even when the other rounds to 1."""
+    odds = exp(-abs(margin))
+    likelier = 1.0 / (1.0 + odds)
+    return (odds * likelier, likelier) if margin >= 0 else (likelier, odds * likelier)
+
+
+class LogLoss(Loss):
+    """Two classes; the raw score is the log-odds of the second."""
+
+    name = "log_loss"
+    is_classification = is_logarithmic = True
+    odds_per_score: ClassVar[float] = 1.0
+
+    def start(self, y: Floats, weight: Floats) -> list[float]:
+        first, second = _log_priors(y, weight, 2)
+        return [(second - first) / self.odds_per_score]
+
+    def link(self, raw: Floats) -> Floats:
+        probabilities = np.empty((len(raw), 2))
+        _fill_sigmoids(np.ascontiguousarray(raw), self.odds_per_score, probabilities)
+        return probabilities
+
+    @staticmethod
+    @kernel
+    def derive(batch: Batch, start: int, stop: int, knob: float) -> float:
+        total = 0.0
+        for i in span(start, stop):
+            sign = 2.0 * batch.y[i] - 1.0
+            wrong, right = _sigmoids(sign * batch.raw[0, i])
+            total = tally(total, record(batch, i, -log(right), -sign * wrong, right * wrong))
+        return total
+
+
+class Exponential(LogLoss):
+    """AdaBoost's loss; the raw score is half the log-odds."""
+
+    name = "exponential"
+    odds_per_score = 2.0
+
+    @staticmethod
+    @kernel
+    def derive(batch: Batch, start: int, stop: int, knob: float) -> float:
+        total = 0.0
+        for i in span(start, stop):
+            sign = 2.0 * batch.y[i] - 1.0
+            loss = exp(min(-sign * batch.raw[0, i], 300.0))
+            total = tally(total, record(batch, i, loss, -sign * loss, loss))
+        return total
+
+
+class Softmax(Loss):
+    """Log loss for more than two classes, with one raw score for each."""
+
+    name = "log_loss"
+    is_classification = is_logarithmic = True
+
+    def start(self, y: Floats, weight: Floats) -> list[float]:
+        return _log_priors(y, weight, self.n_outputs)
+
+    def link(self, raw: Floats) -> Floats:
+        probabilities = np.empty(raw.shape)
+        _fill_softmax(np.ascontiguousarray(raw), probabilities)
+        return probabilities
+
+    @staticmethod
+    @kernel
+    def derive(batch: Batch, start: int, stop: int, knob: float) -> float:
+        y, weight, raw, gradient, hessian = batch
+        total = 0.0
+        for first in range(
+            start, stop, 512
+        ):  # Class by class, to vectorise, over rows that stay in the cache.
+            last = min(first + 512, stop)
+            top, scale = hessian[1], hessian[0]  # Borrowed until their own classes' turn, which comes last.
+            for i in span(first, last):
+                top[i], scale[i] = -np.inf, 0.0
+            for k in range(len(raw)):
+                for i in span(first, last):
+                    top[i] = raw[k, i] if raw[k, i] > top[i] else top[i]
+            for k in range(len(raw)):
+                for i in span(first, last):
+                    gradient[k, i] = exp(raw[k, i] - top[i])
+                    scale[i] += gradient[k, i]
+            for i in span(first, last):
+                top[i] += log(scale[i])
+                scale[i] = 1.0 / scale[i]
+            for i in span(first, last):
+                total += (weight[i] if len(weight) else 1.0) * (top[i] - raw[np.uint32(y[i]), i])
+            for k in range(len(raw) - 1, -1, -1):
+                for i in span(first, last):
+                    w, p = weight[i] if len(weight) else 1.0, gradient[k, i] * hessian[0, i]
+                    gradient[k, i] = w * (p - (y[i] == k))
+                    hessian[k, i] = w * p * max(1.0 - p, 0.0)
+        return total
+
+
+def _log_priors(y: Floats, weight: Floats, n_classes: int) -> list[float]:
+    totals = np.bincount(y.astype(np.int64), weight if len(weight) else None, n_classes)
+    # A fold can lack a class. It is then rare, not impossible.
+    shares = np.where(totals > 0, totals / totals.sum(), 0.5 / len(y))
+    return [math.log(max(share, 1e-300)) for share in shares]
+
+
+@kernel
+def _fill_sigmoids(raw: Floats, factor: float, probabilities: Floats) -> None:
+    scores, cells = raw.flat, probabilities.flat
+    for i in range(len(raw)):
+        cells[2 * i], cells[2 * i + 1] = _sigmoids(factor * scores[i])
+
+
+@kernel
+def _fill_softmax(raw: Floats, probabilities: Floats) -> None:
+    for i in range(len(raw)):
+        top, total = -np.inf, 0.0
+        for score in raw[i]:
+            top = max(top, score)
+        for k in range(raw.shape[1]):
+            probabilities[i, k] = exp(raw[i, k] - top)
+            total += probabilities[i, k]
+        for k in range(raw.shape[1]):
+            probabilities[i, k] /= total

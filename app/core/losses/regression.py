@@ -1,0 +1,140 @@
+"""Losses for regression."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from app.core.dtypes import Floats
+from app.core.losses.base import Batch, Loss, average_of, record
+from app.core.machine.elementary import exp, log
+from app.core.machine.intrinsics import tally
+from app.core.machine.jit import kernel, span
+from app.core.quantiles import leaf_quantiles, quantile
+
+
+class SquaredError(Loss):
+    """Reported as the mean squared error; the derivatives are those of half of it."""
+
+    name = "squared_error"
+
+    def start(self, y: Floats, weight: Floats) -> list[float]:
+        return [average_of(y, weight)]
+
+    @staticmethod
+    @kernel
+    def derive(batch: Batch, start: int, stop: int, knob: float) -> float:
+        total = 0.0
+        for i in span(start, stop):
+            error = batch.raw[0, i] - batch.y[i]
+            total = tally(total, record(batch, i, error * error, error, 1.0))
+        return total
+
+
+class Quantile(Loss):
+    name = "quantile"
+
+    def start(self, y: Floats, weight: Floats) -> list[float]:
+        return [quantile(y, weight, self.level)]
+
+    @staticmethod
+    @kernel
+    def derive(batch: Batch, start: int, stop: int, knob: float) -> float:
+        total = 0.0
+        for i in span(start, stop):
+            error = batch.raw[0, i] - batch.y[i]
+            # Without a zero slope at zero, rows that are right look like their wrong neighbours.
+            slope = 1.0 - knob if error > 0 else -knob if error < 0 else 0.0
+            total = tally(total, record(batch, i, slope * error, slope, 1.0))
+        return total
+
+    def best_steps(
+        self, residual: Floats, weight: Floats, leaf: NDArray[np.int32], n_leaves: int, knob: float
+    ) -> Floats:
+        return leaf_quantiles(residual, weight, leaf, n_leaves, self.level)
+
+
+class AbsoluteError(Quantile):
+    name = "absolute_error"
+
+    def __init__(self, n_outputs: int = 1, level: float = 0.5) -> None:
+        super().__init__(n_outputs, 0.5)
+
+    @staticmethod
+    @kernel
+    def derive(batch: Batch, start: int, stop: int, knob: float) -> float:
+        total = 0.0
+        for i in span(start, stop):
+            error = batch.raw[0, i] - batch.y[i]
+            slope = 1.0 if error > 0 else -1.0 if error < 0 else 0.0
+            total = tally(total, record(batch, i, abs(error), slope, 1.0))
+        return total
+
+
+class Huber(Loss):
+    """Squared up to a threshold, which is a quantile of the absolute residuals, and linear beyond."""
+
+    name = "huber"
+
+    def start(self, y: Floats, weight: Floats) -> list[float]:
+        centre = quantile(y, weight, 0.5)
+        threshold = self._threshold(y - centre, weight)
+        for _ in range(20):  # Each of these steps lowers the loss, and most of what is left of it.
+            centre += average_of(np.clip(y - centre, -threshold, threshold), weight)
+        return [centre]
+
+    def knob(self, batch: Batch, start: int, stop: int) -> float:
+        return self._threshold(batch.y[start:stop] - batch.raw[0, start:stop], batch.weight[start:stop])
+
+    def _threshold(self, residual: Floats, weight: Floats) -> float:
+        size = np.abs(residual)
+        # When most rows are exactly right the quantile is 0, which would silence all the others.
+        return quantile(size, weight, self.level) or average_of(size, weight)
+
+    @staticmethod
+    @kernel
+    def derive(batch: Batch, start: int, stop: int, knob: float) -> float:
+        total = 0.0
+        for i in span(start, stop):
+            error = batch.raw[0, i] - batch.y[i]
+            slope = knob if error > knob else -knob if error < -knob else error
+            total = tally(total, record(batch, i, slope * (error - slope / 2), slope, 1.0))
+        return total
+
+    def best_steps(
+        self, residual: Floats, weight: Floats, leaf: NDArray[np.int32], n_leaves: int, knob: float
+    ) -> Floats:
+        """Friedman's step: the median, plus the mean of the clipped distances from it."""
+        medians = leaf_quantiles(residual, weight, leaf, n_leaves, 0.5)
+        pull = np.clip(residual - medians[leaf], -knob, knob)
+        if len(weight):
+            return medians + np.bincount(leaf, pull * weight, n_leaves) / np.bincount(leaf, weight, n_leaves)
+        return medians + np.bincount(leaf, pull, n_leaves) / np.bincount(leaf, minlength=n_leaves)
+
+
+class Poisson(Loss):
+    """Half the Poisson deviance, on a log link."""
+
+    name = "poisson"
+    is_logarithmic = True
+
+    def check(self, y: Floats) -> None:
+        super().check(y)
+        self._refuse(y, y < 0, "targets of 0 or more")
+
+    def start(self, y: Floats, weight: Floats) -> list[float]:
+        return [math.log(max(average_of(y, weight), 1e-300))]
+
+    def link(self, raw: Floats) -> Floats:
+        return np.exp(np.minimum(raw[:, 0], 700.0))
+
+    @staticmethod
+    @kernel
+    def derive(batch: Batch, start: int, stop: int, knob: float) -> float:
+        total = 0.0
+        for i in span(start, stop):
+            y, raw = batch.y[i], batch.raw[0, i]
+            mean = exp(raw)
+            loss = mean - y + y * (log(y + 1e-300) - raw)
+            total = tally(total, record(batch, i, loss, mean - y, mean))
+        return total

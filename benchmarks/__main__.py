@@ -1,0 +1,34 @@
+"""Every speed benchmark in one run, as docs/performance.md shows them. `--chart FILE` draws the ratios."""
+
+import argparse
+import subprocess
+import sys
+
+from app.core.warmup import warm_up
+from benchmarks import fitting, predicting
+from benchmarks.chart import draw
+from benchmarks.harness import print_results
+
+OTHERS = "explaining", "reading", "scaling", "routes", "resilience latency", "over_http"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
+    parser.add_argument("--chart", metavar="FILE")
+    arguments = parser.parse_args()
+    warm_up()
+    results = {}
+    for threads in arguments.threads:
+        print(f"\n## Fitting and predicting, threads: {threads}\n")
+        results[threads] = print_results(r for part in (fitting, predicting) for r in part.measure(threads))
+    print(f"\n{fitting.peak_memory(max(arguments.threads))}")
+    if arguments.chart:
+        draw(results, arguments.chart)
+    for part in OTHERS:
+        print(f"\n## python -m benchmarks.{part}\n", flush=True)
+        subprocess.run([sys.executable, "-m", *f"benchmarks.{part}".split()], check=True)
+
+
+if __name__ == "__main__":
+    main()
