@@ -170,12 +170,25 @@ class Labelled:
         cells = self.cells()
         _check_one_kind(cells)
         if task != "classification" and all(map(readings, cells.cells)):
-            # Text is a label, unless it can only be a quantity that a form or an export put in quotes.
-            values = self._as_numbers()
-            unique = np.unique(values)
-            if task or not isinstance(cells.cells[0], str) or _is_quantity(unique):
-                return values
+            if task or not isinstance(cells.cells[0], str):
+                return self._as_numbers()
+            # Text is a label, but a form or an export may have put quantities in quotes.
+            if _is_quantity(np.unique([next(iter(readings(cell).values())) for cell in cells.cells])):
+                if self.subject != "y":  # A column of the table, typed as it would be in a CSV.
+                    return self._as_numbers()
+                self._doubt_quoted(len(cells.cells))
         return cells
+
+    def _doubt_quoted(self, n_labels: int) -> None:
+        if n_labels > max(_SURELY_CLASSES, min(_SURELY_NUMBERS, self.table.n_rows / 2)):
+            raise InvalidData(
+                f"`y` holds {n_labels:,} distinct numbers in quotes, which could be classes or quantities. "
+                "Set `task` to classification or regression."
+            )
+        self.table.warnings.append(
+            "`y` is text, so its numbers were taken as classes. "
+            "If they are quantities, set `task` to regression."
+        )
 
     def _typed_text(self, column: Column, task: Task | None) -> Floats | Distinct:
         """A CSV's target is typed as a feature is, but numbers with flaws must not become classes unasked."""

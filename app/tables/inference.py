@@ -71,7 +71,9 @@ def _infer_feature(
         feature = Feature(name, "datetime", parts=_telling_parts(typed), date_order=typed.order)
     else:
         values = typed.values
-        feature = Feature(name, decimal=typed.decimal)
+        # In a file of decimal commas, a column of small whole numbers may later bring 1.234 for 1234.
+        in_commas = table.notation is not None and table.notation.decimal == ","
+        feature = Feature(name, decimal=typed.decimal or ("," if in_commas else None))
     return Feature(name, empty=True) if _is_empty(values) else feature, values
 
 

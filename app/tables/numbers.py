@@ -29,6 +29,7 @@ class Notation(NamedTuple):
 
 
 PLAIN = Notation(".")
+_SILENT = Notation("")
 
 
 class Numbers(NamedTuple):
@@ -114,19 +115,26 @@ def _holds(texts: pa.ChunkedArray, mark: str) -> bool:
     return bool(pc.any(pc.match_substring(texts, mark)).as_py())
 
 
-def read_numbers(column: Column, notation: Notation) -> Numbers:
-    """Read a column that must be numeric."""
-    if numbers := plain_numbers(column, notation):
+def read_numbers(column: Column, notation: Notation, fitted: Notation = _SILENT) -> Numbers:
+    """Read a column that must be numeric. `fitted` is how a model reads such a cell when it comes alone."""
+    fitted = _SILENT if notation.stated else fitted
+    disputed = is_text(column) and "," in notation.decimal and "," in fitted.thousands
+    if not disputed and (numbers := plain_numbers(column, notation)):
         return numbers
     cells = distinct(column)
-    return settle_numbers(cells, [readings(cell) for cell in cells.cells], notation)
+    return settle_numbers(cells, [readings(cell) for cell in cells.cells], notation, fitted)
 
 
-def settle_numbers(cells: Distinct, found: list[dict[str, float]], notation: Notation) -> Numbers:
-    """Choose each cell's reading. The cells that have only one show how to take those that have two."""
+def settle_numbers(
+    cells: Distinct, found: list[dict[str, float]], notation: Notation, fitted: Notation = _SILENT
+) -> Numbers:
+    """Choose each cell's reading. The cells that have only one show how to take those that have two.
+
+    They never overrule `fitted`, or a row's score would depend on its batch: a dispute is refused.
+    """
     shown = marks_shown(found)
     if shown and not notation.stated:
-        notation = Notation.of(*shown) if len(shown) == 1 else Notation("")
+        notation = Notation.of(*shown) if len(shown) == 1 else _SILENT
     values, strays, doubts = [], [], []
     decimal: Mark | None = None
     for position, (cell, options) in enumerate(zip(cells.cells, found, strict=True)):
@@ -137,7 +145,7 @@ def settle_numbers(cells: Distinct, found: list[dict[str, float]], notation: Not
                 strays += [position] * math.isnan(value)
         elif not isinstance(cell, str) or options.get(".") == options.get(","):
             value = options["."]
-        elif mark := next(iter(options)) if len(options) == 1 else _decimal_mark(cell, notation):
+        elif mark := next(iter(options)) if len(options) == 1 else _agreed_mark(cell, notation, fitted):
             value = options[mark]
             decimal = "," if mark == "," else "." if "," in cell else decimal
         else:
@@ -152,6 +160,11 @@ def settle_numbers(cells: Distinct, found: list[dict[str, float]], notation: Not
             "Name the decimal mark with the option decimal=point or decimal=comma",
         )
     return Numbers(cells.spread(values), decimal)
+
+
+def _agreed_mark(text: str, *notations: Notation) -> str | None:
+    marks = {_decimal_mark(text, notation) for notation in notations} - {None}
+    return marks.pop() if len(marks) == 1 else None
 
 
 def _decimal_mark(text: str, notation: Notation) -> str | None:

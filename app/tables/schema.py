@@ -63,7 +63,8 @@ class Feature:
         if self.empty:
             return np.full(len(column), np.nan)
         if self.type == "numeric":
-            return read_numbers(column, table.notation or _REMEMBERED[self.decimal]).values
+            fitted = _REMEMBERED[self.decimal]
+            return read_numbers(column, table.notation or fitted, fitted).values
         if self.type == "datetime":
             order = "hms" if self.date_order == "hms" else table.date_order or self.date_order
             return read_dates(column, (order,) if order else DATE_ORDERS).values

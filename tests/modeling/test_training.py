@@ -65,7 +65,7 @@ def test_the_weekday_of_a_date_can_be_learnt():
         (["1", "2", "3", "4"], "classification", False),
         ([0.5, 1.5] * 3, "classification", False),
         ([0.5, 1, 2] * 9, "regression", False),
-        (["0.5", "1", "2"] * 9, "regression", False),
+        (["0.5", "1", "2"] * 9, "classification", True),
         ([*range(101)] * 3, "regression", False),
         ([10, 20, 30], "regression", False),
         ([*range(20)] * 2, "classification", True),
@@ -74,6 +74,18 @@ def test_the_weekday_of_a_date_can_be_learnt():
 def test_the_task_follows_from_the_target(y, task, warns):
     model = fit(X=[[index] for index in range(len(y))], y=y, params=QUICK)
     assert (model.task, any("`task`" in warning for warning in model.report["warnings"])) == (task, warns)
+
+
+def test_numbers_in_quotes_are_labels_in_y_and_numbers_in_a_column():
+    sizes, prices = ["7.5", "8", "8.5"] * 2, [f"{x}.25" for x in range(30)]
+    model = fit(X=ROWS, y=sizes, params=QUICK)
+    assert model.classes == ("7.5", "8", "8.5")
+    assert "set `task` to regression" in model.report["warnings"][0]
+    X = {"x": [*range(30)]}
+    with pytest.raises(InvalidData, match="30 distinct numbers in quotes"):
+        fit(X=X, y=prices, params=QUICK)
+    assert fit(X=X, y=prices, task="regression", params=QUICK).task == "regression"
+    assert fit(X=X | {"price": prices}, target="price", params=QUICK).task == "regression"
 
 
 def test_the_task_can_be_stated_or_implied():

@@ -83,6 +83,35 @@ def test_the_fitted_notation_reads_later_numbers():
         encoded(commas, as_json(X=[["1.234"]]))
 
 
+@COPIES
+@pytest.mark.parametrize(
+    ("fitted", "cell", "alone"),
+    [
+        ("2.5", "1.234", 1.234),
+        ("1,234.5", "1.234", 1.234),
+        ("1,234.5", "1,234", 1234),
+        ("2,5", "1,234", 1.234),
+    ],
+)
+def test_no_batch_changes_what_a_cell_means_alone(fitted, cell, alone, copies):
+    schema = typed(as_csv(f"a;b\n{fitted};x\n"))[0]
+    agreeing, disputing = ("7,5", "7.5") if fitted == "2,5" else ("7.5", "7,5")
+    for form in FORMS:
+        for other in (cell, "7", agreeing):
+            batch = as_form(form, {"a": [cell, other] * copies, "b": ["x", "x"] * copies})
+            assert encoded(schema, batch)[0][0, 0] == alone
+        with pytest.raises(InvalidData, match="ambiguous"):
+            encoded(schema, as_form(form, {"a": [cell, disputing] * copies, "b": ["x", "x"] * copies}))
+
+
+def test_a_file_of_decimal_commas_speaks_for_its_whole_numbers_too():
+    schema = typed(as_csv("a;b\n900;2,5\n"))[0]
+    assert encoded(schema, as_csv("a;b\n1.234;2,5\n"))[0][0, 0] == 1234
+    with pytest.raises(InvalidData, match="ambiguous"):
+        encoded(schema, as_csv("a;b\n1.234;2\n"))
+    assert encoded(schema, as_csv("a;b\n1.234;2\n", "decimal=point"))[0][0, 0] == 1.234
+
+
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("cells", [[1, 2], [1.0, 2.0], ["1", "2"], ["1.0", "2.00"]])
 def test_a_category_is_the_same_in_every_type_and_form(form, cells):
