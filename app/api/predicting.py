@@ -26,11 +26,14 @@ T = TypeVar("T")
 router = APIRouter(prefix="/models/{id}", tags=["Predicting"])
 
 # Work is counted in walks of one row down one tree. Up to this much takes a few milliseconds, on the event
-# loop. More goes to a thread, as kernels release the GIL.
+# loop. More goes to a thread, as kernels release the GIL, unless it would keep others from the few threads.
 LOOP_WORK = 1_000_000
+THREAD_WORK = 200_000_000
 # Stages and contributions are many numbers a row, and writing them holds the GIL too.
-WORDY_THREAD_WORK = 200_000
+WORDY_THREAD_WORK = 400_000
 _BYTES_PER_CELL = 4  # On the low side, so that rows are overestimated.
+_NODES_PER_TREE = 64  # A larger tree counts as several.
+_FIXED_ROWS = 100  # Fetching the trees from memory costs as much as this many rows.
 
 
 async def compute(
@@ -38,15 +41,15 @@ async def compute(
 ) -> T:
     """`question(model, threads=...)` about a body of `size` bytes, computed where it delays nobody else."""
     model, service = served.model, call.service
-    trees = max(100, len(model.ensemble.tree_outputs))
-    work = trees * size // (_BYTES_PER_CELL * len(model.schema.features))
+    trees = max(100, len(model.ensemble.tree_outputs), len(model.ensemble.nodes) // _NODES_PER_TREE)
+    work = trees * (_FIXED_ROWS + size // (_BYTES_PER_CELL * len(model.schema.features)))
     parse_here = size <= _most_to_parse_here(call.headers.get(b"content-type", b""))
     if parse_here and not wordy and work <= LOOP_WORK:
         return question(model, threads=1)
     threaded: Callable[[Model], T] = partial(question, threads=service.settings.threads)
-    if parse_here and not (wordy and work > WORDY_THREAD_WORK):
+    if parse_here and work <= (WORDY_THREAD_WORK if wordy else THREAD_WORK):
         return await asyncio.to_thread(threaded, model)
-    return await service.offload.ask(served, threaded)
+    return await service.offload.ask(served, threaded, slow=wordy)
 
 
 @lru_cache(64)

@@ -23,18 +23,21 @@ MAX_WAITING = 1000
 class Offload:
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
-        self._slots = asyncio.Semaphore(SLOTS)
+        self._slots, self._slow_slots = asyncio.Semaphore(SLOTS), asyncio.Semaphore(SLOTS)
         self._pending = 0
 
     async def run(self, work: Callable[[Report], T]) -> T:
         """Work that needs no model. It and its result must pickle."""
-        async with self._worker() as worker:
+        async with self._worker(self._slots) as worker:
             return await worker.run(work)
 
-    async def ask(self, served: Served, question: Callable[[Model], T]) -> T:
-        """`question(served.model)`, computed in a worker. The question and its answer must pickle."""
+    async def ask(self, served: Served, question: Callable[[Model], T], *, slow: bool = False) -> T:
+        """`question(served.model)`, computed in a worker. The question and its answer must pickle.
+
+        `slow` questions may take a minute, so they queue apart from predictions.
+        """
         key = served.version.key
-        async with self._worker() as worker:
+        async with self._worker(self._slow_slots if slow else self._slots) as worker:
             if not await worker.run(partial(tasks.holds, key)):
                 # From memory, since the database may be down, or the version deleted by now.
                 file = await asyncio.to_thread(dump_model, served.model)
@@ -42,12 +45,12 @@ class Offload:
             return await worker.run(partial(tasks.ask, key, question))
 
     @asynccontextmanager
-    async def _worker(self) -> AsyncIterator[Worker]:
+    async def _worker(self, slots: asyncio.Semaphore) -> AsyncIterator[Worker]:
         if self._pending >= MAX_WAITING:
             raise QueueFull(f"{MAX_WAITING:,} large requests are waiting already. Try again shortly.")
         self._pending += 1
         try:
-            async with self._slots, self._pool.lease() as worker:
+            async with slots, self._pool.lease() as worker:
                 yield worker
         finally:
             self._pending -= 1

@@ -20,6 +20,7 @@ Answer = dict[str, Any]
 MAX_STAGED_VALUES = 20_000_000  # Rounds × rows × classes: some 400 MB of JSON.
 MAX_ANSWER_VALUES = 100_000_000
 MAX_STAGED_SCORES = 1_000_000_000  # Its answer is small, but every round ranks every row.
+MAX_EXPLAINED_NODES = 40_000_000_000  # Rows × nodes: about a minute of one core.
 
 
 def predict(model: Model, payload: Payload, *, threshold: float | None = None, threads: int = 1) -> Answer:
@@ -94,6 +95,7 @@ def score(model: Model, payload: Payload, *, staged: bool = False, threads: int 
 def explain(model: Model, payload: Payload, *, threads: int = 1) -> Answer:
     request, table = read_rows(payload, model.schema)
     _limit(table, model.ensemble.n_outputs * len(model.schema.features), MAX_ANSWER_VALUES)
+    _limit(table, len(model.ensemble.nodes), MAX_EXPLAINED_NODES, "visits to the trees' nodes")
     X, warnings = model.schema.encode(table)
     base: Any = model.explainer.base_value
     contributions, raw = model.explainer.contributions(X, threads), model.predictor.raw(X, threads)
@@ -133,11 +135,11 @@ def predictions_from(model: Model, raw: Floats, threshold: float | None = None) 
     return model.labels[chosen.astype(np.intp, copy=False)].tolist()
 
 
-def _limit(table: Table, values_per_row: int, most: int) -> None:
-    if table.n_rows * values_per_row > most:
+def _limit(table: Table, per_row: int, most: int, unit: str = "values") -> None:
+    if table.n_rows * per_row > most:
         raise TooLarge(
-            f"This answer would take {table.n_rows * values_per_row:,} values; the limit is {most:,}. "
-            f"Send at most {most // values_per_row:,} rows at a time."
+            f"This answer would take {table.n_rows * per_row:,} {unit}; the limit is {most:,}. "
+            f"Send at most {most // per_row:,} rows at a time."
         )
 
 

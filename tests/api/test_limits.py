@@ -1,6 +1,7 @@
 import gzip
 import json
 import socket
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -98,6 +99,20 @@ def test_models_come_and_go_under_the_memory_budget(small):
         assert f"{name}-yes".encode() in answer(small.client, f"m{name}")
     assert metric(small.client, "boostd_models_loaded") < 8
     assert metric(small.client, "boostd_model_bytes") <= 150_000
+
+
+def test_predictions_do_not_queue_behind_long_explanations(start_server):
+    server = start_server("--threads=1")
+    request = noise(1000, 8, preset="classic", n_estimators=300, max_depth=None, learning_rate=0.001)
+    ok(server.client.put("/models/deep", json=request), 201)
+    body = json.dumps({"X": request["X"] * 200})
+    with ThreadPoolExecutor() as pool:
+        long = [pool.submit(server.client.post, "/models/deep/explain", content=body) for _ in range(3)]
+        until(lambda: metric(server.client, "boostd_body_bytes") == 3 * len(body))
+        padded = json.dumps({"X": request["X"]}) + " " * 2 * MB  # So that it needs a worker too.
+        ok(server.client.post("/models/deep/predict", content=padded))
+        assert not any(each.done() for each in long)
+        server.kill()
 
 
 def test_finished_jobs_expire(small):

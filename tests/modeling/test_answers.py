@@ -104,6 +104,15 @@ def test_a_staged_answer_has_a_limit():
         ask(answers.staged_predict_proba, model, X=[[0]] * 5001)
 
 
+def test_the_work_of_an_explanation_has_a_limit():
+    x = np.random.default_rng(0).random(500).tolist()
+    params = {"n_estimators": 400, "max_depth": None, "learning_rate": 0.001}
+    model = fit_model(as_json(X={"x": x}, y=x[::-1], params=params))
+    most = answers.MAX_EXPLAINED_NODES // len(model.ensemble.nodes)
+    with pytest.raises(TooLarge, match=f"nodes.*at most {most:,} rows"):
+        ask(answers.explain, model, X={"x": [0] * (most + 1)})
+
+
 def test_kept_columns_come_back_and_stay_text_in_a_spreadsheet():
     model = fit_model(as_json(X={"x": [0, 1]}, y=["=1+1", "ok"], params={"n_estimators": 5}))
     payload = as_csv('@id,x\n007,0\n"=HYPERLINK(""x"")",1\n-5,1\n', "keep=@id")
