@@ -52,6 +52,14 @@ def test_data_frame(server):
     assert [float(row.split()[-1]) > 0.5 for row in riskiest] == [True] * 5
 
 
+def test_rate_and_trees(server):
+    _, _, *lines = run(server, sys.executable, "examples/rate_and_trees.py").splitlines()
+    assert [line.split()[0] for line in lines] == ["1.0", "0.3", "0.1", "0.03"]
+    after_ten = [float(line.split()[1]) for line in lines]
+    assert after_ten == sorted(after_ten)
+    assert int(lines[0].split()[-1]) < int(lines[-1].split()[-1])  # A lower rate needs more rounds.
+
+
 def test_a_page_on_another_origin_predicts_with_the_predict_key(start_server, site, page, tmp_path):
     server = start_server(
         BOOSTD_API_KEY="demo-api-key",
