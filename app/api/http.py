@@ -1,5 +1,7 @@
 """Uvicorn's HTTP protocol, mended where it falls short. `boostd serve` uses it."""
 
+from typing import Any
+
 import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
@@ -9,6 +11,13 @@ from app.jobs.records import fault
 
 MAX_HEAD_BYTES = 2**20
 READ_AHEAD_BYTES = 2**20
+
+
+class _Pieces(list[bytes]):
+    """Stands in for uvicorn's buffer, which it only passes to `bytes`, so that a body is copied once."""
+
+    def __bytes__(self) -> bytes:
+        return b"".join(self)
 
 
 class Protocol(HttpToolsProtocol):
@@ -31,12 +40,17 @@ class Protocol(HttpToolsProtocol):
 
     def on_body(self, body: bytes) -> None:
         """Uvicorn pauses at every 64 KiB. That keeps a long upload fair, but only slows a batch of rows."""
-        cycle = self.cycle
+        cycle: Any = self.cycle
         if cycle is not self._counted:
             self._counted, self._body_bytes = cycle, 0
         self._body_bytes += len(body)
         if not cycle.response_complete:
-            cycle.body += body
+            if not cycle.body:
+                cycle.body = body
+            elif type(cycle.body) is _Pieces:
+                cycle.body.append(body)
+            else:
+                cycle.body = _Pieces((cycle.body, body))
             if self._body_bytes > READ_AHEAD_BYTES:
                 self.flow.pause_reading()
             cycle.message_event.set()

@@ -3,6 +3,7 @@
 The other end is the serving process that started this one, so what arrives is safe to unpickle.
 """
 
+import gc
 import os
 import pickle
 import signal
@@ -67,6 +68,7 @@ def main() -> None:
     from app.jobs.rehearsal import rehearse  # The slow imports come after the guards above.
 
     rehearse()
+    gc.freeze()  # Or parsing many rows sets off full collections over the libraries' objects.
     channel = Channel(socket.socket(fileno=int(sys.argv[1])))
     with suppress(EOFError, ConnectionError, pickle.UnpicklingError):
         channel.send(("result", None))

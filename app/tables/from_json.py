@@ -26,10 +26,8 @@ from app.tables.table import Table, check_size, most_cells
 from app.tables.text import counted
 
 _SMALL = 4096  # Bytes.
-_PIECE = (
-    2**17
-)  # So small that the allocator reuses each buffer. Fresh pages would cost more than the parsing.
-_MIXED_PIECE = 2**20  # Cells that pass through Python objects pay for each column of each piece.
+_PIECE = 2**17  # So small that the allocator reuses each buffer. Fresh pages cost more than parsing.
+_LARGE_PIECE = 2**20  # A body up to this size is quickest in one piece.
 _MISSING = b"-7e293"  # Stands in for null and NaN, which simdjson cannot put in an array.
 _X = re.compile(rb'"X"\s*:\s*([\[{])\s*')
 _BETWEEN = {b"[": re.compile(rb"\]\s*,\s*\["), b"{": re.compile(rb"\}\s*,\s*\{")}
@@ -200,7 +198,7 @@ def _cut_rows(body: bytes, position: int) -> tuple[list[Table], int]:
     if not (between := pattern and pattern.search(body, position)):
         return pieces, position
     parser, room, first_row = simdjson.Parser(), most_cells(len(body)), between.end() - position
-    size = max(_PIECE, 4 * first_row)
+    size = len(body) if len(body) <= _LARGE_PIECE else max(_PIECE, 4 * first_row)
     with suppress(ValueError):
         while (end := body.rfind(between[0], position, position + size)) > 0:
             text = b"".join((b"[", memoryview(body)[position : end + 1], b"]"))
@@ -208,15 +206,20 @@ def _cut_rows(body: bytes, position: int) -> tuple[list[Table], int]:
             if matrix is not None and matrix.size:
                 piece = Table.from_matrix(matrix)
                 _check_width(piece.width, pieces[0].width if pieces else piece.width, pieces, 0)
-            elif len(body) <= _MIXED_PIECE:
+            elif len(body) <= _LARGE_PIECE:
                 break
             else:
-                piece, size = _from_items(parse_json(text), pieces, room), max(_MIXED_PIECE, 64 * first_row)
+                piece, size = _from_items(parse_json(text), pieces, room), _mixed_piece(first_row)
                 piece = Table(piece.n_rows, piece.width, piece.names, gaps=piece.gaps, packed=_packed(piece))
             pieces.append(piece)
             room -= piece.n_rows * piece.width
             position = end + len(between[0]) - 1
     return pieces, position
+
+
+def _mixed_piece(row_bytes: int) -> int:
+    """In bytes. Python objects are quickest while they fit the cache, but a piece pays for each column."""
+    return max(_PIECE, min(1000 * row_bytes, _LARGE_PIECE), 64 * row_bytes)
 
 
 def _packed(table: Table) -> list[Column]:
