@@ -111,7 +111,10 @@ def measure(threads, only=""):
 
         entrants = {"boostd": partial(boostd, **settings), **peers}
         seconds = race(
-            {entrant: enter(entrant, learner) for entrant, learner in entrants.items()}, enough=4.0
+            {entrant: enter(entrant, learner) for entrant, learner in entrants.items()},
+            repeats=5,
+            enough=8.0,
+            pause=0.02,
         )
         ours, theirs = (
             held_out_loss(test, models[e](test.X), settings.get("quantile")) for e in list(entrants)[:2]

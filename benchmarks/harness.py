@@ -9,17 +9,21 @@ from app.core.warmup import warm_up
 
 
 def race(
-    entrants: Mapping[str, Callable[[], object]], repeats: int = 3, enough: float = float("inf")
+    entrants: Mapping[str, Callable[[], object]],
+    repeats: int = 3,
+    enough: float = float("inf"),
+    pause: float = 0.0,
 ) -> dict[str, float]:
     """Each entrant's best time in seconds. They take turns, so that a slow spell hits them alike.
 
-    One that has run for `enough` seconds in all takes no more turns.
+    One that has run for `enough` seconds in all takes no more turns. A `pause` before each turn lets the
+    last entrant's idle threads stop spinning.
     """
     times: dict[str, list[float]] = {name: [] for name in entrants}
     for _ in range(repeats):
         for name, run in entrants.items():
             if sum(times[name]) < enough:
-                time.sleep(0.02)  # The last entrant's idle threads spin for a moment.
+                time.sleep(pause)
                 start = time.perf_counter()
                 run()
                 times[name].append(time.perf_counter() - start)

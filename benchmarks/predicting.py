@@ -48,10 +48,12 @@ def measure(threads, only=""):
     np.testing.assert_allclose(predict()[:, 1], peers["LightGBM"](), atol=1e-12)
     for name, peer in peers.items():
         if re.search(only, name):
-            yield Result.of(f"Predict 100,000 rows: {name}", race({"boostd": predict, name: peer}, 9))
+            yield Result.of(
+                f"Predict 100,000 rows: {name}", race({"boostd": predict, name: peer}, 9, pause=0.02)
+            )
     if re.search(only, "CatBoost"):
         symmetric = learners.boostd(train, threads, preset="symmetric", n_estimators=100, max_depth=5)
-        seconds = race({"boostd": lambda: symmetric(X), "CatBoost": peers["CatBoost"]}, 9)
+        seconds = race({"boostd": lambda: symmetric(X), "CatBoost": peers["CatBoost"]}, 9, pause=0.02)
         yield Result.of("Predict 100,000 rows: CatBoost, both symmetric", seconds)
 
 

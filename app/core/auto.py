@@ -11,7 +11,7 @@ from typing import Any
 from app.core.bagging import Bag
 from app.core.dataset import Dataset
 from app.core.params import Params
-from app.core.presets import MAX_SYMMETRIC_DEPTH, Plan, Settings, overlay
+from app.core.presets import Plan, Settings, overlay, why_not_symmetric
 
 _TINY = 20  # Rows. Holding out some of so few says nothing about when to stop.
 _ROUNDS, _NODES = 1000, 5_000_000  # The most for each booster, and for the whole model.
@@ -36,7 +36,7 @@ def plan_of(data: Dataset, params: Params, has_validation: bool) -> Plan:
         return Plan([settings], n_parts, n_folds, refits=n_folds > 1)
 
     work = (len(data) + _SEARCH_ROWS) * data.n_columns * data.n_outputs
-    members = [member for member in _members(data, work) if _accepts(member, params)]
+    members = _members(data, params, work)
     affordable = (params.time_budget or float("inf")) / (work * _SECONDS_FOR_WORK)
     if affordable < _USEFUL_ROUNDS * n_folds * len(members):
         members, n_folds = members[:1], int(max(1, min(n_folds, affordable / _USEFUL_ROUNDS)))
@@ -45,9 +45,8 @@ def plan_of(data: Dataset, params: Params, has_validation: bool) -> Plan:
     nodes = n_folds * data.n_outputs * sum(2 * member.most_leaves(len(data)) for member in members)
     rounds = params.n_estimators or max(50, min(_ROUNDS, _NODES // nodes))
     # Larger tables and shorter runs both call for longer steps.
-    haste = max(
-        1.0, min(2.0, (len(data) / 5000) ** 0.2), 400 / max(1.0, min(rounds, affordable / n_boosters))
-    )
+    haste = min(2.0, (len(data) / 5000) ** 0.2)
+    haste = max(1.0, haste, 400 / max(1.0, min(rounds, affordable / n_boosters)))
     # Poisson's hessians are as small as its targets, and the penalty must not drown them.
     curvature = min(1.0, float(data.y.mean())) if params.loss == "poisson" else 1.0
     members = [
@@ -78,7 +77,7 @@ def most_boosters(n_rows: int, n_outputs: int) -> tuple[int, int]:
     return _folds(n_rows, n_outputs)[1], 1 if n_rows > _LARGE else 3
 
 
-def _members(data: Dataset, work: float) -> list[Settings]:
+def _members(data: Dataset, params: Params, work: float) -> list[Settings]:
     shared = Settings(newton_gain=True, reg_lambda=1.0, tol=1e-3, pairs=True)
     deep = replace(
         shared, max_depth=None, max_leaves=48, learning_rate=0.07, max_features=0.5, smoothing=15.0
@@ -92,16 +91,10 @@ def _members(data: Dataset, work: float) -> list[Settings]:
             symmetric, max_depth=7, random_cuts=True, subsample=0.8, reg_lambda=3.0, learning_rate=0.08
         )
     shallow = replace(shared, max_depth=2, learning_rate=0.15, max_features=0.3)
-    return [random, symmetric, shallow][: 3 if work <= _HEAVY else 2 if work <= _HUGE else 1]
-
-
-def _accepts(member: Settings, params: Params) -> bool:
-    """Whether a member can honour what the user gave."""
-    depth = params.given().get("max_depth", 1)
-    suits_symmetric = (
-        depth and depth <= MAX_SYMMETRIC_DEPTH and not params.max_leaves and (params.max_bins or 0) <= 255
-    )
-    return member.growth != "symmetric" or bool(suits_symmetric)
+    members = [random] if why_not_symmetric(params) else [random, symmetric]
+    if not params.model_fields_set & {"max_depth", "max_leaves"}:  # Or it would not be shallow.
+        members.append(shallow)
+    return members[: 3 if work <= _HEAVY else 2 if work <= _HUGE else 1]
 
 
 def describe(plan: Plan, bag: Bag) -> dict[str, Any]:

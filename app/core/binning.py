@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from app.core.dtypes import Flags, Floats, Ints, as_matrix
+from app.core.dtypes import Flags, Floats, Indices, Ints, as_matrix
 from app.core.machine.jit import kernel, span, step
 from app.core.machine.threads import spread
 from app.core.scales import BLOCK, LEVEL_EDGES, PAGE, Scales
@@ -23,7 +23,7 @@ class Bins:
     ids: Ints  # The number that the model knows each feature by.
     categorical: Flags
 
-    def take(self, rows: Ints) -> Self:
+    def take(self, rows: Indices) -> Self:
         return replace(self, codes=self.codes.take(np.pad(rows, (0, -len(rows) % BLOCK)), axis=1))
 
     def beside(self, other: "Bins") -> "Bins":
@@ -39,8 +39,8 @@ def bin_columns(
     X: Floats, columns: Ints, categorical: Flags, n_seen: int, max_bins: int | None, threads: int
 ) -> Bins:
     """Bin some columns of X by edges from its first `n_seen` rows. No `max_bins` gives each value a bin."""
-    sample = (
-        np.sort(np.random.default_rng(0).choice(n_seen, _SAMPLE, replace=False)) if n_seen > _SAMPLE else None
+    sample = np.sort(
+        np.random.default_rng(0).choice(n_seen, _SAMPLE if n_seen > _SAMPLE else 0, replace=False)
     )
 
     def tops_of(index: int, _: int) -> Floats:
@@ -49,33 +49,30 @@ def bin_columns(
             return np.append(LEVEL_EDGES, np.inf)
         if max_bins is None:
             return np.append(np.unique(column[~np.isnan(column)]), np.inf)
-        if sample is not None:
+        if len(sample):
             values, counts = _distinct(column[sample])
-            if (
-                len(values) > 4 * max_bins
-            ):  # With fewer, a rare value that the sample lacks may deserve a bin.
+            # Among fewer values, a rare one that the sample lacks may deserve a bin.
+            if len(values) > 4 * max_bins:
                 return _quantile_tops(values, counts, max_bins)
         return _quantile_tops(*_distinct(column[:n_seen]), max_bins)
 
     threads = threads if len(X) > 8 * BLOCK else 1
     tops = spread(tops_of, len(columns), threads, 1)
-    shape = len(columns), len(X) + -len(X) % BLOCK
-    if all(len(run) <= PAGE + 1 for run in tops):
-        codes: NDArray[Any] = np.zeros(shape, np.uint8)
+    return Bins(_codes(X, columns, tops, threads), tops, columns, categorical)
+
+
+def _codes(X: Floats, columns: Ints, tops: list[Floats], threads: int) -> NDArray[Any]:
+    fit_bytes = all(len(run) <= PAGE + 1 for run in tops)
+    codes: NDArray[Any] = np.zeros(
+        (len(columns), len(X) + -len(X) % BLOCK), np.uint8 if fit_bytes else np.uint32
+    )
+    if fit_bytes:
         scales, matrix = Scales.of(list(columns), [run[:-1] for run in tops]), as_matrix(X)
-        spread(
-            lambda start, stop: scales.fill(matrix, start, stop, codes[None], start),
-            len(X),
-            threads,
-            8 * BLOCK,
-        )
+        spread(lambda a, b: scales.fill(matrix, a, b, codes[None], a), len(X), threads, 8 * BLOCK)
     else:
-        codes = np.zeros(shape, np.uint32)
-        for index, column in enumerate(columns):
-            codes[index, : len(X)] = np.where(
-                np.isnan(X[:, column]), 0, np.searchsorted(tops[index], X[:, column]) + 1
-            )
-    return Bins(codes, tops, columns, categorical)
+        for row, column, run in zip(codes, columns, tops, strict=True):
+            row[: len(X)] = np.where(np.isnan(X[:, column]), 0, np.searchsorted(run, X[:, column]) + 1)
+    return codes
 
 
 def _distinct(column: Floats) -> tuple[Floats, Ints]:

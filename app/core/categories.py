@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from app.core.dataset import Dataset
-from app.core.dtypes import Floats, Ints
+from app.core.dtypes import Floats, Indices, Ints
 from app.core.ensemble import Encoding, level_keys
 from app.core.machine.jit import kernel
 
@@ -42,7 +42,7 @@ def targets_of(y: Floats, n_classes: int) -> Floats:
 class Encoder:
     """Encodes the `rows` of a data set, from the targets of the first `n_train` of them."""
 
-    def __init__(self, data: Dataset, rows: Ints, n_train: int, seed: int) -> None:
+    def __init__(self, data: Dataset, rows: Indices, n_train: int, seed: int) -> None:
         self._data, self._rows, train = data, rows, rows[:n_train]
         self._weight = data.dense_weight(train)
         self._order = np.random.default_rng(seed).permutation(n_train)

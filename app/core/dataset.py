@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from app.core.dtypes import Floats, Ints
+from app.core.dtypes import Floats, Indices, Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,10 +32,10 @@ class Dataset:
     def column_levels(self) -> Ints:
         return np.zeros(self.n_columns, np.int64) if self.levels is None else np.asarray(self.levels)
 
-    def weight_of(self, rows: Ints) -> Floats | None:
+    def weight_of(self, rows: Indices) -> Floats | None:
         return None if self.weight is None else self.weight[rows]
 
-    def dense_weight(self, rows: Ints) -> Floats:
+    def dense_weight(self, rows: Indices) -> Floats:
         return np.ones(len(rows)) if self.weight is None else self.weight[rows]
 
     def normalised(self) -> Self:
@@ -48,7 +48,7 @@ class Dataset:
             self, X=np.asarray(self.X, np.float64), y=np.asarray(self.y, np.float64), weight=weight
         )
 
-    def take(self, rows: Ints) -> Self:
+    def take(self, rows: Indices) -> Self:
         return replace(self, X=self.X[rows], y=self.y[rows], weight=self.weight_of(rows))
 
     def followed_by(self, other: Self) -> Self:

@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Rows = NDArray[np.uint32]
+Indices = NDArray[np.signedinteger]
 Bytes = NDArray[np.uint8]
 Flags = NDArray[np.bool_]
 Records = NDArray[np.void]

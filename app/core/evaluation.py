@@ -18,6 +18,7 @@ from app.errors import InvalidParams
 
 MAX_FOLDS = 50
 
+_METRICS = {"squared_error": "rmse", "absolute_error": "mae"}
 _TITLES = {
     "boosting": "boosting",
     "linear": "the linear model",
@@ -43,11 +44,10 @@ def evaluate(
             if progress:
                 progress(now._replace(round=number * now.rounds + now.round, rounds=folds * now.rounds))
 
-        train, held = data.take(fold.train), data.take(fold.held)
+        boosted = fit(data.take(fold.train), params, threads=threads, progress=report).ensemble
+        held = data.take(fold.held)
         raws: dict[str, Floats] = {
-            "boosting": Predictor(fit(train, params, threads=threads, progress=report).ensemble).raw(
-                held.X, threads
-            ),
+            "boosting": Predictor(boosted).raw(held.X, threads),
             "linear": baselines.linear(data, fold, loss, params.random_state),
             "forest": baselines.forest(data, fold, loss, params.random_state, threads),
             "constant": baselines.constant(data, fold, loss),
@@ -55,12 +55,10 @@ def evaluate(
         for name, raw in raws.items():
             scores[name].append(score(loss, held.y, raw, held.weight))
 
-    metric = {
-        "squared_error": "rmse",
-        "absolute_error": "mae",
-        "log_loss": "log_loss",
-        "exponential": "log_loss",
-    }.get(loss.name, "loss")
+    return _summary(scores, "log_loss" if loss.is_classification else _METRICS.get(loss.name, "loss"), folds)
+
+
+def _summary(scores: dict[str, list[Metrics]], metric: str, folds: int) -> dict[str, Any]:
     results = [
         {"name": name, "metrics": _over(np.mean, each), "std": _over(np.std, each)}
         for name, each in scores.items()

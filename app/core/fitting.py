@@ -1,6 +1,7 @@
 """From a data set and parameters to a fitted ensemble."""
 
 import time
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -9,14 +10,14 @@ from app.core import auto, baselines
 from app.core.bagging import Bag, Member, loss_curve, run
 from app.core.dataset import Dataset
 from app.core.dtypes import Floats
-from app.core.ensemble import LEAF
+from app.core.ensemble import LEAF, Ensemble
 from app.core.folds import Fold, hold_out, k_folds
 from app.core.losses import Loss, loss_for
 from app.core.machine.threads import spread
 from app.core.metrics import Metrics, diagnostics, score
 from app.core.params import Params
 from app.core.presets import EXACT_ROWS, Plan, plan_of, preset_of
-from app.core.problem import bin_data, prepare
+from app.core.problem import Problem, bin_data, prepare
 from app.core.results import Fit, OnProgress, Progress
 from app.core.trees.layout import STRIDE
 from app.core.trees.workspace import HISTOGRAM_BYTES
@@ -50,34 +51,23 @@ def fit(
     is_finished = run(members, started + budget, threads, progress)
 
     bag, is_held = Bag(members, data, folds, threads), len(folds[0].held) > 0
+    ensemble = bag.ensemble()
     if plan.refits:
         whole = [Fold.holding(np.zeros(len(data), np.bool_))]
         members = _members(plan, data, n_seen, whole, threads)
         run(members, np.inf, threads, None)
-    ensemble = (Bag(members, data, whole, threads) if plan.refits else bag).ensemble()
+        ensemble = Bag(members, data, whole, threads).ensemble()
     if len(members) * len(members[0].boosters) == 1:
         train_loss = members[0].train_loss[: ensemble.n_rounds + 1]
     else:
         train_loss = loss_curve(ensemble, data if len(folds) > 1 else data.take(folds[0].train))
 
-    notes = {
-        f"The time budget ran out after {max(m.n_rounds for m in members)} rounds.": not is_finished,
-        "No tree found a split, so every row gets the same prediction.": (
-            ensemble.nodes["feature"] == LEAF
-        ).all(),
-        "`max_features` 1 means one feature for each split; leave it out to use all of them.": repr(
-            params.max_features
-        )
-        == "1",
-        "No row could be held out, so there was no validation.": plan.members[0].validation_fraction
-        and not is_held,
-    }
     resolved = auto.describe(plan, bag) if preset == "auto" else plan.members[0].describe()
     result = Fit(
         ensemble,
         {"preset": preset, **resolved, "monotone_constraints": params.monotone_constraints},
         train_loss,
-        warnings=[note for note, applies in notes.items() if applies],
+        warnings=list(_warnings(params, members, ensemble, is_finished, is_held)),
     )
     if not is_held:
         return result
@@ -89,6 +79,19 @@ def fit(
         validation=score(*scored) | diagnostics(*scored),
         baselines=_baselines(loss, data, folds, held, params.random_state) if preset == "auto" else None,
     )
+
+
+def _warnings(
+    params: Params, members: list[Member], ensemble: Ensemble, is_finished: bool, is_held: bool
+) -> Iterator[str]:
+    if not is_finished:
+        yield f"The time budget ran out after {max(member.n_rounds for member in members)} rounds."
+    if (ensemble.nodes["feature"] == LEAF).all():
+        yield "No tree found a split, so every row gets the same prediction."
+    if isinstance(params.max_features, int) and params.max_features == 1:
+        yield "`max_features` 1 means one feature for each split; leave it out to use all of them."
+    if members[0].settings.validation_fraction and not is_held:
+        yield "No row could be held out, so there was no validation."
 
 
 def _folds(plan: Plan, data: Dataset, n_seen: int) -> list[Fold]:
@@ -105,14 +108,13 @@ def _members(plan: Plan, data: Dataset, n_seen: int, folds: list[Fold], threads:
     shared = plan.members[0]
     bins = bin_data(data, n_seen, shared, threads)
     each = max(1, min(threads // shared.n_boosters, data.X.size // _CELLS_FOR_A_THREAD))
-    problems = spread(
-        lambda i, _: prepare(
-            data, bins, folds[i], replace(shared, random_state=shared.random_state + i), each
-        ),
-        len(folds),
-        threads,
-        1,
-    )
+
+    def problem_of(index: int, _: int) -> Problem:
+        return prepare(
+            data, bins, folds[index], replace(shared, random_state=shared.random_state + index), each
+        )
+
+    problems = spread(problem_of, len(folds), threads, 1)
     return [Member(settings, problems, number, each) for number, settings in enumerate(plan.members)]
 
 

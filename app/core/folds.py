@@ -3,18 +3,20 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from app.core.dataset import Dataset
 from app.core.dtypes import Flags, Ints
 
 
 class Fold(NamedTuple):
-    train: Ints
-    held: Ints
+    train: NDArray[np.int32]
+    held: NDArray[np.int32]
 
     @classmethod
     def holding(cls, held: Flags) -> "Fold":
-        return cls(np.flatnonzero(~held), np.flatnonzero(held))
+        rows = np.arange(len(held), dtype=np.int32)
+        return cls(rows[~held], rows[held])
 
 
 def _stratified_order(data: Dataset, seed: int, run: int) -> Ints:

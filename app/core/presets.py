@@ -141,32 +141,30 @@ def overlay(settings: Settings, params: Params, data: Dataset, has_validation: b
 
 
 def _check(settings: Settings, params: Params, data: Dataset) -> None:
-    symmetric = settings.growth == "symmetric"
-    nodes = (
-        settings.n_boosters
-        * settings.n_estimators
-        * data.n_outputs
-        * (2 * settings.most_leaves(len(data)) - 1)
-    )
-    monotone = data.monotone is not None and data.monotone.any()
-    faults = {
-        f"`monotone_constraints` needs regression or two classes: {data.n_classes} classes have no order.": (
-            monotone and data.n_classes > 2
-        ),
-        f"`max_features` is {settings.max_features}, but there are only {data.n_columns} features.": (
-            settings.features_per_split(data.n_columns) > data.n_columns
-        ),
-        "`max_leaves` does not apply to symmetric trees; use `max_depth`.": symmetric and params.max_leaves,
-        f"Symmetric trees need a `max_depth` of at most {MAX_SYMMETRIC_DEPTH}.": (
-            symmetric and not 0 < (settings.max_depth or 0) <= MAX_SYMMETRIC_DEPTH
-        ),
-        "Symmetric trees take at most 255 `max_bins`.": symmetric and (settings.max_bins or 0) > 255,
-        "`tol` only applies with early stopping; set `n_iter_no_change` too.": (
-            params.tol is not None and settings.n_iter_no_change is None
-        ),
-        f"These trees could reach {nodes:,} nodes, past the limit of {MAX_NODES:,}; "
-        "lower `n_estimators`, `max_depth` or `max_leaves`.": nodes > MAX_NODES,
-    }
-    for message, is_fault in faults.items():
-        if is_fault:
-            raise InvalidParams(message)
+    if data.monotone is not None and data.monotone.any() and data.n_classes > 2:
+        raise InvalidParams(
+            f"`monotone_constraints` needs regression or two classes: {data.n_classes} classes have no order."
+        )
+    if settings.features_per_split(data.n_columns) > data.n_columns:
+        raise InvalidParams(
+            f"`max_features` is {settings.max_features}, but there are only {data.n_columns} features."
+        )
+    if params.tol is not None and settings.n_iter_no_change is None:
+        raise InvalidParams("`tol` only applies with early stopping; set `n_iter_no_change` too.")
+    if settings.growth == "symmetric" and (fault := why_not_symmetric(params)):
+        raise InvalidParams(fault)
+    n_trees = settings.n_boosters * settings.n_estimators * data.n_outputs
+    if (n_nodes := n_trees * (2 * settings.most_leaves(len(data)) - 1)) > MAX_NODES:
+        raise InvalidParams(
+            f"These trees could reach {n_nodes:,} nodes, past the limit of {MAX_NODES:,}; "
+            "lower `n_estimators`, `max_depth` or `max_leaves`."
+        )
+
+
+def why_not_symmetric(params: Params) -> str | None:
+    """What the user gave that symmetric trees cannot honour."""
+    if params.max_leaves:
+        return "`max_leaves` does not apply to symmetric trees; use `max_depth`."
+    if not 0 < (params.given().get("max_depth", 1) or 0) <= MAX_SYMMETRIC_DEPTH:
+        return f"Symmetric trees need a `max_depth` of at most {MAX_SYMMETRIC_DEPTH}."
+    return "Symmetric trees take at most 255 `max_bins`." if (params.max_bins or 0) > 255 else None

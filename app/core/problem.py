@@ -7,7 +7,7 @@ import numpy as np
 from app.core import categories
 from app.core.binning import Bins, bin_columns
 from app.core.dataset import Dataset
-from app.core.dtypes import Floats, Ints
+from app.core.dtypes import Floats, Indices, Ints
 from app.core.ensemble import Encoding
 from app.core.folds import Fold
 from app.core.presets import Settings
@@ -60,7 +60,7 @@ def prepare(data: Dataset, bins: Bins, fold: Fold, settings: Settings, threads: 
     )
 
 
-def _encode(data: Dataset, rows: Ints, n_train: int, settings: Settings) -> list[categories.Encoded]:
+def _encode(data: Dataset, rows: Indices, n_train: int, settings: Settings) -> list[categories.Encoded]:
     columns = np.flatnonzero(data.column_levels > settings.direct_levels).tolist()
     if not columns:
         return []

@@ -2,14 +2,13 @@
 
 from app.core.dataset import Dataset
 from app.core.ensemble import Ensemble
-from app.core.losses.base import LARGEST_TARGET, Batch, Loss
+from app.core.losses.base import Batch, Loss
 from app.core.losses.classification import Exponential, LogLoss, Softmax
 from app.core.losses.regression import AbsoluteError, Huber, Poisson, Quantile, SquaredError
 from app.core.params import Params
 from app.errors import InvalidModel, InvalidParams
 
 __all__ = [
-    "LARGEST_TARGET",
     "LOSSES",
     "Batch",
     "LogLoss",

@@ -101,45 +101,36 @@ def _with_blocks(layout: Layout, threads: int) -> Layout:
     is_sparse &= shares[is_sparse].sum() > _SPARSE_OVERHEAD
     sharers = 1 if n_train >= _TALL and len(features) < _NARROW * threads else threads
     dense, sparse = features[~is_sparse], features[is_sparse]
-    dense_starts, sparse_starts = (
-        _blocks(len(dense), _DENSE_WIDTH, sharers),
-        _blocks(len(sparse), _SPARSE_WIDTH, sharers),
-    )
-
-    words = (
-        1 << int(max(0, np.diff(dense_starts).max(initial=0) - 1) // 8).bit_length()
-    )  # Rows never straddle lines.
-    packed = aligned((len(dense_starts) - 1, n_train, words), np.int64)
-
-    def pack(block: int, _: int) -> None:
-        _pack(
-            layout.codes, dense[dense_starts[block] : dense_starts[block + 1]], packed[block].view(np.uint8)
-        )
-
-    spread(pack, len(packed), threads, 1)
-
-    groups = np.split(sparse, sparse_starts[1:])[:-1]
-    ends = np.zeros((len(groups), n_train + 1), np.int64)
-    for group, sizes in zip(groups, ends, strict=True):
-        for feature in group:
-            sizes[1:] += layout.codes[feature["code"], :n_train] != np.uint8(feature["common"])
-    np.cumsum(ends + -ends % SPARSE_RUN, out=ends.reshape(-1))
-    spare = np.arange(STRIDE - 4, STRIDE, dtype=np.uint16)  # Cells past the last bin, which nothing reads.
-    cells = np.tile(spare, ends.max(initial=0) // len(spare))
-    spread(
-        lambda block, _: _list(layout.codes, groups[block], ends[block].copy(), cells),
-        len(groups),
-        threads,
-        1,
-    )
-
+    dense_starts = _blocks(len(dense), _DENSE_WIDTH, sharers)
+    sparse_starts = _blocks(len(sparse), _SPARSE_WIDTH, sharers)
+    ends, cells = _sparse_blocks(layout, np.split(sparse, sparse_starts[1:])[:-1], threads)
     return layout._replace(
         features=np.concatenate([dense, sparse]),
         block_starts=np.concatenate([dense_starts, len(dense) + sparse_starts[1:]]),
-        dense=packed,
+        dense=_dense_blocks(layout, np.split(dense, dense_starts[1:])[:-1], threads),
         sparse_starts=ends,
         sparse_cells=cells,
     )
+
+
+def _dense_blocks(layout: Layout, groups: list[Records], threads: int) -> Ints:
+    """A row takes one, two or four words, so that none straddles two cache lines."""
+    words = next(n for n in (1, 2, 4) if all(len(group) <= 8 * n for group in groups))
+    packed = aligned((len(groups), layout.n_train, words), np.int64)
+    spread(lambda i, _: _pack(layout.codes, groups[i], packed[i].view(np.uint8)), len(groups), threads, 1)
+    return packed
+
+
+def _sparse_blocks(layout: Layout, groups: list[Records], threads: int) -> tuple[Ints, NDArray[np.uint16]]:
+    ends = np.zeros((len(groups), layout.n_train + 1), np.int64)
+    for group, sizes in zip(groups, ends, strict=True):
+        for feature in group:
+            sizes[1:] += layout.codes[feature["code"], : layout.n_train] != np.uint8(feature["common"])
+    np.cumsum(ends + -ends % SPARSE_RUN, out=ends.reshape(-1))
+    spare = np.arange(STRIDE - 4, STRIDE, dtype=np.uint16)  # Cells past the last bin, which nothing reads.
+    cells = np.tile(spare, ends.max(initial=0) // len(spare))
+    spread(lambda i, _: _list(layout.codes, groups[i], ends[i].copy(), cells), len(groups), threads, 1)
+    return ends, cells
 
 
 @kernel

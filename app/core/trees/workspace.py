@@ -69,7 +69,7 @@ class Workspace(NamedTuple):
     drawn: Bytes  # Whether each training row is in this round's sample.
     rows: Rows  # (3, rows). Side 2 is the root's; children take the side that their parent does not use.
     sorted_rows: Ints  # (3, features, rows): the same sides, for presorted features.
-    leaf_of: NDArray[np.int32]  # For every row.
+    leaf_of: NDArray[np.int32]  # For every row. It takes over side 0 once the tree is grown.
 
     branches: Records
     splits: Records  # For each branch.
@@ -107,8 +107,8 @@ def make_workspace(
     n_cells = 64 + (n_train + 2 if presorted else STRIDE)
     sorted_rows = np.zeros((3, *layout.presorted.shape), np.int64)
     sorted_rows[2] = layout.presorted
-    rows = np.zeros((3, n_train + 1), np.uint32)
-    rows[2] = np.arange(n_train + 1, dtype=np.uint32)
+    rows = np.zeros((3, layout.n_rows), np.uint32)
+    rows[2] = np.arange(layout.n_rows, dtype=np.uint32)
     return Workspace(
         layout=layout,
         batch=batch,
@@ -122,7 +122,7 @@ def make_workspace(
         drawn=np.ones(n_train, np.uint8),
         rows=rows,
         sorted_rows=sorted_rows,
-        leaf_of=np.zeros(layout.n_rows, np.int32),
+        leaf_of=rows[0].view(np.int32),
         branches=np.zeros(2 * n_leaves, BRANCH),
         splits=np.zeros(2 * n_leaves, SPLIT),
         nodes=np.zeros(2 * n_leaves, NODE),
