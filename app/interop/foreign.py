@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from app.core.dtypes import Flags, Floats, Ints
-from app.core.losses import LARGEST_TARGET
+from app.core.losses.base import LARGEST_TARGET
 from app.errors import InvalidModel
 from app.modeling.targets import MAX_CLASSES
 from app.tables.table import MAX_COLUMNS

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from app.core.dtypes import Flags, Floats
-from app.core.losses import LARGEST_TARGET
+from app.core.losses.base import LARGEST_TARGET
 from app.core.params import Task
 from app.errors import InvalidData, quote
 from app.modeling.model import Label, Reference
