@@ -44,7 +44,9 @@ class Booster:
         self._grower.draw()
         for output in range(self.problem.n_outputs):
             tree = self._grower.grow(output)
-            if self.problem.layout.n_rows > self._chunk:
+            # The tree's helpers must make way if the next pass over the rows will be spread.
+            is_last = output == self.problem.n_outputs - 1
+            if self.problem.layout.n_rows > (self._chunk if is_last else _CHUNK):
                 self._grower.rest()
             self._step(tree, self._leaf_values(tree, output), output)
         self._take_gradient()

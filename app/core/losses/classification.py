@@ -87,7 +87,7 @@ class Softmax(Loss):
             start, stop, 512
         ):  # Class by class, to vectorise, over rows that stay in the cache.
             last = min(first + 512, stop)
-            top, scale = hessian[1], hessian[0]  # Borrowed until their own classes' turn, which comes last.
+            top, scale = hessian[1], hessian[0]  # Borrowed until the hessians are written.
             for i in span(first, last):
                 top[i], scale[i] = -np.inf, 0.0
             for k in range(len(raw)):
@@ -102,11 +102,15 @@ class Softmax(Loss):
                 scale[i] = 1.0 / scale[i]
             for i in span(first, last):
                 total += (weight[i] if len(weight) else 1.0) * (top[i] - raw[np.uint32(y[i]), i])
-            for k in range(len(raw) - 1, -1, -1):
+            for k in range(len(raw)):
                 for i in span(first, last):
-                    w, p = weight[i] if len(weight) else 1.0, gradient[k, i] * hessian[0, i]
-                    gradient[k, i] = w * (p - (y[i] == k))
-                    hessian[k, i] = w * p * max(1.0 - p, 0.0)
+                    gradient[k, i] *= scale[i]
+            for k in range(len(raw)):
+                slopes, curvatures = gradient[k], hessian[k]
+                for i in span(first, last):
+                    w, p = weight[i] if len(weight) else 1.0, slopes[i]
+                    slopes[i] = w * (p - 1.0 if y[i] == float(k) else p)
+                    curvatures[i] = w * p * abs(1.0 - p)
         return total
 
 

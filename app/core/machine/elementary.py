@@ -1,4 +1,4 @@
-"""exp and log as polynomials, good to the last few bits. Loops that call libm do not vectorise."""
+"""Rounding, exp and log in forms that vectorise, good to the last few bits. Loops that call libm do not."""
 
 import math
 
@@ -14,16 +14,27 @@ _ROUNDER_BITS = to_bits(_ROUNDER)
 
 
 @step
+def as_float(n: int) -> float:
+    """A whole number within ±2⁵¹. Before AVX-512, the usual conversion does not vectorise."""
+    return from_bits(n + _ROUNDER_BITS) - _ROUNDER
+
+
+@step
+def nearest(x: float) -> int:
+    """The nearest whole number, likewise."""
+    return to_bits(x + _ROUNDER) - _ROUNDER_BITS
+
+
+@step
 def exp(x: float) -> float:
     """e to the x, with x held to ±700 so that the result is finite and positive."""
     x = -700.0 if x < -700.0 else 700.0 if x > 700.0 else x
-    shifted = x * (1 / math.log(2.0)) + _ROUNDER
-    twos = shifted - _ROUNDER
-    rest = x - twos * _LN2_HIGH - twos * _LN2_LOW
+    twos = nearest(x * (1 / math.log(2.0)))
+    rest = x - as_float(twos) * _LN2_HIGH - as_float(twos) * _LN2_LOW
     series = 0.0
     for coefficient in _EXP_SERIES:
         series = multiply_add(series, rest, coefficient)
-    return series * from_bits((to_bits(shifted) - _ROUNDER_BITS + 1023) << 52)
+    return series * from_bits((twos + 1023) << 52)
 
 
 @step
@@ -35,4 +46,4 @@ def log(x: float) -> float:
     series = 0.0
     for coefficient in _ATANH_SERIES:
         series = multiply_add(series, ratio * ratio, coefficient)
-    return series * ratio + (from_bits(_ROUNDER_BITS + exponent) - _ROUNDER) * math.log(2.0)
+    return series * ratio + as_float(exponent) * math.log(2.0)

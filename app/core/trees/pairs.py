@@ -1,9 +1,12 @@
 """From a round's float gradients to the fixed-point pairs that histograms add up."""
 
 from app.core.dtypes import Record
+from app.core.machine.elementary import nearest
 from app.core.machine.intrinsics import fetch_add, from_bits, tally, to_bits
 from app.core.machine.jit import span, step
 from app.core.trees.workspace import Workspace
+
+_SUM_BITS = 50  # So that every sum is exact as a float too.
 
 
 @step
@@ -37,8 +40,8 @@ def choose_scales(w: Workspace) -> None:
     size = weight = 0.0
     for sums in w.leaf_sums:
         size, weight = size + sums[0, 0], weight + sums[0, 1]
-    now["gradient_scale"] = by_gradient = _scale(size, 61, 900)
-    now["hessian_scale"] = _scale(weight, 61 - now["count_bits"], 200)
+    now["gradient_scale"] = by_gradient = _scale(size, _SUM_BITS, 900)
+    now["hessian_scale"] = _scale(weight, min(_SUM_BITS, 61 - now["count_bits"]), 200)
     by_hessian = now["hessian_scale"] / (rules["damping"] if rules["newton"] else 1.0)
     now["min_hessian"], now["l2"] = rules["min_hessian"] * by_hessian, rules["l2"] * by_hessian
     now["l1"] = rules["l1"] * by_gradient
@@ -61,9 +64,9 @@ def quantise_part(w: Workspace, part: int) -> None:
     by_gradient, by_hessian, bits = now["gradient_scale"], now["hessian_scale"], now["count_bits"]
     total_g = total_h = 0
     for i in span(w.part_starts[part], min(w.part_starts[part + 1], w.layout.n_train)):
-        g = int(gradient[i] * by_gradient)
+        g = nearest(gradient[i] * by_gradient)
         # Rounded up, so that no set of rows has a hessian of 0 to divide by.
-        h = (int((curvature[i] if len(curvature) else 1.0) * by_hessian) + 1) << bits | 1
+        h = (nearest((curvature[i] if len(curvature) else 1.0) * by_hessian) + 1) << bits | 1
         pairs[i]["gradient"], pairs[i]["hessian"] = g, h
         total_g, total_h = total_g + (g if drawn[i] else 0), total_h + (h if drawn[i] else 0)
     fetch_add(w.counters, 0, total_g)

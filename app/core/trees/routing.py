@@ -11,7 +11,7 @@ from app.core.scales import BLOCK
 from app.core.sweeping import BY_SET, MAX_LEAVES, bin_goes_left, sweep
 from app.core.trees.layout import Layout, is_presorted
 from app.core.trees.pairs import count_of, real_gain
-from app.core.trees.workspace import Workspace
+from app.core.trees.workspace import BANKS, Workspace
 
 
 @step
@@ -39,8 +39,8 @@ def route_part(w: Workspace, part: int, task: int) -> None:
     n_branches, sums = w.now[0]["n_branches"], w.leaf_sums[part]
     n_leaves, output = n_branches // 2 + 1, w.now[0]["output"]
     gradient, hessian, weight = w.batch.gradient[output], w.batch.hessian[output], w.batch.weight
-    for leaf in range(n_leaves):
-        sums[leaf, 0] = sums[leaf, 1] = sums[leaf, 2] = 0.0
+    for at in range(n_leaves * BANKS):
+        sums[at, 0] = sums[at, 1] = sums[at, 2] = 0.0
     for start in range(w.part_starts[part], w.part_starts[part + 1], BLOCK):
         stop = min(start + BLOCK, w.layout.n_rows)
         if n_leaves <= MAX_LEAVES and not is_presorted(w.layout):
@@ -48,11 +48,11 @@ def route_part(w: Workspace, part: int, task: int) -> None:
         else:
             _walk_block(w, start, stop)
         for i in span(start, min(stop, w.layout.n_train)):
-            at, drawn = np.uint32(w.leaf_of[i]), float(w.drawn[i])
-            g, h = sums[at, 0] + drawn * gradient[i], sums[at, 1] + drawn * hessian[i]
-            sums[at, 0], sums[at, 1] = g, h
+            bank, drawn = np.uint32(w.leaf_of[i] * BANKS + (np.uint32(i) & (BANKS - 1))), float(w.drawn[i])
+            g, h = sums[bank, 0] + drawn * gradient[i], sums[bank, 1] + drawn * hessian[i]
+            sums[bank, 0], sums[bank, 1] = g, h
             if len(weight):
-                sums[at, 2] += drawn * weight[i]
+                sums[bank, 2] += drawn * weight[i]
 
 
 @step
@@ -113,10 +113,13 @@ def weigh_branches(w: Workspace, by_rows: bool) -> bool:
 
 @step
 def total_leaves(w: Workspace) -> None:
-    for part in range(1, len(w.leaf_sums)):
-        for leaf in range(w.now[0]["n_branches"] // 2 + 1):
-            for term in range(3):
-                w.leaf_sums[0, leaf, term] += w.leaf_sums[part, leaf, term]
+    for leaf in range(w.now[0]["n_branches"] // 2 + 1):
+        for term in range(3):
+            total = 0.0
+            for sums in w.leaf_sums:
+                for bank in range(leaf * BANKS, (leaf + 1) * BANKS):
+                    total += sums[bank, term]
+            w.leaf_sums[0, leaf, term] = total
 
 
 @step

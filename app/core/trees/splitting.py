@@ -9,12 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from app.core.dtypes import Floats, Ints, Pairs, Record
+from app.core.machine.elementary import as_float
 from app.core.machine.intrinsics import accumulate_pairs, from_bits, pick, to_bits
 from app.core.machine.jit import span, step
 from app.core.sweeping import BY_SET
 from app.core.trees.draws import draw
 
 INVALID = -1.0
+_POSITIVE = 2**63 - 1
 ALL_BINS = 2**32 - 1
 _PLACE = 2**17 - 1  # A gain's lowest bits give way to its place, so one maximum finds both.
 
@@ -62,9 +64,11 @@ def judge_of(branch: Record, direction: int, rules: Record, now: Record) -> Judg
 @step
 def gain_of(j: Judge, gradient: int, hessian: int) -> float:
     """The gain of sending this pair left, or INVALID. Row counts are left to the caller."""
-    left_h, right_h = float(hessian >> j.count_bits), float((j.hessian - hessian) >> j.count_bits)
+    # The mask clears bits that are 0 already. It allows a kind of shift that AVX2 has.
+    left_g, left_h = as_float(gradient), as_float((hessian & _POSITIVE) >> j.count_bits)
+    right_g, right_h = float(j.gradient) - left_g, float(j.hessian >> j.count_bits) - left_h
     valid = (left_h >= j.min_hessian) & (right_h >= j.min_hessian)
-    left_g, right_g = shrink(float(gradient), j.l1), shrink(float(j.gradient - gradient), j.l1)
+    left_g, right_g = shrink(left_g, j.l1), shrink(right_g, j.l1)
     left_h, right_h = left_h + j.l2, right_h + j.l2
     left, right = left_g * right_h, right_g * left_h  # The leaves' steps, negated, over one denominator.
     gain = (left_g * left + right_g * right) / (left_h * right_h) - j.score

@@ -20,6 +20,7 @@ BEST_FIRST, BY_LEVEL, DEPTH_FIRST, SYMMETRIC = range(4)
 NONE = -1
 SCRATCH = 0  # The histogram slot of a branch that keeps none.
 PARTITION_CHUNK = 2048
+BANKS = 4  # Sums for each leaf, which rows take in turn, so that none waits for the row before it.
 HISTOGRAM_BYTES = 2**29
 
 
@@ -74,7 +75,7 @@ class Workspace(NamedTuple):
     branches: Records
     splits: Records  # For each branch.
     nodes: Nodes  # The finished tree.
-    leaf_sums: Floats  # (parts, leaves, 4): gradient, hessian and weight. The totals end up in part 0.
+    leaf_sums: Floats  # (parts, leaves × BANKS, 4): gradient, hessian, weight. Totals end up at [0, leaf].
     leaf_nodes: Ints
     queue: Ints
     todo: Ints  # (searches, 2): a branch to build from its rows, and one to derive from its parent.
@@ -100,7 +101,7 @@ def make_workspace(
     """`sharers` is the number of workspaces that split the memory for histograms."""
     n_train, n_features, n_blocks = layout.n_train, len(layout.features), max(1, len(layout.block_starts) - 1)
     n_leaves, presorted = int(rules["max_leaves"][0]), len(layout.wide_codes) > 0
-    n_parts = max(1, min(layout.n_rows // 4096, 64, 2**20 // n_leaves))
+    n_parts = max(1, min(layout.n_rows // 4096, 64, 2**18 // n_leaves))
     n_slots = (
         0 if presorted else 2 + min(n_leaves, HISTOGRAM_BYTES // (sharers * 16 * STRIDE * max(1, n_features)))
     )
@@ -126,7 +127,7 @@ def make_workspace(
         branches=np.zeros(2 * n_leaves, BRANCH),
         splits=np.zeros(2 * n_leaves, SPLIT),
         nodes=np.zeros(2 * n_leaves, NODE),
-        leaf_sums=aligned((n_parts, n_leaves + n_leaves % 2, 4), np.float64),
+        leaf_sums=aligned((n_parts, n_leaves * BANKS, 4), np.float64),
         leaf_nodes=np.zeros(n_leaves, np.int64),
         queue=np.zeros(n_leaves + 1, np.int64),
         todo=np.zeros((n_leaves + 1, 2), np.int64),
