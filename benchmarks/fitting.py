@@ -119,7 +119,10 @@ def measure(threads, only=""):
         ours, theirs = (
             held_out_loss(test, models[e](test.X), settings.get("quantile")) for e in list(entrants)[:2]
         )
-        yield Result.of(f"Fit: {name}", seconds, f"loss {ours / theirs:.3f} of {next(iter(peers))}'s")
+        reference = next(iter(peers))
+        speed = seconds[reference] / seconds["boostd"]
+        note = f"loss {ours / theirs:.3f} of {reference}'s, at {speed:.1f}x its speed"
+        yield Result.of(f"Fit: {name}", seconds, note)
 
 
 def _peak_bytes(learner, threads, settings):
