@@ -8,6 +8,11 @@ import numpy as np
 from app.core.dtypes import Floats, Indices, Ints
 
 
+def outputs_for(n_classes: int) -> int:
+    """Raw scores for each row: one for regression and two classes, otherwise one a class."""
+    return n_classes if n_classes > 2 else 1
+
+
 @dataclass(frozen=True, eq=False)
 class Dataset:
     X: Floats  # (rows, columns), in either order. NaN is missing; categorical columns hold level codes.
@@ -26,7 +31,7 @@ class Dataset:
 
     @property
     def n_outputs(self) -> int:
-        return self.n_classes if self.n_classes > 2 else 1
+        return outputs_for(self.n_classes)
 
     @property
     def column_levels(self) -> Ints:

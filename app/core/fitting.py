@@ -8,7 +8,7 @@ import numpy as np
 
 from app.core import auto, baselines
 from app.core.bagging import Bag, Member, loss_curve, run
-from app.core.dataset import Dataset
+from app.core.dataset import Dataset, outputs_for
 from app.core.dtypes import Floats
 from app.core.ensemble import LEAF, Ensemble
 from app.core.folds import Fold, hold_out, k_folds
@@ -128,7 +128,7 @@ def _baselines(loss: Loss, data: Dataset, folds: list[Fold], held: Dataset, seed
 
 def memory_needed(n_rows: int, n_columns: int, n_classes: int, params: Params) -> int:
     """About how many bytes a fit takes, beyond X itself."""
-    n_outputs, preset = n_classes if n_classes > 2 else 1, preset_of(params)
+    n_outputs, preset = outputs_for(n_classes), preset_of(params)
     n_folds, n_members = auto.most_boosters(n_rows, n_outputs) if preset == "auto" else (1, 1)
     is_presorted = params.max_bins > 255 if params.max_bins else preset == "classic" and n_rows <= EXACT_ROWS
     row = n_folds * (n_columns * (44 if is_presorted else 4) + n_members * (32 * n_outputs + 64))

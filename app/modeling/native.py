@@ -13,6 +13,7 @@ import orjson
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from app.core.dataset import outputs_for
 from app.core.ensemble import NODE, Ensemble
 from app.errors import BoostdError, InvalidModel
 from app.modeling.model import Label, Model, Recipe, Report
@@ -141,7 +142,7 @@ def _check(model: Model) -> None:
     n_classes = len(classes or ())
     _require(classes is None or 2 <= len(set(classes)) == n_classes <= MAX_CLASSES, "its classes")
     _require(all(-(2**63) <= c < 2**64 for c in classes or () if isinstance(c, int)), "its classes")
-    _require(ensemble.n_outputs == (n_classes if n_classes > 2 else 1), "its classes and its trees")
+    _require(ensemble.n_outputs == outputs_for(n_classes), "its classes and its trees")
     _require(model.recipe.task == model.task, "its task and its classes")
     try:
         orjson.dumps([model.report, model.recipe.model_dump(), schema.layouts])

@@ -46,7 +46,7 @@ def divide(w: Workspace, index: int) -> None:
     left["gradient"], right["gradient"] = split["gradient"], branch["gradient"] - split["gradient"]
     left["hessian"], right["hessian"] = split["hessian"], branch["hessian"] - split["hessian"]
     left["start"], right["stop"] = branch["start"], branch["stop"]
-    left["stop"] = right["start"] = branch["start"] + count_of(split["hessian"], now)
+    left["stop"] = right["start"] = branch["start"] + count_of(split["hessian"], now["count_bits"])
     left["leaf"], right["leaf"] = branch["leaf"], first // 2 + 1
     for child in w.branches[first : first + 2]:
         child["parent"], child["depth"], child["side"] = index, branch["depth"] + 1, branch["side"] == 0

@@ -10,10 +10,9 @@ _SUM_BITS = 50  # So that every sum is exact as a float too.
 
 
 @step
-def count_of(hessian: int, now: Record) -> int:
+def count_of(hessian: int, count_bits: int) -> int:
     """The number of rows in a pair."""
-    count: int = hessian & ((1 << now["count_bits"]) - 1)
-    return count
+    return hessian & ((1 << count_bits) - 1)
 
 
 @step

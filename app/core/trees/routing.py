@@ -100,7 +100,9 @@ def weigh_branches(w: Workspace, by_rows: bool) -> bool:
             branches[branch["group"]]["lean"] += left - right
         else:
             branch["weight"] = (
-                count_of(branch["hessian"], w.now[0]) if by_rows else w.leaf_sums[0, branch["leaf"], 2]
+                count_of(branch["hessian"], w.now[0]["count_bits"])
+                if by_rows
+                else w.leaf_sums[0, branch["leaf"], 2]
             )
     for index in range(len(branches)):
         split, before = w.splits[index], w.splits[index]["left_bins"]

@@ -14,6 +14,7 @@ from app.core.machine.intrinsics import accumulate_pairs, from_bits, pick, to_bi
 from app.core.machine.jit import span, step
 from app.core.sweeping import BY_SET
 from app.core.trees.draws import draw
+from app.core.trees.pairs import count_of
 
 INVALID = -1.0
 _POSITIVE = 2**63 - 1
@@ -78,7 +79,7 @@ def gain_of(j: Judge, gradient: int, hessian: int) -> float:
 
 @step
 def _count(j: Judge, hessian: int) -> int:
-    return hessian & ((1 << j.count_bits) - 1)
+    return count_of(hessian, j.count_bits)
 
 
 @step
