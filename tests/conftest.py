@@ -5,9 +5,9 @@ import pytest
 from benchmarks.serving import Server
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    """One keyless service for the whole run. Tests that share it use model ids of their own."""
+    """One keyless service for each test file, so that no file meets the models that another left."""
     with Server(tmp_path_factory.mktemp("service")) as running:
         yield running
 
