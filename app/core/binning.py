@@ -68,7 +68,7 @@ def _codes(X: Floats, columns: Ints, tops: list[Floats], threads: int) -> NDArra
     )
     if fit_bytes:
         scales, matrix = Scales.of(list(columns), [run[:-1] for run in tops]), as_matrix(X)
-        spread(lambda a, b: scales.fill(matrix, a, b, codes[None], a), len(X), threads, 8 * BLOCK)
+        spread(lambda a, b: scales.fill(matrix, a, b, codes[None]), len(X), threads, 8 * BLOCK)
     else:
         for row, column, run in zip(codes, columns, tops, strict=True):
             row[: len(X)] = np.where(np.isnan(X[:, column]), 0, np.searchsorted(run, X[:, column]) + 1)

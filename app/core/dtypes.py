@@ -1,16 +1,18 @@
 """The array types that the core passes around."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 from numpy.typing import DTypeLike, NDArray
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Rows = NDArray[np.uint32]
 Indices = NDArray[np.signedinteger]
+Words = NDArray[np.uint64]
 Bytes = NDArray[np.uint8]
 Flags = NDArray[np.bool_]
 Records = NDArray[np.void]
@@ -23,17 +25,22 @@ Matrix = tuple[Floats, int, int]
 
 
 def as_matrix(X: Floats) -> Matrix:
-    if not (X.flags.forc and X.flags.aligned):
-        X = X.copy()
-    cells = X.ravel(order="K")
+    """Nothing is copied for a matrix in either order, nor for a run of its rows."""
+    if X.flags.c_contiguous and X.flags.aligned:
+        cells, steps = X.ravel(), (X.shape[1], 1)
+    elif X.strides[0] == X.itemsize and X.strides[1] > 0 and X.flags.aligned:
+        steps = 1, X.strides[1] // X.itemsize
+        cells = as_strided(X, (steps[1] * (X.shape[1] - 1) + len(X),), (X.itemsize,))
+    else:
+        return as_matrix(X.copy())
     cells.flags.writeable = False
-    return (cells, X.shape[1], 1) if X.flags.c_contiguous else (cells, 1, len(X))
+    return cells, *steps
 
 
-def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
-    """Zeros that start on a cache line, so that no vector load straddles two."""
+def aligned(shape: tuple[int, ...], dtype: DTypeLike, make: Callable[..., Bytes] = np.zeros) -> NDArray[Any]:
+    """An array that starts on a cache line, so that no vector load straddles two."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    memory = np.zeros(size + 64, np.uint8)
+    memory = make(size + 64, np.uint8)
     start = -memory.ctypes.data % 64
     return memory[start : start + size].view(dtype).reshape(shape)
 

@@ -10,13 +10,13 @@ import numpy as np
 from app.core.dtypes import Floats, Ints, Matrix, as_matrix, starts_of
 from app.core.ensemble import Encoding, Ensemble
 from app.core.inference.program import Program
+from app.core.inference.questions import SET_ROWS
 from app.core.inference.walking import LANES, trees_of, walk
 from app.core.machine.intrinsics import pick
 from app.core.machine.jit import kernel, step
 from app.core.machine.threads import spread
-from app.core.scales import BLOCK
 
-_FEW_ROWS = 12  # Up to here, walking beats sweeping a mostly empty block.
+_FEW_ROWS = 12  # Up to here, walking beats running the program on a mostly empty block.
 _CHUNK_CELLS = 2**19  # Rows × features in one piece of work, so that its bins stay in the cache.
 
 
@@ -52,36 +52,32 @@ class Predictor:
         """Raw scores (rows, outputs)."""
         raw, n_trees = self._start(X), len(self._model.tree_outputs)
         if len(X) <= _FEW_ROWS:
-            self._walk(as_matrix(self.features(X)), 0, len(X), 0, n_trees, raw)
+            self._walk(as_matrix(self.features(X)), 0, n_trees, raw)
             return raw
-        program, whole = self._program, None if self._lookups else as_matrix(X)
-        trees = program.by_output(0, n_trees) if program else np.arange(0)
+        program = self._program
 
         def work(start: int, stop: int) -> None:
-            rows = (
-                (whole, start, stop) if whole else (as_matrix(self.features(X[start:stop])), 0, stop - start)
-            )
+            features, own = as_matrix(self.features(X[start:stop])), raw[start:stop]
             if program:
-                program.add(program.questions.bytes_of(*rows), trees, raw[start:stop])
+                program.add(program.questions.bytes_of(features, len(own)), own)
             else:
-                self._walk(*rows, 0, n_trees, raw if whole else raw[start:stop])
+                self._walk(features, 0, n_trees, own)
 
         width = self._n_features + (program.questions.n_bytes if program else 0)
-        blocks = min(_CHUNK_CELLS // width, len(X) // threads) // BLOCK
-        spread(work, len(X), threads, BLOCK * max(1, blocks) if program else BLOCK)
+        blocks = min(_CHUNK_CELLS // width, len(X) // threads) // SET_ROWS
+        spread(work, len(X), threads, SET_ROWS * max(1, blocks) if program else SET_ROWS)
         return raw
 
     def staged_raw(self, X: Floats) -> Iterator[Floats]:
         """Raw scores after each round, in one pass over the trees. The same array is yielded each time."""
         raw, features = self._start(X), as_matrix(self.features(X))
         program = self._program if len(X) > _FEW_ROWS else None
-        bins = program.questions.bytes_of(features, 0, len(X)) if program else None
         starts = self._model.round_starts.tolist()
+        if program:
+            yield from program.add_by_round(program.questions.bytes_of(features, len(X)), raw, starts)
+            return
         for first, last in pairwise(starts):
-            if program and bins is not None:
-                program.add(bins, program.by_output(first, last), raw)
-            else:
-                self._walk(features, 0, len(X), first, last, raw)
+            self._walk(features, first, last, raw)
             yield raw
 
     def features(self, X: Floats) -> Floats:
@@ -106,8 +102,8 @@ class Predictor:
         raw[:] = self._model.base
         return raw
 
-    def _walk(self, X: Matrix, start: int, stop: int, first: int, last: int, raw: Floats) -> None:
-        walk(self._trees, first, last, X, start, stop, raw, np.empty(2 * LANES, np.int64))
+    def _walk(self, X: Matrix, first: int, last: int, raw: Floats) -> None:
+        walk(self._trees, first, last, X, raw, np.empty(2 * LANES, np.int64))
 
 
 @kernel

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from app.core.dtypes import Bytes, Floats, Matrix, Record, Records, starts_of
 from app.core.machine.intrinsics import prefetch, to_bits
 from app.core.machine.jit import kernel, span, step
+from app.core.machine.lanes import join, store
 
 PAGE = 254
 BLOCK = 512  # Rows that are binned together.
@@ -59,9 +60,9 @@ class Scales(NamedTuple):
         """Bytes of bins for each row."""
         return int(_pages(self.scales["n_edges"]).sum())
 
-    def fill(self, X: Matrix, start: int, stop: int, bins: Bytes, at: int) -> None:
-        """Write the bins of rows start to stop into `bins` (blocks, bytes, rows), from position `at` on."""
-        _fill(self, X, start, stop, bins, at, np.empty(BLOCK), np.empty(BLOCK, np.uint32))
+    def fill(self, X: Matrix, start: int, stop: int, bins: Bytes) -> None:
+        """Write the bins of rows start to stop into `bins` (blocks, bytes, rows)."""
+        _fill(self, X, start, stop, bins, np.empty(BLOCK), np.empty(BLOCK, np.uint32))
 
 
 def _pages(n_edges: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -135,6 +136,18 @@ def _rank(scales: Scales, s: Record, values: Floats, ranks: NDArray[np.uint32]) 
         reach >>= 1
 
 
+@step
+def _copy_column(cells: Floats, start: int, stride: int, values: Floats) -> None:
+    at, by = np.uint64(start), np.uint64(stride)
+    for four in span(0, len(values) // 4):
+        store(
+            values, 4 * four, join(cells[at], cells[at + by], cells[at + by + by], cells[at + by + by + by])
+        )
+        at += by + by + by + by
+    for i in span(len(values) // 4 * 4, len(values)):
+        values[i], at = cells[at], at + by
+
+
 @kernel
 def _fill(
     scales: Scales,
@@ -142,19 +155,16 @@ def _fill(
     start: int,
     stop: int,
     bins: Bytes,
-    at: int,
     buffer: Floats,
     ranks: NDArray[np.uint32],
 ) -> None:
     cells, row_step, column_step = X
     for first in range(start, stop, BLOCK):
         values = buffer[: min(BLOCK, stop - first)]
-        block, offset = divmod(at + first - start, bins.shape[2])
+        block, offset = divmod(first, bins.shape[2])
         for index in range(len(scales.scales)):
             s = scales.scales[index]
-            source = first * row_step + s["column"] * column_step
-            for i in range(len(values)):
-                values[i] = cells[np.uint64(source + i * row_step)]
+            _copy_column(cells, first * row_step + s["column"] * column_step, row_step, values)
             if column_step == 1:  # The processor does not foresee the next block when reading by columns.
                 share = BLOCK * row_step // len(scales.scales)
                 for ahead in range(0, share * (row_step <= 4 * len(scales.scales)), 8):

@@ -24,7 +24,7 @@ def test_scales_match_a_binary_search(edges, values, extra):
         x = np.array([*values, *edges, *np.nextafter(edges, np.inf), *np.nextafter(edges, -np.inf), np.nan])
     scales = Scales.of([0], [edges])
     bins = np.zeros((1, scales.n_bytes, len(x)), np.uint8)
-    scales.fill(as_matrix(x[:, None]), 0, len(x), bins, 0)
+    scales.fill(as_matrix(x[:, None]), 0, len(x), bins)
     for page, found in enumerate(bins[0]):
         expected = 1 + np.clip(np.searchsorted(edges, x) - page * PAGE, 0, PAGE)
         assert found.tolist() == np.where(np.isnan(x), 0, expected).tolist()

@@ -46,11 +46,11 @@ def test_any_ensemble_predicts_as_a_naive_walk(seed, n_outputs, n_rounds):
     assert (predictor.raw(X[:5]) == expected[:5]).all()
 
 
-@pytest.mark.parametrize("max_splits", [400, 4000])
-def test_large_trees_predict_as_a_naive_walk(max_splits):
+@pytest.mark.parametrize(("max_splits", "n_leaves"), [(80, 32), (400, 256), (4000, 2048), (9000, 4096)])
+def test_large_trees_predict_as_a_naive_walk(max_splits, n_leaves):
     random = np.random.default_rng(1)
     model, X = random_ensemble(random, max_splits=max_splits), random_rows(random, 600)
-    assert np.diff(model.tree_starts).max() > 1.3 * max_splits
+    assert np.diff(model.tree_starts).max() > 2 * n_leaves
     assert (Predictor(model).raw(X, threads=2) == naive_raw(model, X)).all()
 
 
@@ -70,6 +70,14 @@ def test_a_row_predicts_the_same_alone_and_in_any_batch(train, mixed, preset, cl
         assert (predictor.raw(batch) == alone).all()
     assert (predictor.raw(X, threads=3) == alone).all()
     assert (predictor.raw(X[500:513]) == alone[500:513]).all()
+
+
+@pytest.mark.parametrize("arrange", [np.asfortranarray, lambda X: np.repeat(X, 2, axis=1)[:, ::2]])
+def test_rows_predict_the_same_however_they_lie_in_memory(arrange):
+    random = np.random.default_rng(2)
+    predictor, X = Predictor(random_ensemble(random)), random_rows(random, 4099)
+    assert (predictor.raw(arrange(X), threads=3) == predictor.raw(X)).all()
+    assert (predictor.raw(arrange(X)[7:9]) == predictor.raw(X[7:9])).all()
 
 
 def test_a_feature_with_more_thresholds_than_a_byte_holds(train):

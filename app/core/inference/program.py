@@ -1,163 +1,176 @@
-"""An ensemble rewritten as sweeps over bytes: the fast way to predict many rows."""
+"""An ensemble rewritten as logic on sets of rows: the fast way to predict many of them.
 
-from typing import Any, NamedTuple
+A set of a block's rows is one bit for each, so an instruction or two cut it by a question's answers. Each
+question is asked once for all the trees. A tree then yields *planes*: plane b is the set of the rows whose
+leaf's number has bit b. Visiting every split in this way is faster than following each row's path.
+"""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from app.core.dtypes import Bytes, Floats, Ints, Records, aligned
-from app.core.ensemble import LEAF, Ensemble, Nodes
-from app.core.inference.questions import Questions
+from app.core.dtypes import Bytes, Floats, Ints, Records, Words, aligned
+from app.core.ensemble import Ensemble
+from app.core.inference.questions import SET_ROWS, Questions, ask
+from app.core.inference.translation import MAX_LEAVES, Code, most_leaves, translate
 from app.core.machine.jit import kernel, span, step
-from app.core.scales import BLOCK
-from app.core.sweeping import MAX_LEAVES, SWEEP, sweep
+from app.core.machine.lanes import (
+    CAN_LOOK_UP,
+    LOOKED_UP,
+    TABLE,
+    WORD,
+    Lanes,
+    join,
+    load,
+    look_up,
+    store,
+    unpack,
+    where,
+)
 
-_MAX_WIDE_LEAVES = 2048  # With more, visiting every split costs as much as following one path.
 _MAX_TABLE_WORDS = 2**25
-_MAX_QUESTIONS = 8
+_SET = SET_ROWS // WORD  # Words in a set of rows.
+_MAX_PLANES = MAX_LEAVES.bit_length()
 
 
-class Code(NamedTuple):
-    sweeps: Records
-    sweep_starts: Ints  # By tree.
-    values: Floats
-    value_starts: Ints  # By tree.
-    outputs: Ints
-
-
-def _most_leaves(model: Ensemble) -> int:
-    return int(np.diff(model.tree_starts).max(initial=0)) // 2 + 1
+class _Scratch(NamedTuple):
+    answers: Words  # For each question, the rows that go right.
+    members: Words  # For each leaf, its rows.
+    planes: Words
+    leaves: NDArray[np.uint16]  # For each row, in fours.
+    sums: Floats  # (outputs, SET_ROWS)
 
 
 class Program:
     def __init__(self, model: Ensemble) -> None:
-        by_node = np.zeros(len(model.nodes), SWEEP)
-        self.questions = Questions(model, by_node)
-        self._leaf_type = np.uint8 if _most_leaves(model) <= MAX_LEAVES else np.uint16
-        n_nodes, n_trees = len(model.nodes), len(model.tree_outputs)
-        sweeps, sweep_starts = np.zeros(n_nodes // 2, SWEEP), np.zeros(n_trees + 1, np.int64)
-        values, value_starts = np.zeros(2 * n_nodes), np.zeros(n_trees + 1, np.int64)
-        code = Code(sweeps, sweep_starts, values, value_starts, model.tree_outputs)
-        notes = np.zeros(2 * _MAX_WIDE_LEAVES, np.int64)
-        _translate(model.nodes, model.tree_starts, by_node, code, notes)
-        self._code = code._replace(sweeps=sweeps[: sweep_starts[-1]], values=values[: value_starts[-1]])
+        self.questions = Questions(model)
+        self._code, self._most_leaves = translate(model, self.questions.of_node), most_leaves(model)
 
     @staticmethod
     def can_run(model: Ensemble) -> bool:
         widest = int(np.diff(model.subset_starts).max(initial=0))
         return (
-            _most_leaves(model) <= _MAX_WIDE_LEAVES
-            and widest * len(model.nodes) * (widest > 1) <= _MAX_TABLE_WORDS
+            most_leaves(model) <= MAX_LEAVES and widest * len(model.nodes) * (widest > 1) <= _MAX_TABLE_WORDS
         )
 
-    def by_output(self, first: int, last: int) -> Ints:
-        """Trees first to last, in the order that `add` wants them."""
-        return first + np.argsort(self._code.outputs[first:last], kind="stable")
+    def add(self, bins: Bytes, raw: Floats) -> None:
+        """Add all the trees to `raw` (rows, outputs)."""
+        code, questions = self._code, self.questions.distinct
+        _run(code, 0, len(code.outputs), questions, np.arange(len(questions)), bins, raw, self._scratch(raw))
 
-    def add(self, bins: Bytes, trees: Ints, raw: Floats) -> None:
-        """Add trees to `raw` (rows, outputs)."""
-        leaves, sums = aligned((4, BLOCK), self._leaf_type), aligned((raw.shape[1], BLOCK), np.float64)
-        _run(self._code, trees, bins, raw, leaves, sums)
+    def add_by_round(self, bins: Bytes, raw: Floats, round_starts: list[int]) -> Iterator[Floats]:
+        code, scratch = self._code, self._scratch(raw)
+        asked = code.cuts["question"].astype(np.int64)
+        for first, last in pairwise(round_starts):
+            own = asked[code.cut_starts[first] : code.cut_starts[last]]
+            _run(code, first, last, self.questions.distinct, own, bins, raw, scratch)
+            yield raw
 
-
-@kernel
-def _translate(nodes: Nodes, tree_starts: Ints, questions: Records, code: Code, notes: Ints) -> None:
-    for tree in range(len(tree_starts) - 1):
-        start, stop = tree_starts[tree], tree_starts[tree + 1]
-        sweeps, values = code.sweeps[code.sweep_starts[tree] :], code.values[code.value_starts[tree] :]
-        n_sweeps, n_values = _as_table(nodes[start:stop], questions[start:stop], sweeps, values, notes)
-        if not n_sweeps:
-            n_sweeps, n_values = _as_splits(nodes[start:stop], questions[start:stop], sweeps, values, notes)
-        code.sweep_starts[tree + 1] = code.sweep_starts[tree] + n_sweeps
-        code.value_starts[tree + 1] = code.value_starts[tree] + n_values
-
-
-@step
-def _as_splits(
-    nodes: Nodes, questions: Records, sweeps: Records, values: Floats, leaf_of: Ints
-) -> tuple[int, int]:
-    """One sweep for each split."""
-    count = leaf_of[0] = 0
-    for index in range(len(nodes)):
-        node, leaf = nodes[index], leaf_of[index]
-        if node["feature"] == LEAF:
-            values[leaf] = node["value"]
-            continue
-        sweeps[count] = questions[index]
-        sweeps[count]["mask"], sweeps[count]["leaf"], sweeps[count]["jump"] = 0xFFFF, leaf, count + 1 - leaf
-        count += 1
-        leaf_of[node["left"]], leaf_of[node["left"] + 1] = leaf, count
-    return count, count + 1
-
-
-@step
-def _as_table(
-    nodes: Nodes, questions: Records, sweeps: Records, values: Floats, bit_of: Ints
-) -> tuple[int, int]:
-    """For a tree that asks few distinct questions, as symmetric ones do: the answers index a table."""
-    count = 0
-    for index in range(len(nodes)):
-        if nodes[index]["feature"] == LEAF:
-            continue
-        q, bit = questions[index], 0
-        while bit < count and (sweeps[bit]["byte"], sweeps[bit]["cut"], sweeps[bit]["left_bins"]) != (
-            q["byte"],
-            q["cut"],
-            q["left_bins"],
-        ):
-            bit += 1
-        if bit == count:
-            if count == _MAX_QUESTIONS or 1 << count > len(nodes):
-                return 0, 0
-            sweeps[count] = q
-            sweeps[count]["jump"] = 1 << count
-            count += 1
-        bit_of[index] = bit
-    for answers in range(1 << count):
-        index = 0
-        while nodes[index]["feature"] != LEAF:
-            index = nodes[index]["left"] + (answers >> bit_of[index] & 1)
-        values[answers] = nodes[index]["value"]
-    return count, 1 << count
+    def _scratch(self, raw: Floats) -> _Scratch:
+        n_answers = len(self.questions.distinct)
+        sets = aligned((_MAX_PLANES + n_answers + self._most_leaves, _SET), np.uint64, np.empty)
+        return _Scratch(
+            planes=sets[:_MAX_PLANES],
+            answers=sets[_MAX_PLANES : _MAX_PLANES + n_answers],
+            members=sets[_MAX_PLANES + n_answers :],
+            leaves=aligned((SET_ROWS // 4, 4), np.uint16),
+            sums=aligned((raw.shape[1], SET_ROWS), np.float64),
+        )
 
 
 @kernel
-def _run(code: Code, trees: Ints, bins: Bytes, raw: Floats, leaves: NDArray[Any], sums: Floats) -> None:
+def _run(
+    code: Code,
+    first: int,
+    last: int,
+    questions: Records,
+    asked: Ints,
+    bins: Bytes,
+    raw: Floats,
+    scratch: _Scratch,
+) -> None:
+    """Add trees first to last, whose questions are among those `asked`."""
+    sums = scratch.sums
     for block in range(len(bins)):
-        rows = raw[block * BLOCK : (block + 1) * BLOCK]
+        rows = raw[block * SET_ROWS : (block + 1) * SET_ROWS]
+        for question in asked:
+            ask(questions[question], bins[block], -(-len(rows) // WORD), scratch.answers[question])
         for output in range(len(sums)):
             for i in span(0, len(rows)):
                 sums[output, i] = rows[i, output]
-        at = 0
-        while at < len(trees):
-            output = code.outputs[trees[at]]
-            size = 4 if at + 3 < len(trees) and code.outputs[trees[at + 3]] == output else 1
-            for place in range(size):
-                _find_leaves(code, trees[at + place], bins[block], leaves[place])
-            _add_leaves(code, trees[at : at + size], leaves, sums[output, : len(rows)])
-            at += size
+        for tree in span(first, last):
+            cuts = code.cuts[code.cut_starts[tree] : code.cut_starts[tree + np.uint64(1)]]
+            values = code.values[code.value_starts[tree] : code.value_starts[tree + np.uint64(1)]]
+            n_planes = _find_planes(cuts, len(values), scratch)
+            _add_leaves(values, n_planes, scratch, sums[code.outputs[tree]], len(rows))
         for output in range(len(sums)):
             for i in span(0, len(rows)):
                 rows[i, output] = sums[output, i]
 
 
 @step
-def _find_leaves(code: Code, tree: int, bins: Bytes, leaf: NDArray[Any]) -> None:
-    for i in span(0, BLOCK):
-        leaf[i] = 0
-    for s in code.sweeps[code.sweep_starts[tree] : code.sweep_starts[tree + 1]]:
-        sweep(leaf, bins[s["byte"]], s["cut"], s["left_bins"], s["mask"], s["leaf"], s["jump"])
+def _rows(sets: Words, index: int) -> Lanes:
+    return load(sets, index * _SET, _SET)
 
 
 @step
-def _add_leaves(code: Code, trees: Ints, leaves: NDArray[Any], total: Floats) -> None:
-    """One tree, or four: storing the total is the slow part, and four trees store it once."""
-    values, starts = code.values, code.value_starts
-    a = values[starts[trees[0]] :]
-    if len(trees) == 1:
-        for i in span(0, len(total)):
-            total[i] += a[leaves[0, i]]
-        return
-    b, c, d = values[starts[trees[1]] :], values[starts[trees[2]] :], values[starts[trees[3]] :]
-    for i in span(0, len(total)):
-        total[i] = total[i] + a[leaves[0, i]] + b[leaves[1, i]] + c[leaves[2, i]] + d[leaves[3, i]]
+def _keep(sets: Words, index: int, rows: Lanes) -> None:
+    store(sets, index * _SET, rows)
+
+
+@step
+def _find_planes(cuts: Records, n_leaves: int, scratch: _Scratch) -> int:
+    """Fill in a tree's planes, and return their number."""
+    answers, members, planes = scratch.answers, scratch.members, scratch.planes
+    if n_leaves > len(cuts) + 1:  # A table.
+        for bit, cut in enumerate(cuts):
+            _keep(planes, bit, _rows(answers, cut["question"]))
+        return len(cuts)
+
+    nobody = _rows(members, 0) & np.uint64(0)
+    _keep(members, 0, nobody | ~np.uint64(0))
+    for number, cut in enumerate(cuts):
+        here = _rows(members, cut["leaf"])
+        moved = here & _rows(answers, cut["question"])
+        _keep(members, cut["leaf"], here ^ moved)
+        _keep(members, number + 1, moved)
+
+    n_planes = 0
+    while 1 << n_planes < n_leaves:
+        n_planes += 1
+    for bit in range(
+        n_planes - 1, -1, -1
+    ):  # The upper half of the leaves is a plane, and folds on the lower.
+        plane, half = nobody, 1 << bit
+        for leaf in range(half, n_leaves):
+            plane = plane | _rows(members, leaf)
+            _keep(members, leaf - half, _rows(members, leaf) | _rows(members, leaf - half))
+        _keep(planes, bit, plane)
+        n_leaves = half
+    return n_planes
+
+
+@step
+def _add_leaves(values: Floats, n_planes: int, scratch: _Scratch, total: Floats, n_rows: int) -> None:
+    leaves = scratch.leaves
+    for word in span(0, -(-n_rows // WORD)):
+        numbers = load(leaves, 0, WORD) & np.uint16(0)
+        for bit in range(_MAX_PLANES):  # A fixed count unrolls.
+            if bit == n_planes:
+                break
+            numbers = where(unpack(scratch.planes[bit, word]), numbers + np.uint16(1 << bit), numbers)
+        store(leaves, word * WORD, numbers)
+
+    if CAN_LOOK_UP and len(values) <= TABLE:
+        table = load(values, 0, TABLE)
+        for at in range(0, n_rows, LOOKED_UP):
+            store(total, at, load(total, at, LOOKED_UP) + look_up(table, load(leaves, at, LOOKED_UP)))
+    else:
+        for four in span(0, -(-n_rows // 4)):
+            a, b, c, d = leaves[four]
+            store(
+                total, 4 * four, load(total, 4 * four, 4) + join(values[a], values[b], values[c], values[d])
+            )

@@ -6,44 +6,52 @@ levels are answered ahead, eight to a byte, by a table from a column's level to 
 
 import numpy as np
 
-from app.core.dtypes import Bytes, Flags, Ints, Matrix, Records, aligned, starts_of
+from app.core.dtypes import Bytes, Flags, Ints, Matrix, Record, Records, Words, aligned, starts_of
 from app.core.ensemble import LEAF, NUMERIC, Ensemble, Nodes
 from app.core.inference.walking import Trees, goes_left, trees_of
-from app.core.machine.jit import kernel, span
+from app.core.machine.jit import kernel, span, step
+from app.core.machine.lanes import WORD, load, pack
 from app.core.scales import BLOCK, PAGE, Scales
-from app.core.sweeping import BY_BIT
 
+SET_ROWS = 2 * BLOCK  # Rows that are predicted together. With fewer, each cut waits for the one before it.
+
+# A row goes right if its byte, plus `turn` and cut down to `bits`, is above `limit`.
+_QUESTION = np.dtype([("limit", "u1"), ("turn", "u1"), ("bits", "u1"), ("unused", "u1"), ("byte", "u4")])
 # A table's entries are for a missing value, for a level past the sets' ends, and then for each code.
 _TABLE = np.dtype([(name, np.int64) for name in ("column", "start", "size")])
 
 
 class Questions:
-    def __init__(self, model: Ensemble, sweeps: Records) -> None:
-        """Write each node's question into `sweeps`."""
-        nodes = model.nodes
+    def __init__(self, model: Ensemble) -> None:
+        nodes, asked = model.nodes, np.zeros(len(model.nodes), _QUESTION)
         is_split, is_numeric = nodes["feature"] != LEAF, nodes["subset"] == NUMERIC
-        self._scales = self._ask_thresholds(nodes, _by_feature(nodes, is_split & is_numeric), sweeps)
-        self._tables, self._answers = self._ask_sets(
-            model, _by_feature(nodes, is_split & ~is_numeric), sweeps
-        )
+        self._scales = self._ask_thresholds(nodes, _by_feature(nodes, is_split & is_numeric), asked)
+        self._tables, self._answers = self._ask_sets(model, _by_feature(nodes, is_split & ~is_numeric), asked)
         self.n_bytes = self._scales.n_bytes + len(self._tables)
+        distinct, self.of_node = np.unique(asked.view(np.uint64), return_inverse=True)
+        self.distinct = distinct.view(_QUESTION)
 
-    def bytes_of(self, X: Matrix, start: int, stop: int) -> Bytes:
-        """Rows start to stop as (blocks, bytes, BLOCK)."""
-        bins = aligned((-(-(stop - start) // BLOCK), self.n_bytes, BLOCK), np.uint8)
-        self._scales.fill(X, start, stop, bins, 0)
+    def bytes_of(self, X: Matrix, n_rows: int) -> Bytes:
+        """The rows as (blocks, bytes, SET_ROWS)."""
+        bins = aligned((-(-n_rows // SET_ROWS), self.n_bytes, SET_ROWS), np.uint8)
+        self._scales.fill(X, 0, n_rows, bins)
         if len(self._tables):
-            _answer(self._tables, self._answers, X, start, stop, bins, np.empty(BLOCK, np.int64))
+            _read_tables(self._tables, self._answers, X, n_rows, bins, np.empty(SET_ROWS, np.int64))
         return bins
 
-    def _ask_thresholds(self, nodes: Nodes, groups: dict[int, Ints], sweeps: Records) -> Scales:
+    def _ask_thresholds(self, nodes: Nodes, groups: dict[int, Ints], asked: Records) -> Scales:
         ranked = [np.unique(nodes["value"][group], return_inverse=True) for group in groups.values()]
         scales = Scales.of(list(groups), [edges for edges, _ in ranked])
         for group, (_, ranks), byte in zip(groups.values(), ranked, scales.scales["byte"], strict=True):
-            _pose(sweeps, group, byte + ranks // PAGE, ranks % PAGE + 1, nodes["missing_left"][group] != 0)
+            missing_right = nodes["missing_left"][group] == 0  # Taking 1 from every bin wraps bin 0 round.
+            asked["byte"][group], asked["limit"][group] = (
+                byte + ranks // PAGE,
+                ranks % PAGE + 1 - missing_right,
+            )
+            asked["turn"][group], asked["bits"][group] = 255 * missing_right, 255
         return scales
 
-    def _ask_sets(self, model: Ensemble, groups: dict[int, Ints], sweeps: Records) -> tuple[Records, Bytes]:
+    def _ask_sets(self, model: Ensemble, groups: dict[int, Ints], asked: Records) -> tuple[Records, Bytes]:
         nodes, words = model.nodes, np.diff(model.subset_starts)
         tables: list[tuple[int, int, int]] = []
         askers, end = [], 0
@@ -51,7 +59,8 @@ class Questions:
             subsets = nodes["subset"][group].astype(np.int64)
             keys = 4 * subsets + 2 * (nodes["missing_left"][group] != 0) + (nodes["unseen_left"][group] != 0)
             _, firsts, numbers = np.unique(keys, return_index=True, return_inverse=True)
-            _pose(sweeps, group, self._scales.n_bytes + len(tables) + numbers // 8, BY_BIT, 1 << numbers % 8)
+            asked["byte"][group] = self._scales.n_bytes + len(tables) + numbers // 8
+            asked["bits"][group] = 1 << numbers % 8
             size = 2 + 32 * int(words[subsets].max())
             for first in range(0, len(firsts), 8):
                 tables.append((feature, end, size))
@@ -62,8 +71,19 @@ class Questions:
         return described, answers
 
 
-def _pose(sweeps: Records, group: Ints, byte: Ints, cut: Ints | int, left_bins: Ints) -> None:
-    sweeps["byte"][group], sweeps["cut"][group], sweeps["left_bins"][group] = byte, cut, left_bins
+@step
+def ask(question: Record, bins: Bytes, n_words: int, right: Words) -> None:
+    """Set a bit in `right` for each row of a block that goes right."""
+    start, turn, bits, limit = (
+        question["byte"] * SET_ROWS,
+        question["turn"],
+        question["bits"],
+        question["limit"],
+    )
+    for word in range(SET_ROWS // WORD):  # A fixed count unrolls.
+        if word == n_words:
+            break
+        right[word] = pack((load(bins, start + word * WORD, WORD) + turn) & bits > limit)
 
 
 def _by_feature(nodes: Nodes, chosen: Flags) -> dict[int, Ints]:
@@ -84,17 +104,15 @@ def _fill_tables(trees: Trees, tables: Records, askers: Ints, answers: Bytes) ->
                 is_left = goes_left(
                     nodes[askers[index, bit]], entry - 2.0 if entry else np.nan, subset_starts, subset_words
                 )
-                answers[tables[index]["start"] + entry] |= is_left << bit
+                answers[tables[index]["start"] + entry] |= (not is_left) << bit
 
 
 @kernel
-def _answer(
-    tables: Records, answers: Bytes, X: Matrix, start: int, stop: int, bins: Bytes, entries: Ints
-) -> None:
+def _read_tables(tables: Records, answers: Bytes, X: Matrix, stop: int, bins: Bytes, entries: Ints) -> None:
     cells, row_step, column_step = X
     for block in range(len(bins)):
-        first, column = start + block * BLOCK, -1
-        n_rows = min(BLOCK, stop - first)
+        first, column = block * SET_ROWS, -1
+        n_rows = min(SET_ROWS, stop - first)
         for index in range(len(tables)):
             table = tables[index]
             if table["column"] != column:

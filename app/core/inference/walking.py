@@ -1,4 +1,4 @@
-"""Prediction by following each row's path: for a few rows, and for trees that cannot be swept."""
+"""Prediction by following each row's path: for a few rows, and for very large trees."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,16 +31,14 @@ def goes_left(node: Record, x: float, subset_starts: Ints, subset_words: NDArray
 
 
 @kernel
-def walk(
-    trees: Trees, first: int, last: int, X: Matrix, start: int, stop: int, raw: Floats, lanes: Ints
-) -> None:
-    """Add trees first to last to `raw` (rows, outputs), for rows start to stop. `lanes` holds 2 × LANES."""
+def walk(trees: Trees, first: int, last: int, X: Matrix, raw: Floats, lanes: Ints) -> None:
+    """Add trees first to last to `raw` (rows, outputs). `lanes` holds 2 × LANES."""
     nodes, tree_starts, tree_outputs, subset_starts, subset_words = trees
     cells, row_step, column_step = X
     at, moving = lanes[:LANES], lanes[LANES:]
     for group in range(first, last, LANES):
         roots = tree_starts[group : min(group + LANES, last)]
-        for row in range(start, stop):
+        for row in range(len(raw)):
             n_moving = 0
             for lane in range(len(roots)):
                 at[lane], moving[n_moving] = roots[lane], lane

@@ -15,16 +15,17 @@ from numba.extending import overload
 
 F = TypeVar("F", bound=Callable[..., object])
 
+CPU_FEATURES: str = (
+    get_host_cpu_features() if numba.config.CPU_FEATURES is None else numba.config.CPU_FEATURES
+)
+
 
 def _cache_folder() -> Path | None:
     """A writable folder named after the core's sources and this machine, or None on a read-only machine.
 
     Numba notices a change only in a kernel's own file, not in the kernels that it calls.
     """
-    cpu = (
-        numba.config.CPU_NAME or llvm.get_host_cpu_name(),
-        numba.config.CPU_FEATURES or get_host_cpu_features(),
-    )
+    cpu = numba.config.CPU_NAME or llvm.get_host_cpu_name(), CPU_FEATURES
     digest = hashlib.sha256(repr((__file__, sys.version, numba.__version__, cpu)).encode())
     for source in sorted(Path(__file__).parents[1].rglob("*.py")):
         digest.update(source.read_bytes())
@@ -53,6 +54,11 @@ def kernel(function: F) -> F:
 def step(function: F) -> F:
     """Compile a function that only kernels call. It is cached as a part of them."""
     return cast(F, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+
+
+def pasted(function: F) -> F:
+    """A `step` compiled only inside its caller, as by itself it would compile again all that it calls."""
+    return cast(F, numba.njit(no_cpython_wrapper=True, inline="always", **_OPTIONS)(function))
 
 
 def routine(function: F) -> F:
