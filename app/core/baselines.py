@@ -144,8 +144,7 @@ def forest(data: Dataset, fold: Fold, loss: Loss, seed: int, threads: int) -> Fl
         is_out = np.ones(len(weight))
         is_out[:n_train][grower.drawn] = 0
         counts += is_out
-        for output, total in enumerate(sums):
-            tree = grower.grow(output)
+        for total, tree in zip(sums, grower.grow(), strict=True):
             total += is_out * (tree.leaf_sums[:, 0] / tree.leaf_sums[:, 1])[tree.leaf_of]
     out_of_bag, held = np.split((centres + sums / np.maximum(counts, 1)).T, [n_train])
     if loss.is_logarithmic:

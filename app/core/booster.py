@@ -42,8 +42,7 @@ class Booster:
     def boost(self) -> None:
         """One round: a tree for each output, all against the gradients from before the round."""
         self._grower.draw()
-        for output in range(self.problem.n_outputs):
-            tree = self._grower.grow(output)
+        for output, tree in enumerate(self._grower.grow()):
             # The tree's helpers must make way if the next pass over the rows will be spread.
             is_last = output == self.problem.n_outputs - 1
             if self.problem.layout.n_rows > (self._chunk if is_last else _CHUNK):

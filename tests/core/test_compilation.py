@@ -60,6 +60,18 @@ for classes, params in [(0, {"loss": "huber"}), (2, {"preset": "leafwise"}), (3,
     params = Params.parse({"n_estimators": 1, "max_depth": 2, "subsample": 0.9, **params})
     predictor = Predictor(fit(data, params).ensemble)
     print(predictor.raw(X[:20]).round(9).tolist(), predictor.raw(X[:2]).round(9).tolist())
+tall = np.arange(10_001.0)[:, None] % 7
+stump = fit(Dataset(tall, tall[:, 0] ** 2), Params(n_estimators=1, max_depth=1)).ensemble
+print(stump.nodes["gain"].round(3))
+"""
+
+PREDICTIONS = """
+import numpy as np
+from app.core.predictor import Predictor
+from tests.core.handmade import random_ensemble, random_rows
+
+random = np.random.default_rng(0)
+print(Predictor(random_ensemble(random, "log_loss", 3, 20)).raw(random_rows(random, 1103)).tolist())
 """
 
 
@@ -77,3 +89,7 @@ def test_warming_up_leaves_nothing_to_compile_during_a_request():
 
 def test_the_core_gives_the_same_models_with_the_compiler_off():
     assert run(SMALL_FITS, NUMBA_DISABLE_JIT="1") == run(SMALL_FITS)
+
+
+def test_a_processor_without_wide_vectors_predicts_the_same_bits():
+    assert run(PREDICTIONS, NUMBA_CPU_NAME="generic") == run(PREDICTIONS)

@@ -83,6 +83,25 @@ def test_a_tree_is_the_one_that_a_naive_search_finds(train, seed, form, max_leav
     )
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_short_pairs_find_the_same_tree_even_when_a_run_fills_its_word(train, sign):
+    random = np.random.default_rng(0)
+    X = random.integers(0, 6, (2047 * 6, 9)).astype(float)
+    X[:, 0] = np.arange(len(X)) >= len(X) // 2
+    y = sign * np.where(X[:, 0], 0.99, -0.99) + (X[:, 1] * X[:, 8] + random.random(len(X))) / 4000
+    fitted = train(X, y, preset="leafwise", n_estimators=1, learning_rate=1.0, max_leaves=6)
+    np.testing.assert_allclose(fitted(X) - y.mean(), naive_tree(X, y - y.mean(), 6, 20, 0.0), atol=1e-9)
+
+
+def test_small_targets_are_learnt_beside_far_larger_ones(train):
+    random = np.random.default_rng(0)
+    X = random.integers(0, 2, (20_000, 3)).astype(float)
+    X[:, 1] = np.concatenate([np.zeros(200), np.tile([1, -1], 9900)])
+    y = np.where(X[:, 1], 1e8 * X[:, 1], X[:, 2])
+    fitted = train(X, y, preset="classic", n_estimators=1, learning_rate=1.0)
+    np.testing.assert_allclose(fitted(X[:200]), y[:200], atol=1e-6)
+
+
 def test_a_direct_split_finds_the_best_set_of_levels(train):
     x = np.repeat([0, 1, 2, 3, 4, 5, np.nan], 20)
     y = np.repeat([0, 9, 0, 9, 9, 0, 9], 20)
@@ -148,21 +167,25 @@ def test_the_seed_decides_the_model(train, preset, mixed):
     assert models[0].nodes.tobytes() == models[1].nodes.tobytes() != models[2].nodes.tobytes()
 
 
-def test_running_out_of_histogram_memory_changes_nothing(train, preset, mixed, monkeypatch):
+@pytest.mark.parametrize("lacking", ["HISTOGRAM_BYTES", "_SWEPT_LEAVES", "HISTOGRAM_BYTES _SWEPT_LEAVES"])
+@pytest.mark.parametrize("n_rows", [2000, 30_000])
+def test_forgetting_histograms_or_dealing_rows_changes_nothing(
+    train, preset, mixed, monkeypatch, lacking, n_rows
+):
     def nodes():
-        return train(
-            **mixed(2000), preset=preset, n_estimators=5, max_bins=255, min_samples_leaf=20
-        ).model.nodes.tobytes()
+        params = {"n_estimators": 5, "max_bins": 255, "min_samples_leaf": 20, "subsample": 0.9}
+        return train(**mixed(n_rows), preset=preset, threads=2, **params).model.nodes.tobytes()
 
-    plenty = nodes()
-    monkeypatch.setattr(workspace, "HISTOGRAM_BYTES", 0)
-    assert nodes() == plenty
+    usual = nodes()
+    for name in lacking.split():
+        monkeypatch.setattr(workspace, name, 0)
+    assert nodes() == usual
 
 
-@settings(max_examples=12, deadline=None, derandomize=True)
+@settings(max_examples=20, deadline=None, derandomize=True)
 @given(
     st.sampled_from(["classic", "leafwise", "depthwise", "symmetric", "auto"]),
-    st.sampled_from([(5000, 0), (9000, 2), (20_000, 3), (150_000, 0)]),
+    st.sampled_from([(5000, 0), (9000, 2), (20_000, 3), (12_000, 7), (150_000, 0)]),
     st.sampled_from([1.0, 0.7]),
     st.integers(2, 5),
 )
@@ -173,6 +196,13 @@ def test_threads_change_no_bit(train, mixed, preset, shape, share, threads):
     one, many = (train(**data, **params, weight=weight, threads=n).fit for n in (1, threads))
     assert one.ensemble.nodes.tobytes() == many.ensemble.nodes.tobytes()
     assert one.train_loss == many.train_loss
+
+
+@pytest.mark.parametrize("threads", [2, 3, 6])
+def test_classes_grown_side_by_side_change_no_bit(train, mixed, preset, threads):
+    params = {"preset": preset, "n_estimators": 3, "subsample": 0.8, "max_features": 0.5, "learning_rate": 2}
+    one, many = (train(**mixed(4000, 7), **params, threads=n).model for n in (1, threads))
+    assert one.nodes.tobytes() == many.nodes.tobytes()
 
 
 @pytest.mark.parametrize("is_weighted", [False, True])

@@ -1,32 +1,39 @@
 """The book-keeping of a growing tree: dividing a branch, and planning its children's search."""
 
 from app.core.dtypes import Record
-from app.core.machine.jit import routine, step
+from app.core.machine.jit import pasted, routine, span, step
+from app.core.scales import BLOCK
 from app.core.trees.draws import draw_features
-from app.core.trees.pairs import choose_scales, count_of
-from app.core.trees.routing import place_cut
+from app.core.trees.pairs import choose_scales, count_of, loses_rows, may_be_short
+from app.core.trees.routing import place_cut, send_free_bins
 from app.core.trees.splitting import INVALID, beats
-from app.core.trees.tasks import BUILD, DIVIDE, MEASURE, QUANTISE, SEARCH, share
-from app.core.trees.workspace import NONE, PARTITION_CHUNK, SCRATCH, Workspace
+from app.core.trees.sweeping import list_rows
+from app.core.trees.tasks import BUILD, DEAL, MEASURE, SEARCH, SWEEP, TOTAL, share
+from app.core.trees.workspace import CHUNK, NONE, SCRATCH, Workspace, is_swept
 
 _SHARE_ROWS = 2048  # Fewer are not worth a histogram of their own.
 
 
-@step
+@pasted
 def plant(w: Workspace) -> None:
-    """Start a tree: its pairs, and a root with all the drawn rows."""
+    """Start a tree: the scales of its pairs, and a root with all the drawn rows."""
     now, root = w.now[0], w.branches[0]
     share(w, MEASURE, len(w.leaf_sums))
-    choose_scales(w)
-    w.counters[0] = w.counters[1] = 0
-    share(w, QUANTISE, len(w.leaf_sums))
+    for short in range(may_be_short(w), -1, -1):
+        choose_scales(w, short > 0)
+        w.counters[0] = w.counters[1] = w.counters[2] = 0
+        share(w, TOTAL, len(w.leaf_sums))
+        if not loses_rows(w):
+            break
 
     now["n_branches"], now["n_queued"], now["n_todo"], now["n_free"] = 1, 0, 0, 0
     for slot in range(len(w.histograms) - 1, SCRATCH, -1):
         w.free_slots[now["n_free"]] = slot
         now["n_free"] += 1
+    for feature in span(0, len(w.shuffled)):  # No tree may depend on the one that this workspace grew before.
+        w.shuffled[feature] = feature
     root["gradient"], root["hessian"] = w.counters[0], w.counters[1]
-    root["start"], root["stop"], root["side"] = 0, w.rules[0]["n_drawn"], 2
+    root["start"], root["stop"], root["side"], root["listed"] = 0, w.rules[0]["n_drawn"], 2, True
     root["depth"] = root["left"] = root["leaf"] = 0
     root["open"] = _has_room(w, root) and _gradients_differ(w, root)
     if root["open"]:
@@ -49,18 +56,34 @@ def divide(w: Workspace, index: int) -> None:
     left["stop"] = right["start"] = branch["start"] + count_of(split["hessian"], now["count_bits"])
     left["leaf"], right["leaf"] = branch["leaf"], first // 2 + 1
     for child in w.branches[first : first + 2]:
-        child["parent"], child["depth"], child["side"] = index, branch["depth"] + 1, branch["side"] == 0
-        child["left"], child["slot"] = 0, SCRATCH
+        child["parent"], child["depth"], child["left"], child["slot"] = index, branch["depth"] + 1, 0, SCRATCH
         child["open"] = _has_room(w, child)
 
-    if left["open"] or right["open"]:
-        now["dividing"], w.counters[0], w.counters[1] = index, left["start"], right["start"]
-        w.counters[8], w.counters[9] = left["stop"], right["stop"]
-        share(w, DIVIDE, (branch["stop"] - branch["start"]) // PARTITION_CHUNK)
-        for child in w.branches[first : first + 2]:
-            child["open"] = child["open"] and _gradients_differ(w, child)
-    is_left_smaller = left["stop"] - left["start"] <= right["stop"] - right["start"]
-    _plan(w, branch, first + 1 - is_left_smaller, first + is_left_smaller)
+    excess = (left["stop"] - left["start"]) - (right["stop"] - right["start"])
+    smaller, larger = (first, first + 1) if excess <= 0 else (first + 1, first)
+    send_free_bins(split, excess >= 0)  # Mostly as `weigh_branches` will, which saves sweeping again.
+    _find_rows(w, index, w.branches[smaller], w.branches[larger])
+    for child in w.branches[first : first + 2]:
+        child["open"] = child["open"] and _gradients_differ(w, child)
+    _plan(w, branch, smaller, larger)
+
+
+@pasted
+def _find_rows(w: Workspace, index: int, smaller: Record, larger: Record) -> None:
+    branch, is_needed = w.branches[index], smaller["open"] or larger["open"]
+    smaller["listed"], larger["listed"] = (
+        is_needed,
+        is_needed and (branch["slot"] == SCRATCH or not is_swept(w)),
+    )
+    smaller["side"] = larger["side"] = branch["side"] == 0 and not is_swept(w)
+    w.now[0]["dividing"] = index
+    for turn in range(2):
+        child = w.branches[branch["left"] + turn]
+        w.counters[turn], w.counters[8 + turn] = child["start"], child["stop"]
+    if is_swept(w):
+        share(w, SWEEP, len(w.leaf_sums))
+    elif is_needed:
+        share(w, DEAL, (branch["stop"] - branch["start"]) // CHUNK)
 
 
 @step
@@ -109,16 +132,20 @@ def _has_room(w: Workspace, branch: Record) -> bool:
     return bool(has_leaves_left and has_rows and branch["depth"] < rules["max_depth"])
 
 
-@step
+@routine
 def _gradients_differ(w: Workspace, branch: Record) -> bool:
     """Whether a split could tell the rows apart. This mostly ends at the second row."""
-    gradient, weight = w.batch.gradient[w.now[0]["output"]], w.batch.weight
-    low, high = 1e308, -1e308
-    for row in w.rows[branch["side"], branch["start"] : branch["stop"]]:
-        slope = gradient[row] / weight[row] if len(weight) else gradient[row]
-        low, high = min(low, slope), max(high, slope)
-        if high - low > 1e-14 * max(high, -low):
-            return True
+    gradient, weight, n_train = w.batch.gradient[w.now[0]["output"]], w.batch.weight, w.layout.n_train
+    low, high, buffer = 1e308, -1e308, w.row_buffers[0, 0]
+    for start in range(0, 1 if branch["listed"] else n_train, BLOCK):
+        rows = w.rows[branch["side"], branch["start"] : branch["stop"]]
+        if not branch["listed"]:
+            rows = buffer[: list_rows(w, branch["leaf"], start, start + BLOCK, buffer)]
+        for row in rows:
+            slope = gradient[row] / weight[row] if len(weight) else gradient[row]
+            low, high = min(low, slope), max(high, slope)
+            if high - low > 1e-14 * max(high, -low):
+                return True
     return False
 
 

@@ -1,14 +1,17 @@
-"""Growing one tree on a round's gradients, in one compiled call."""
+"""Growing a round's trees on its gradients, each in one compiled call."""
 
+from collections.abc import Iterable
+from queue import SimpleQueue
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from app.core.dtypes import Flags, Floats, Ints
+from app.core.dtypes import Flags, Floats, Ints, Records
 from app.core.ensemble import Nodes
 from app.core.losses import Batch
 from app.core.machine.jit import kernel
+from app.core.machine.threads import spread
 from app.core.presets import Settings
 from app.core.trees import crew
 from app.core.trees.branching import plant
@@ -29,7 +32,7 @@ from app.core.trees.workspace import (
 
 
 class Tree(NamedTuple):
-    """A tree without its leaf values. The next tree overwrites these arrays."""
+    """A tree without its leaf values. The next tree may overwrite these arrays."""
 
     nodes: Nodes
     leaf_nodes: Ints  # Each leaf's place in `nodes`.
@@ -37,10 +40,35 @@ class Tree(NamedTuple):
     leaf_of: NDArray[np.int32]  # For every row, validation rows too.
 
 
+class _Team:
+    """Some threads that grow one tree at a time, and their workspace."""
+
+    def __init__(self, layout: Layout, batch: Batch, rules: Records, threads: int, sharers: int) -> None:
+        self.crew = crew.Crew(threads, max(threads, len(layout.block_starts)))
+        self.work = make_workspace(layout, batch, rules, self.crew.board, threads, sharers)
+        self.work.now["count_bits"] = layout.n_train.bit_length()
+        self.work.now["gain_unit"] = np.abs(batch.gradient[0, : layout.n_train]).mean() or 1.0
+
+    def draw(self, seed: int, n_drawn: int) -> None:
+        w = self.work
+        draw_rows(seed, n_drawn, w.drawn[: w.layout.n_train], w.rows[2])
+        if w.layout.presorted.size:
+            _keep_drawn(w.layout.presorted, w.drawn, w.sorted_rows[2])
+
+    def grow(self, output: int, seed: int) -> Tree:
+        w = self.work
+        self.crew.summon(_grow, w, 0, 0)
+        n_leaves = _grow(w, output, seed, 0)
+        return Tree(
+            w.nodes[: 2 * n_leaves - 1], w.leaf_nodes[:n_leaves], w.leaf_sums[0, :n_leaves], w.leaf_of
+        )
+
+
 class Grower:
     def __init__(
         self, layout: Layout, batch: Batch, settings: Settings, n_columns: int, damping: float, threads: int
     ) -> None:
+        self._n_train, self._n_outputs = layout.n_train, len(batch.gradient)
         self._n_drawn = max(1, round(settings.subsample * layout.n_train))
         n_features, per_split = len(layout.features), settings.features_per_split(n_columns)
         growth = {"best_first": BEST_FIRST, "by_level": BY_LEVEL, "symmetric": SYMMETRIC}[settings.growth]
@@ -62,37 +90,49 @@ class Grower:
             "min_gain": settings.min_split_gain,
             "damping": damping,
         }
-        self._crew = crew.Crew(threads, max(threads, len(layout.block_starts)))
         record = np.array([tuple(rules[name] for name in RULES.names or ())], RULES)
-        self._work = make_workspace(layout, batch, record, self._crew.board, threads, settings.n_boosters)
-        self._work.now["count_bits"] = layout.n_train.bit_length()
-        self._work.now["gain_unit"] = np.abs(batch.gradient[0, : layout.n_train]).mean() or 1.0
+        # Whole trees share out better than the pieces of one, if each team gets a few.
+        n_teams = max(1, min(threads, self._n_outputs // 2))
+        self._teams = [
+            _Team(layout, batch, record, threads // n_teams, settings.n_boosters * n_teams)
+            for _ in range(n_teams)
+        ]
         self._random = np.random.default_rng(settings.random_state)
 
     @property
     def drawn(self) -> Flags | slice:
         """The rows of this round's sample, among the training rows."""
-        return self._work.drawn.view(np.bool_) if self._n_drawn < self._work.layout.n_train else slice(None)
+        flags = self._teams[0].work.drawn[: self._n_train].view(np.bool_)
+        return flags if self._n_drawn < self._n_train else slice(None)
 
     def draw(self) -> None:
         """Choose the rows for the next round."""
-        w = self._work
-        if self._n_drawn < w.layout.n_train:
-            draw_rows(self._seed(), self._n_drawn, w.drawn, w.rows[2])
-            if w.layout.presorted.size:
-                _keep_drawn(w.layout.presorted, w.drawn, w.sorted_rows[2])
+        if self._n_drawn < self._n_train:
+            seed, teams = self._seed(), self._teams
+            spread(lambda index, _: teams[index].draw(seed, self._n_drawn), len(teams), len(teams), 1)
 
-    def grow(self, output: int) -> Tree:
-        w = self._work
-        self._crew.summon(_grow, w, 0, 0)
-        n_leaves = _grow(w, output, self._seed(), 0)
-        return Tree(
-            w.nodes[: 2 * n_leaves - 1], w.leaf_nodes[:n_leaves], w.leaf_sums[0, :n_leaves], w.leaf_of
-        )
+    def grow(self) -> Iterable[Tree]:
+        """A tree for each output."""
+        seeds = [self._seed() for _ in range(self._n_outputs)]
+        if len(self._teams) == 1:
+            return map(self._teams[0].grow, range(self._n_outputs), seeds)
+        idle: SimpleQueue[_Team] = SimpleQueue()
+        for team in self._teams:
+            idle.put(team)
+
+        def grow_one(output: int, _: int) -> Tree:
+            team = idle.get()
+            try:
+                return Tree._make(array.copy() for array in team.grow(output, seeds[output]))
+            finally:
+                idle.put(team)
+
+        return spread(grow_one, self._n_outputs, len(self._teams), 1)
 
     def rest(self) -> None:
         """Let the helpers go. They would otherwise wait a moment for the next tree."""
-        self._crew.dismiss()
+        for team in self._teams:
+            team.crew.dismiss()
 
     def _seed(self) -> int:
         return self._random.bit_generator.random_raw() >> 2
@@ -124,13 +164,14 @@ def _grow(w: Workspace, output: int, seed: int, seat: int) -> int:
     else:
         grow_by_priority(w)
 
-    weigh_branches(w, True)
+    has_others = w.rules[0]["n_drawn"] < w.layout.n_rows  # Only these can be in a split's free bins.
+    w.now[0]["stale"] = weigh_branches(w, True) and has_others
     for _ in range(2):
         share(w, ROUTE, len(w.leaf_sums))
         total_leaves(w)
-        # Weights are known only now. If they tip a split's free bins, undrawn rows may have moved.
-        moved = len(w.batch.weight) and weigh_branches(w, False)
-        if not moved or w.rules[0]["n_drawn"] == w.layout.n_rows:
+        # Weights are known only now, and may tip free bins the other way.
+        w.now[0]["stale"] = len(w.batch.weight) > 0 and weigh_branches(w, False) and has_others
+        if not w.now[0]["stale"]:
             break
     write_nodes(w)
     return int(w.now[0]["n_branches"] // 2 + 1)

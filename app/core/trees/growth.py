@@ -1,17 +1,18 @@
 """The shapes of tree: best-first, level by level, and symmetric."""
 
 from app.core.dtypes import Record
-from app.core.machine.jit import step
-from app.core.sweeping import bin_goes_left
+from app.core.machine.jit import pasted, step
 from app.core.trees.branching import add_todo, divide, release_slot, search
 from app.core.trees.layout import STRIDE
+from app.core.trees.pairs import pair_maker, pair_of
 from app.core.trees.routing import row_goes_left
 from app.core.trees.search import turn_of
 from app.core.trees.splitting import gain_of, has_room, judge_of, pair_at
+from app.core.trees.sweeping import bin_goes_left
 from app.core.trees.workspace import BEST_FIRST, BY_LEVEL, NONE, SCRATCH, Workspace
 
 
-@step
+@pasted
 def grow_by_priority(w: Workspace) -> None:
     """Each branch takes its own best split. Under a leaf limit, the order decides which ones get to."""
     now, growth, newest = w.now[0], w.rules[0]["growth"], 0
@@ -62,7 +63,7 @@ def _pop(w: Workspace) -> int:
     return first
 
 
-@step
+@pasted
 def grow_symmetric(w: Workspace) -> None:
     """All branches of a level take one split. A branch that it does not suit waits for the next level's."""
     for level in range(w.rules[0]["max_depth"]):
@@ -98,7 +99,8 @@ def _suits(w: Workspace, branch: Record, split: Record) -> bool:
     else:
         for row in w.rows[branch["side"], branch["start"] : branch["stop"]]:
             if row_goes_left(w.layout, split, row):
-                gradient, hessian = gradient + w.pairs[row]["gradient"], hessian + w.pairs[row]["hessian"]
+                g, h = pair_of(pair_maker(w), row)
+                gradient, hessian = gradient + g, hessian + h
     judge = judge_of(branch, feature["monotone"], w.rules[0], w.now[0])
     if not has_room(judge, hessian):
         return False

@@ -6,63 +6,91 @@ Only the smaller child's rows are read. The larger child's sums are its parent's
 import numpy as np
 from numpy.typing import NDArray
 
-from app.core.dtypes import Ints, Pairs, Record, Rows
+from app.core.dtypes import Ints, Pairs, Record, Records, Rows
 from app.core.machine.intrinsics import accumulate_pairs, add_pair, prefetch
 from app.core.machine.jit import routine, span, step
 from app.core.trees.layout import SPARSE_RUN, STRIDE, Layout
+from app.core.trees.pairs import RUN_BITS, PairMaker, pair_in, pair_maker, pair_of, prefetch_pair, word_of
+from app.core.trees.workspace import Workspace
 
 _AHEAD = 80  # Rows between asking for a row's memory and using it.
+_FEW_ROWS = 500  # Fewer do not repay the widening of a run's sums.
 
 
 @routine
-def build(layout: Layout, block: int, rows: Rows, pairs: Pairs, histogram: Pairs) -> None:
+def build(w: Workspace, block: int, rows: Rows, histogram: Pairs, seat: int) -> None:
     """Sum some rows by bin, in one block's share of a histogram."""
-    first, stop = layout.block_starts[block], layout.block_starts[block + 1]
-    flat, cells = histogram.view(np.int64), histogram[first * STRIDE :]
-    for feature in range(first, stop):
-        for i in span(2 * feature * STRIDE, 2 * (feature * STRIDE + layout.features[feature]["n_bins"])):
-            flat[i] = 0
-    if block < len(layout.dense):
-        _add_dense(layout.dense[block], stop - first, rows, pairs, cells)
+    layout, maker = w.layout, pair_maker(w)
+    features = layout.features[layout.block_starts[block] : layout.block_starts[block + 1]]
+    cells, run_sums = histogram[layout.block_starts[block] * STRIDE :].view(np.int64), w.run_sums[seat]
+    for place in range(len(features)):
+        for i in span(2 * place * STRIDE, 2 * (place * STRIDE + features[place]["n_bins"])):
+            cells[i] = 0
+    if block >= len(layout.dense):
+        _add_sparse(layout.sparse_starts[block - len(layout.dense)], layout.sparse_cells, rows, maker, cells)
+    elif not w.now[0]["short"] or len(rows) < _FEW_ROWS:
+        _add_dense(layout.dense[block], len(features), rows, (0, len(rows)), maker, cells, False)
     else:
-        _add_sparse(layout.sparse_starts[block - len(layout.dense)], layout.sparse_cells, rows, pairs, cells)
+        n_runs = -(-len(rows) // (2**RUN_BITS - 1))
+        for number in range(n_runs):
+            run = len(rows) * number // n_runs, len(rows) * (number + 1) // n_runs
+            _add_dense(layout.dense[block], len(features), rows, run, maker, run_sums, True)
+            _widen(features, run_sums, maker.count_bits, histogram[layout.block_starts[block] * STRIDE :])
 
 
 @step
-def _add_dense(words: Ints, width: int, rows: Rows, pairs: Pairs, cells: Pairs) -> None:
-    for i in span(0, len(rows)):
+def _add_dense(
+    words: Ints, width: int, rows: Rows, run: tuple[int, int], maker: PairMaker, cells: Ints, short: bool
+) -> None:
+    """Add a run of `rows` to cells of two words each, or of one if they are `short`."""
+    for i in span(run[0], run[1]):
         later = rows[min(i + np.uint64(_AHEAD), np.uint64(len(rows) - 1))]
         prefetch(words, later * words.shape[1])
-        prefetch(pairs, later)
+        prefetch_pair(maker, later)
         row = rows[i]
-        gradient, hessian = pairs[row]["gradient"], pairs[row]["hessian"]
+        pair = (word_of(maker, row), 0) if short else pair_of(maker, row)
         for word in range(4):  # Fixed counts unroll, and the tests on `width` are always predicted.
             if 8 * word + 8 <= width:
-                _add_word(cells, word, words[row, word], 8, gradient, hessian)
+                _add_word(cells, short, word, words[row, word], 8, pair)
             elif 8 * word < width:
-                _add_word(cells, word, words[row, word], width - 8 * word, gradient, hessian)
+                _add_word(cells, short, word, words[row, word], width - 8 * word, pair)
                 break
             else:
                 break
 
 
 @step
-def _add_word(cells: Pairs, word: int, bins: int, count: int, gradient: int, hessian: int) -> None:
+def _add_word(cells: Ints, short: bool, word: int, bins: int, count: int, pair: tuple[int, int]) -> None:
     for byte in range(8):
         if byte < count:
-            add_pair(cells, (8 * word + byte) * STRIDE + (bins >> 8 * byte & 255), gradient, hessian)
+            cell = (8 * word + byte) * STRIDE + (bins >> 8 * byte & 255)
+            if short:
+                cells[np.uint64(cell)] += pair[0]
+            else:
+                add_pair(cells, cell, pair[0], pair[1])
 
 
 @step
-def _add_sparse(starts: Ints, listed: NDArray[np.uint16], rows: Rows, pairs: Pairs, cells: Pairs) -> None:
+def _widen(features: Records, run_sums: Ints, count_bits: int, cells: Pairs) -> None:
+    """Move a run's sums into the histogram."""
+    for place in range(len(features)):
+        for i in span(place * STRIDE, place * STRIDE + features[place]["n_bins"]):
+            gradient, hessian = pair_in(run_sums[i], count_bits)
+            cells[i]["gradient"] += gradient
+            cells[i]["hessian"] += hessian
+            run_sums[i] = 0
+
+
+@step
+def _add_sparse(starts: Ints, listed: NDArray[np.uint16], rows: Rows, maker: PairMaker, cells: Ints) -> None:
     last = np.uint64(len(rows) - 1)
     for i in span(0, len(rows)):
         later, sooner = rows[min(i + np.uint64(_AHEAD), last)], rows[min(i + np.uint64(_AHEAD // 2), last)]
         prefetch(starts, later)
-        prefetch(pairs, later)
+        prefetch_pair(maker, later)
         prefetch(listed, starts[sooner])
         row = rows[i]
-        gradient, hessian = pairs[row]["gradient"], pairs[row]["hessian"]
+        gradient, hessian = pair_of(maker, row)
         for run in range(starts[row], starts[row + np.uint32(1)], SPARSE_RUN):
             for entry in range(SPARSE_RUN):
                 add_pair(cells, listed[np.uint64(run + entry)], gradient, hessian)
@@ -89,13 +117,14 @@ def combine(layout: Layout, feature: int, histogram: Pairs, other: Pairs, subtra
 
 
 @step
-def accumulate_sorted(entries: Ints, pairs: Pairs, sums: Pairs, bins: Ints) -> int:
+def accumulate_sorted(entries: Ints, maker: PairMaker, sums: Pairs, bins: Ints) -> int:
     """The same running sums from presorted rows, for bin 0 and each bin with rows. Returns how many."""
     gradient = hessian = count = before = 0
     sums[0]["gradient"] = sums[0]["hessian"] = bins[0] = 0
     for entry in entries:
         row, bin_ = np.uint32(entry & 0xFFFFFFFF), entry >> 32
-        gradient, hessian = gradient + pairs[row]["gradient"], hessian + pairs[row]["hessian"]
+        g, h = pair_of(maker, row)
+        gradient, hessian = gradient + g, hessian + h
         count, before = count + (bin_ != before), bin_
         at = np.uint64(count)
         sums[at]["gradient"], sums[at]["hessian"], bins[at] = gradient, hessian, bin_

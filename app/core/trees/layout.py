@@ -18,7 +18,7 @@ from app.core.machine.jit import kernel, span, step
 from app.core.machine.threads import spread
 
 STRIDE = 260  # Histogram cells for each feature. A power of two would put them all in the same cache sets.
-_DENSE_WIDTH, _SPARSE_WIDTH, _LEAST_WIDTH = 32, 128, 4
+DENSE_WIDTH, _SPARSE_WIDTH, _LEAST_WIDTH = 32, 128, 4
 _TALL = 120_000  # From so many rows, a narrow table is shared out by rows, not by features.
 _NARROW = 8  # Features for each thread.
 SPARSE_RUN = 8  # Lists are padded to whole runs, as a loop of one length is not mispredicted.
@@ -70,7 +70,7 @@ def lay_out(bins: Bins, n_train: int, n_rows: int, monotone: Ints, threads: int)
     layout = Layout(
         features,
         np.concatenate([np.zeros(0), *bins.tops]),
-        _blocks(len(features), _DENSE_WIDTH, threads),
+        _blocks(len(features), DENSE_WIDTH, threads),
         np.zeros((0, 0), np.uint8),
         np.zeros((0, 0, 0), np.int64),
         np.zeros((0, 0), np.int64),
@@ -101,7 +101,7 @@ def _with_blocks(layout: Layout, threads: int) -> Layout:
     is_sparse &= shares[is_sparse].sum() > _SPARSE_OVERHEAD
     sharers = 1 if n_train >= _TALL and len(features) < _NARROW * threads else threads
     dense, sparse = features[~is_sparse], features[is_sparse]
-    dense_starts = _blocks(len(dense), _DENSE_WIDTH, sharers)
+    dense_starts = _blocks(len(dense), DENSE_WIDTH, sharers)
     sparse_starts = _blocks(len(sparse), _SPARSE_WIDTH, sharers)
     ends, cells = _sparse_blocks(layout, np.split(sparse, sparse_starts[1:])[:-1], threads)
     return layout._replace(

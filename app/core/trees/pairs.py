@@ -1,12 +1,81 @@
-"""From a round's float gradients to the fixed-point pairs that histograms add up."""
+"""From a round's float gradients to the fixed-point pairs that histograms add up.
 
-from app.core.dtypes import Record
+A row's *pair* is two int64: its gradient, and its hessian shifted above a count of 1. Integer sums are
+exact, so subtracting histograms never drifts, and any division of the work among threads gives the same
+bits. Pairs are not stored: making one costs little beside the histogram's stores.
+
+On a large table, pairs are *short* unless too many rows would round to nothing: 15 bits each, measured from
+the largest. A run of them then sums in one word, and a histogram of such words is half the size.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from app.core.dtypes import Floats, Record
 from app.core.machine.elementary import nearest
-from app.core.machine.intrinsics import fetch_add, from_bits, tally, to_bits
+from app.core.machine.intrinsics import fetch_add, from_bits, prefetch, tally, to_bits
 from app.core.machine.jit import span, step
+from app.core.machine.lanes import join, store
+from app.core.trees.layout import is_presorted
 from app.core.trees.workspace import Workspace
 
 _SUM_BITS = 50  # So that every sum is exact as a float too.
+_SHORT_BITS = 15
+RUN_BITS = 11  # A run has fewer than 2 to this power rows.
+_LOW_BITS = _SHORT_BITS + 2 * RUN_BITS  # In a word, a run's hessian and count lie under its gradient.
+_SHORT_ROWS = 10_000  # With fewer there is little to gain.
+_FAINT, _FAINT_SHARE = 2, 1 / 256  # Short pairs will not do if more of the rows come to fewer units.
+
+
+class PairMaker(NamedTuple):
+    gradient: Floats
+    curvature: Floats  # Empty for all 1.
+    gradient_scale: float
+    hessian_scale: float
+    count_bits: int
+
+
+@step
+def pair_of(maker: PairMaker, row: int | np.uint32) -> tuple[int, int]:
+    curvature = maker.curvature[row] if len(maker.curvature) else 1.0
+    # Rounded up, so that no set of rows has a hessian of 0 to divide by.
+    hessian = max(1, nearest(curvature * maker.hessian_scale + 0.5))
+    return nearest(maker.gradient[row] * maker.gradient_scale), hessian << (maker.count_bits & 63) | 1
+
+
+@step
+def word_of(maker: PairMaker, row: int) -> int:
+    """A short pair in one word."""
+    gradient, hessian = pair_of(
+        PairMaker(maker.gradient, maker.curvature, maker.gradient_scale, maker.hessian_scale, RUN_BITS), row
+    )
+    return (gradient << _LOW_BITS) + hessian
+
+
+@step
+def pair_in(word: int, count_bits: int) -> tuple[int, int]:
+    low = word & 2**_LOW_BITS - 1
+    return word >> _LOW_BITS, low >> RUN_BITS << (count_bits & 63) | count_of(low, RUN_BITS)
+
+
+@step
+def prefetch_pair(maker: PairMaker, row: int) -> None:
+    prefetch(maker.gradient, row)
+    if len(maker.curvature):
+        prefetch(maker.curvature, row)
+
+
+@step
+def pair_maker(w: Workspace) -> PairMaker:
+    now = w.now[0]
+    return PairMaker(
+        w.batch.gradient[now["output"]],
+        w.curvatures[now["output"] % len(w.curvatures)],
+        now["gradient_scale"],
+        now["hessian_scale"],
+        now["count_bits"],
+    )
 
 
 @step
@@ -17,13 +86,14 @@ def count_of(hessian: int, count_bits: int) -> int:
 
 @step
 def measure_part(w: Workspace, part: int) -> None:
-    output = w.now[0]["output"]
-    gradient, curvature = w.batch.gradient[output], w.curvatures[output % len(w.curvatures)]
+    gradient, curvature = pair_maker(w)[:2]
     size = weight = 0.0
+    steepest = heaviest = 0
     for i in span(w.part_starts[part], min(w.part_starts[part + 1], w.layout.n_train)):
-        size = tally(size, abs(gradient[i]))
-        weight = tally(weight, curvature[i] if len(curvature) else 1.0)
-    w.leaf_sums[part, 0, 0], w.leaf_sums[part, 0, 1] = size, weight
+        g, h = abs(gradient[i]), curvature[i] if len(curvature) else 1.0
+        size, weight = tally(size, g), tally(weight, h)
+        steepest, heaviest = max(steepest, to_bits(g)), max(heaviest, to_bits(h))
+    store(w.leaf_sums[part], 0, join(size, weight, from_bits(steepest), from_bits(heaviest)))
 
 
 @step
@@ -33,14 +103,25 @@ def _scale(total: float, bits: int, most: int) -> float:
 
 
 @step
-def choose_scales(w: Workspace) -> None:
-    """After `measure_part`: use all the bits that a sum over every row leaves room for."""
+def may_be_short(w: Workspace) -> bool:
+    """Before `total_part` has counted the faint rows."""
+    return w.layout.n_train > _SHORT_ROWS and not is_presorted(w.layout)
+
+
+@step
+def choose_scales(w: Workspace, short: bool) -> None:
+    """After `measure_part`: use all the bits that a sum over every row leaves room for, or `short` ones."""
     now, rules = w.now[0], w.rules[0]
-    size = weight = 0.0
+    size = weight = steepest = heaviest = 0.0
     for sums in w.leaf_sums:
         size, weight = size + sums[0, 0], weight + sums[0, 1]
-    now["gradient_scale"] = by_gradient = _scale(size, _SUM_BITS, 900)
-    now["hessian_scale"] = _scale(weight, min(_SUM_BITS, 61 - now["count_bits"]), 200)
+        steepest, heaviest = max(steepest, sums[0, 2]), max(heaviest, sums[0, 3])
+    by_gradient = _scale(size, _SUM_BITS, 900)
+    by_curvature = _scale(weight, min(_SUM_BITS, 61 - now["count_bits"]), 200)
+    if short:
+        by_gradient = min(by_gradient, _scale(steepest, _SHORT_BITS, 900))
+        by_curvature = min(by_curvature, _scale(heaviest, _SHORT_BITS, 200))
+    now["short"], now["gradient_scale"], now["hessian_scale"] = short, by_gradient, by_curvature
     by_hessian = now["hessian_scale"] / (rules["damping"] if rules["newton"] else 1.0)
     now["min_hessian"], now["l2"] = rules["min_hessian"] * by_hessian, rules["l2"] * by_hessian
     now["l1"] = rules["l1"] * by_gradient
@@ -56,17 +137,20 @@ def real_gain(gain: float, now: Record) -> float:
 
 
 @step
-def quantise_part(w: Workspace, part: int) -> None:
-    """Fill in the part's pairs, and add those that were drawn to the counters."""
-    now, pairs, drawn = w.now[0], w.pairs, w.drawn
-    gradient, curvature = w.batch.gradient[now["output"]], w.curvatures[now["output"] % len(w.curvatures)]
-    by_gradient, by_hessian, bits = now["gradient_scale"], now["hessian_scale"], now["count_bits"]
-    total_g = total_h = 0
+def total_part(w: Workspace, part: int) -> None:
+    """Add to the counters the pairs of the part's drawn rows, and its number of faint rows."""
+    maker, drawn = pair_maker(w), w.drawn
+    total_g = total_h = n_faint = 0
     for i in span(w.part_starts[part], min(w.part_starts[part + 1], w.layout.n_train)):
-        g = nearest(gradient[i] * by_gradient)
-        # Rounded up, so that no set of rows has a hessian of 0 to divide by.
-        h = (nearest((curvature[i] if len(curvature) else 1.0) * by_hessian) + 1) << bits | 1
-        pairs[i]["gradient"], pairs[i]["hessian"] = g, h
+        g, h = pair_of(maker, i)
         total_g, total_h = total_g + (g if drawn[i] else 0), total_h + (h if drawn[i] else 0)
+        n_faint += (abs(g) < _FAINT) & (maker.gradient[i] != 0) | (h < _FAINT << maker.count_bits)
     fetch_add(w.counters, 0, total_g)
     fetch_add(w.counters, 1, total_h)
+    fetch_add(w.counters, 2, n_faint)
+
+
+@step
+def loses_rows(w: Workspace) -> bool:
+    """After `total_part`."""
+    return bool(w.counters[2] > _FAINT_SHARE * w.layout.n_train)

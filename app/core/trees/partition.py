@@ -1,8 +1,11 @@
-"""Dealing a branch's rows to its children. Each branch owns a run of positions, on one of two sides:
+"""Finding the rows of a branch's children. Each branch owns a run of positions, on one of two sides:
 
     side 0   [ a b c d e f g h ]           a branch
     side 1   [ a d e | b c f g h ]         its children, in the same positions
     side 0           [ c g | b f h ]       the right child's children
+
+Large trees deal a branch's rows to both children. Small ones sweep all the rows, list only the children
+whose histograms must be built, and need only side 0.
 
 Half of the threads fill each child from its start and the others from its end, so rows mostly stay with the
 thread that has them in its cache. Beyond that their order is left to chance, which changes no exact sum.
@@ -16,38 +19,54 @@ from numpy.typing import NDArray
 from app.core.dtypes import Rows
 from app.core.machine.intrinsics import fetch_add, pick
 from app.core.machine.jit import span, step
-from app.core.sweeping import bin_goes_left
 from app.core.trees.layout import is_presorted
-from app.core.trees.workspace import PARTITION_CHUNK, Workspace
+from app.core.trees.sweeping import bin_goes_left, list_rows, sweep
+from app.core.trees.workspace import CHUNK, Workspace
 
 
 @step
-def divide_rows(w: Workspace, task: int, n_tasks: int) -> None:
-    """Deal one task's share. The counters hold the ends of each child's free positions."""
+def sweep_share(w: Workspace, start: int, stop: int, seat: int, backwards: bool) -> None:
+    index, buffers = w.now[0]["dividing"], w.row_buffers[seat]
+    children, counts = w.branches[w.branches[index]["left"] :], w.row_counts[seat]
+    for first in range(start, stop, CHUNK):
+        last = min(first + CHUNK, stop)
+        sweep(w, index, first, last)
+        for turn in range(2):
+            if children[turn]["listed"]:
+                counts[turn] += list_rows(
+                    w, children[turn]["leaf"], first, last, buffers[turn, counts[turn] :]
+                )
+                if counts[turn] > CHUNK or last == stop:
+                    _hand_over(w, turn, buffers[turn, : counts[turn]], backwards)
+                    counts[turn] = 0
+
+
+@step
+def deal_share(w: Workspace, task: int, n_tasks: int, seat: int, backwards: bool) -> None:
     index = w.now[0]["dividing"]
     branch, split = w.branches[index], w.splits[index]
     code, size = w.layout.features[split["feature"]]["code"], branch["stop"] - branch["start"]
     rows = w.rows[branch["side"], branch["start"] :][size * task // n_tasks : size * (task + 1) // n_tasks]
-    target, dealt = w.rows[w.branches[branch["left"]]["side"]], w.row_buffers[task]
-    n_chunks, backwards = -(-len(rows) // PARTITION_CHUNK), 2 * task >= n_tasks
+    left, right = w.row_buffers[seat, 0], w.row_buffers[seat, 1]
+    n_chunks = -(-len(rows) // CHUNK)
     for number in range(n_chunks):
-        chunk = rows[(n_chunks - 1 - number if backwards else number) * PARTITION_CHUNK :][:PARTITION_CHUNK]
+        chunk = rows[(n_chunks - 1 - number if backwards else number) * CHUNK :][:CHUNK]
         if is_presorted(w.layout):
-            n_left = _deal(
-                chunk, w.layout.wide_codes[code], split["cut"], split["left_bins"], dealt[0], dealt[1]
-            )
+            n_left = _deal(chunk, w.layout.wide_codes[code], split["cut"], split["left_bins"], left, right)
         else:
-            n_left = _deal(chunk, w.layout.codes[code], split["cut"], split["left_bins"], dealt[0], dealt[1])
-        for child in range(2):
-            count = len(chunk) - n_left if child else n_left
-            at = (
-                fetch_add(w.counters, 8 + child, -count) - count
-                if backwards
-                else fetch_add(w.counters, child, count)
-            )
-            source, place = dealt[child], target[at:]
-            for i in span(0, count):
-                place[i] = source[i]
+            n_left = _deal(chunk, w.layout.codes[code], split["cut"], split["left_bins"], left, right)
+        for turn in range(2):
+            _hand_over(w, turn, right[: len(chunk) - n_left] if turn else left[:n_left], backwards)
+
+
+@step
+def _hand_over(w: Workspace, turn: int, rows: Rows, backwards: bool) -> None:
+    """Add rows to the left or the right child. The counters hold the ends of each one's free positions."""
+    count, side = len(rows), w.branches[w.branches[w.now[0]["dividing"]]["left"]]["side"]
+    at = fetch_add(w.counters, 8 + turn, -count) - count if backwards else fetch_add(w.counters, turn, count)
+    place = w.rows[side, at:]
+    for i in span(0, count):
+        place[i] = rows[i]
 
 
 @step

@@ -5,13 +5,12 @@ import numpy as np
 from app.core.binning import midway
 from app.core.dtypes import Record
 from app.core.ensemble import LEAF, NUMERIC
-from app.core.machine.intrinsics import prefetch
 from app.core.machine.jit import span, step
-from app.core.scales import BLOCK
-from app.core.sweeping import BY_SET, MAX_LEAVES, bin_goes_left, sweep
+from app.core.machine.lanes import join, load, store
 from app.core.trees.layout import Layout, is_presorted
 from app.core.trees.pairs import count_of, real_gain
-from app.core.trees.workspace import BANKS, Workspace
+from app.core.trees.sweeping import bin_goes_left, clear_leaves, sweep
+from app.core.trees.workspace import BY_SET, CHUNK, Workspace, is_swept
 
 
 @step
@@ -34,40 +33,39 @@ def place_cut(layout: Layout, exact: bool, split: Record, node: Record) -> None:
 
 
 @step
-def route_part(w: Workspace, part: int, task: int) -> None:
+def route_part(w: Workspace, part: int, seat: int) -> None:
     """Find the leaf of each of a part's rows, drawn or not, and sum the drawn ones by leaf."""
-    n_branches, sums = w.now[0]["n_branches"], w.leaf_sums[part]
-    n_leaves, output = n_branches // 2 + 1, w.now[0]["output"]
+    start, stop = w.part_starts[part], w.part_starts[part + 1]
+    if is_swept(w):
+        _copy_leaves(w, start, stop)
+    else:
+        _walk(w, start, stop)
+
+    n_leaves, output, banks = w.now[0]["n_branches"] // 2 + 1, w.now[0]["output"], w.banks[seat]
     gradient, hessian, weight = w.batch.gradient[output], w.batch.hessian[output], w.batch.weight
-    for at in range(n_leaves * BANKS):
-        sums[at, 0] = sums[at, 1] = sums[at, 2] = 0.0
-    for start in range(w.part_starts[part], w.part_starts[part + 1], BLOCK):
-        stop = min(start + BLOCK, w.layout.n_rows)
-        if n_leaves <= MAX_LEAVES and not is_presorted(w.layout):
-            _sweep_block(w, start, stop, task)
-        else:
-            _walk_block(w, start, stop)
-        for i in span(start, min(stop, w.layout.n_train)):
-            bank, drawn = np.uint32(w.leaf_of[i] * BANKS + (np.uint32(i) & (BANKS - 1))), float(w.drawn[i])
-            g, h = sums[bank, 0] + drawn * gradient[i], sums[bank, 1] + drawn * hessian[i]
-            sums[bank, 0], sums[bank, 1] = g, h
-            if len(weight):
-                sums[bank, 2] += drawn * weight[i]
+    n_banks, leaf_of, drawn, nothing = banks.shape[1], w.leaf_of, w.drawn, join(0.0, 0.0, 0.0, 0.0)
+    for cell in range(n_leaves * n_banks):
+        store(banks, 4 * cell, nothing)
+    for i in span(start, min(stop, w.layout.n_train)):
+        at, share = 4 * (leaf_of[i] * n_banks + (np.int64(i) & n_banks - 1)), float(drawn[i])
+        terms = join(share * gradient[i], share * hessian[i], share * weight[i] if len(weight) else 0.0, 0.0)
+        store(banks, at, load(banks, at, 4) + terms)
+    for leaf in range(n_leaves):
+        total = nothing
+        for cell in range(leaf * n_banks, (leaf + 1) * n_banks):
+            total = total + load(banks, 4 * cell, 4)
+        store(w.leaf_sums[part], 4 * leaf, total)
 
 
 @step
-def _sweep_block(w: Workspace, start: int, stop: int, task: int) -> None:
-    leaves, leaf_of = w.leaf_buffers[task], w.leaf_of[start:stop]
-    for i in span(0, BLOCK):
-        leaves[i] = 0
-    for right in range(2, w.now[0]["n_branches"], 2):
-        parent = w.branches[right]["parent"]
-        split, leaf = w.splits[parent], w.branches[parent]["leaf"]
-        bins = w.layout.codes[w.layout.features[split["feature"]]["code"], start:]
-        for line in range(0, BLOCK, 64):
-            prefetch(bins, 2 * BLOCK + line)
-        sweep(leaves, bins, split["cut"], split["left_bins"], 255, leaf, right // 2 - leaf)
-    for i in span(0, len(leaf_of)):
+def _copy_leaves(w: Workspace, start: int, stop: int) -> None:
+    leaves, leaf_of = w.leaves, w.leaf_of
+    if w.now[0]["stale"]:
+        clear_leaves(w, start, stop)
+        for first in range(start, stop, CHUNK):
+            for right in range(2, w.now[0]["n_branches"], 2):
+                sweep(w, w.branches[right]["parent"], first, min(first + CHUNK, stop))
+    for i in span(start, stop):
         leaf_of[i] = leaves[i]
 
 
@@ -79,7 +77,7 @@ def row_goes_left(layout: Layout, split: Record, row: int) -> bool:
 
 
 @step
-def _walk_block(w: Workspace, start: int, stop: int) -> None:
+def _walk(w: Workspace, start: int, stop: int) -> None:
     for row in span(start, stop):
         index = np.uint64(0)
         while w.branches[index]["left"]:
@@ -105,12 +103,17 @@ def weigh_branches(w: Workspace, by_rows: bool) -> bool:
                 else w.leaf_sums[0, branch["leaf"], 2]
             )
     for index in range(len(branches)):
-        split, before = w.splits[index], w.splits[index]["left_bins"]
         if branches[index]["left"]:
-            leans_left = branches[branches[index]["group"]]["lean"] >= 0
-            split["left_bins"] = before | split["free_bins"] if leans_left else before & ~split["free_bins"]
-            moved |= split["left_bins"] != before
+            moved |= send_free_bins(w.splits[index], branches[branches[index]["group"]]["lean"] >= 0)
     return moved
+
+
+@step
+def send_free_bins(split: Record, to_left: bool) -> bool:
+    """Returns whether they moved."""
+    before = split["left_bins"]
+    split["left_bins"] = before | split["free_bins"] if to_left else before & ~split["free_bins"]
+    return bool(split["left_bins"] != before)
 
 
 @step
@@ -119,8 +122,7 @@ def total_leaves(w: Workspace) -> None:
         for term in range(3):
             total = 0.0
             for sums in w.leaf_sums:
-                for bank in range(leaf * BANKS, (leaf + 1) * BANKS):
-                    total += sums[bank, term]
+                total += sums[leaf, term]
             w.leaf_sums[0, leaf, term] = total
 
 

@@ -1,26 +1,27 @@
 """The tasks of a search for splits, for one entry of the to-do list."""
 
 from app.core.dtypes import Pairs
-from app.core.machine.jit import step
+from app.core.machine.jit import pasted, step
 from app.core.trees.histogram import accumulate, accumulate_sorted, build, combine
 from app.core.trees.layout import STRIDE, is_presorted
+from app.core.trees.pairs import pair_maker
 from app.core.trees.partition import divide_sorted
 from app.core.trees.splitting import INVALID, add_level_gains, judge_of, try_cuts, try_level, try_sets
 from app.core.trees.workspace import NONE, SYMMETRIC, Workspace
 
 
-@step
-def build_share(w: Workspace, task: int, n_tasks: int) -> None:
+@pasted
+def build_share(w: Workspace, task: int, n_tasks: int, seat: int) -> None:
     """On tall tables each thread sums a share of the rows, so that no two fetch the same row from memory."""
     branch = w.branches[w.todo[w.now[0]["entry"], 0]]
     size = branch["stop"] - branch["start"]
     rows = w.rows[branch["side"], branch["start"] :][size * task // n_tasks : size * (task + 1) // n_tasks]
     for block in range(len(w.layout.block_starts) - 1):
-        build(w.layout, block, rows, w.pairs, w.shares[task - 1] if task else w.histograms[branch["slot"]])
+        build(w, block, rows, w.shares[task - 1] if task else w.histograms[branch["slot"]], seat)
 
 
-@step
-def search_block(w: Workspace, block: int) -> None:
+@pasted
+def search_block(w: Workspace, block: int, seat: int) -> None:
     """Leave the block's best splits in `found`: one for each child, or one for a symmetric tree's level."""
     layout, found, now = w.layout, w.found[block], w.now[0]
     todo = w.todo[now["entry"]]
@@ -29,7 +30,7 @@ def search_block(w: Workspace, block: int) -> None:
     if todo[0] != NONE and not is_presorted(layout) and not now["n_shares"]:
         branch = w.branches[todo[0]]
         rows = w.rows[branch["side"], branch["start"] : branch["stop"]]
-        build(layout, block, rows, w.pairs, w.histograms[branch["slot"]])
+        build(w, block, rows, w.histograms[branch["slot"]], seat)
 
     for feature in range(layout.block_starts[block], layout.block_starts[block + 1]):
         if is_presorted(layout):
@@ -39,7 +40,7 @@ def search_block(w: Workspace, block: int) -> None:
             _finish_histograms(w, feature, todo[0], todo[1])
         for index in todo:
             if index != NONE and w.branches[index]["open"]:
-                _consider(w, block, index, feature)
+                _consider(w, block, index, feature, seat)
         if w.rules[0]["growth"] == SYMMETRIC and now["entry"] == now["n_todo"] - 1:
             try_level(feature, layout.features[feature], w.level_gains[feature], found[0])
 
@@ -61,16 +62,16 @@ def turn_of(w: Workspace, index: int) -> int:
 
 
 @step
-def _consider(w: Workspace, block: int, index: int, feature: int) -> None:
+def _consider(w: Workspace, block: int, index: int, feature: int, seat: int) -> None:
     turn = turn_of(w, index)
     if not w.allowed[turn, feature]:
         return
     branch, described, rules, now = w.branches[index], w.layout.features[feature], w.rules[0], w.now[0]
-    buffer, bins = w.sum_buffers[block], w.bin_buffers[block]
+    buffer, bins = w.sum_buffers[seat], w.bin_buffers[seat]
     sums: Pairs
     if is_presorted(w.layout):
         entries = w.sorted_rows[branch["side"], feature, branch["start"] : branch["stop"]]
-        sums = buffer[: accumulate_sorted(entries, w.pairs, buffer, bins)]
+        sums = buffer[: accumulate_sorted(entries, pair_maker(w), buffer, bins)]
     else:
         sums = w.histograms[branch["slot"], feature * STRIDE : feature * STRIDE + described["n_bins"]]
 

@@ -12,9 +12,9 @@ from app.core.dtypes import Floats, Ints, Pairs, Record
 from app.core.machine.elementary import as_float
 from app.core.machine.intrinsics import accumulate_pairs, from_bits, pick, to_bits
 from app.core.machine.jit import span, step
-from app.core.sweeping import BY_SET
 from app.core.trees.draws import draw
 from app.core.trees.pairs import count_of
+from app.core.trees.workspace import BY_SET
 
 INVALID = -1.0
 _POSITIVE = 2**63 - 1

@@ -2,34 +2,39 @@
 
 import numpy as np
 
-from app.core.machine.jit import routine, step
+from app.core.machine.jit import pasted, routine
 from app.core.trees import crew
-from app.core.trees.pairs import measure_part, quantise_part
-from app.core.trees.partition import divide_rows
+from app.core.trees.pairs import measure_part, total_part
+from app.core.trees.partition import deal_share, sweep_share
 from app.core.trees.routing import route_part
 from app.core.trees.search import build_share, search_block
+from app.core.trees.sweeping import clear_leaves
 from app.core.trees.workspace import Workspace
 
-MEASURE, QUANTISE, DIVIDE, BUILD, SEARCH, ROUTE = range(6)
+MEASURE, TOTAL, SWEEP, DEAL, BUILD, SEARCH, ROUTE = range(7)
 
 
-@step
-def _run(w: Workspace, job: int, task: int, n_tasks: int) -> None:
+@pasted
+def _run(w: Workspace, job: int, task: int, n_tasks: int, seat: int) -> None:
+    n_parts, backwards = len(w.leaf_sums), 2 * task >= n_tasks
+    first, stop = n_parts * task // n_tasks, n_parts * (task + 1) // n_tasks
     if job == SEARCH:
-        search_block(w, task)
+        search_block(w, task, seat)
     elif job == BUILD:
-        build_share(w, task, n_tasks)
-    elif job == DIVIDE:
-        divide_rows(w, task, n_tasks)
+        build_share(w, task, n_tasks, seat)
+    elif job == DEAL:
+        deal_share(w, task, n_tasks, seat, backwards)
+    elif job == SWEEP:
+        sweep_share(w, w.part_starts[first], w.part_starts[stop], seat, backwards)
     else:
-        n_parts = len(w.leaf_sums)
-        for part in range(n_parts * task // n_tasks, n_parts * (task + 1) // n_tasks):
+        for part in range(first, stop):
             if job == MEASURE:
                 measure_part(w, part)
-            elif job == QUANTISE:
-                quantise_part(w, part)
+                clear_leaves(w, w.part_starts[part], w.part_starts[part + 1])
+            elif job == TOTAL:
+                total_part(w, part)
             else:
-                route_part(w, part, task)
+                route_part(w, part, seat)
 
 
 @routine
@@ -39,11 +44,11 @@ def take_tasks(w: Workspace, ticket: int, seat: int) -> None:
     for offset in range(n_tasks):
         task = (seat * n_tasks // len(w.row_buffers) + offset) % n_tasks
         if crew.claim(w.board, ticket, task):
-            _run(w, job, task, n_tasks)
+            _run(w, job, task, n_tasks, seat)
             crew.finish(w.board)
 
 
-@step
+@pasted
 def share(w: Workspace, job: int, pieces: int) -> None:
     """Do a job that falls in so many pieces, with whichever helpers are there."""
     n_tasks = pieces if job == SEARCH else max(1, min(pieces, len(w.row_buffers)))

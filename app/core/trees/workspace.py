@@ -1,9 +1,4 @@
-"""What the threads that grow a tree share. It is made once for a fit, because kernels cannot allocate.
-
-Splits are chosen from fixed-point sums. A row's *pair* is two int64: its gradient, and its hessian
-shifted above a count of 1. Integer sums are exact, so subtracting histograms never drifts, and any
-division of the work among threads gives the same bits.
-"""
+"""What the threads that grow a tree share. It is made once for a fit, because kernels cannot allocate."""
 
 from typing import NamedTuple
 
@@ -13,14 +8,18 @@ from numpy.typing import NDArray
 from app.core.dtypes import PAIR, Bytes, Floats, Ints, Pairs, Records, Rows, aligned
 from app.core.ensemble import NODE, Nodes
 from app.core.losses import Batch
+from app.core.machine.jit import step
 from app.core.scales import BLOCK
-from app.core.trees.layout import STRIDE, Layout
+from app.core.trees.layout import DENSE_WIDTH, STRIDE, Layout
 
 BEST_FIRST, BY_LEVEL, DEPTH_FIRST, SYMMETRIC = range(4)
 NONE = -1
 SCRATCH = 0  # The histogram slot of a branch that keeps none.
-PARTITION_CHUNK = 2048
-BANKS = 4  # Sums for each leaf, which rows take in turn, so that none waits for the row before it.
+BY_SET = -1  # In place of a cut: the split is by a set of bins.
+CHUNK = 2048  # Rows that are swept or dealt in one go.
+LIST_RUN = 4  # Rows that are listed at a time.
+_SWEPT_LEAVES = 256  # Their numbers fit a byte.
+_BANKED_SUMS = 512
 HISTOGRAM_BYTES = 2**29
 
 
@@ -31,10 +30,11 @@ def _record(whole: str, real: str = "") -> np.dtype[np.void]:
     )
 
 
-# A node while its tree grows. Its rows are rows[side, start:stop], and `gradient` and `hessian` their pair.
-# It is `open` if it may be split. `slot` holds its histogram. A `group` sends unseen values one way.
+# A node while its tree grows. If it is `listed`, its rows are rows[side, start:stop]. `gradient` and
+# `hessian` are their pair. It is `open` if it may be split. `slot` holds its histogram. A `group` sends
+# unseen values one way.
 BRANCH = _record(
-    "start stop side depth gradient hessian open slot parent left leaf group", "priority weight lean"
+    "start stop side listed depth gradient hessian open slot parent left leaf group", "priority weight lean"
 )
 
 # `gradient` and `hessian` are the left side's pair. `cut` and `left_bins` are as `sweeping` reads them.
@@ -48,8 +48,9 @@ RULES = _record(
 )
 
 # The tree in progress. Sums are real ones times a scale, and `l2` and its like are scaled to match.
+# `leaves` is `stale` if a split has changed since it was swept.
 NOW = _record(
-    "output seed count_bits n_branches n_queued n_free n_todo entry n_shares dividing",
+    "output seed short count_bits n_branches n_queued n_free n_todo entry n_shares dividing stale",
     "gradient_scale hessian_scale min_hessian l2 l1 min_gain gain_unit",
 )
 
@@ -61,13 +62,13 @@ class Workspace(NamedTuple):
     rules: Records  # One RULES.
     now: Records  # One NOW.
     board: Ints  # The crew's.
-    counters: Ints  # Sums that tasks add to: two at 0, and two a cache line on, at 8.
+    counters: Ints  # Sums that tasks add to: three at 0, and two a cache line on, at 8.
     part_starts: (
         Ints  # Fixed runs of rows. Float sums are made for each and added in order, whatever the threads.
     )
 
-    pairs: Pairs  # For each training row.
-    drawn: Bytes  # Whether each training row is in this round's sample.
+    drawn: Bytes  # Whether each row is in this round's sample. Padded, as the layout's codes are.
+    leaves: Bytes  # Each row's leaf so far, padded likewise. Empty unless the tree is swept.
     rows: Rows  # (3, rows). Side 2 is the root's; children take the side that their parent does not use.
     sorted_rows: Ints  # (3, features, rows): the same sides, for presorted features.
     leaf_of: NDArray[np.int32]  # For every row. It takes over side 0 once the tree is grown.
@@ -75,7 +76,7 @@ class Workspace(NamedTuple):
     branches: Records
     splits: Records  # For each branch.
     nodes: Nodes  # The finished tree.
-    leaf_sums: Floats  # (parts, leaves × BANKS, 4): gradient, hessian, weight. Totals end up at [0, leaf].
+    leaf_sums: Floats  # (parts, leaves, 4): gradient, hessian, weight. Totals end up in part 0.
     leaf_nodes: Ints
     queue: Ints
     todo: Ints  # (searches, 2): a branch to build from its rows, and one to derive from its parent.
@@ -88,11 +89,20 @@ class Workspace(NamedTuple):
     found: Records  # (blocks, 2): each block's best split for a left and a right child.
     level_gains: Floats  # (features, 2, STRIDE), for symmetric trees.
 
-    # Each task's own.
-    row_buffers: Rows
-    leaf_buffers: Bytes
+    # Each thread's own.
+    run_sums: Ints  # A dense block's histogram of short pairs, all 0 between runs.
+    row_buffers: Rows  # For a left and a right child.
+    row_counts: Ints  # How full they are, on a cache line of its own.
+    banks: (
+        Floats  # (threads, leaves, banks, 4). Rows take the banks in turn, so that none waits for the last.
+    )
     sum_buffers: Pairs
     bin_buffers: Ints
+
+
+@step
+def is_swept(w: Workspace) -> bool:
+    return len(w.leaves) > 0
 
 
 def make_workspace(
@@ -110,6 +120,9 @@ def make_workspace(
     sorted_rows[2] = layout.presorted
     rows = np.zeros((3, layout.n_rows), np.uint32)
     rows[2] = np.arange(layout.n_rows, dtype=np.uint32)
+    drawn = aligned((layout.n_rows + -layout.n_rows % BLOCK,), np.uint8)
+    drawn[:n_train] = 1
+    n_banks = 1 << max(1, min(16, _BANKED_SUMS // n_leaves)).bit_length() - 1
     return Workspace(
         layout=layout,
         batch=batch,
@@ -119,15 +132,15 @@ def make_workspace(
         board=board,
         counters=aligned((16,), np.int64),
         part_starts=np.append(np.arange(n_parts) * layout.n_rows // n_parts // BLOCK * BLOCK, layout.n_rows),
-        pairs=aligned((n_train,), PAIR),
-        drawn=np.ones(n_train, np.uint8),
+        drawn=drawn,
+        leaves=aligned((len(drawn) * (n_leaves <= _SWEPT_LEAVES and not presorted),), np.uint8),
         rows=rows,
         sorted_rows=sorted_rows,
         leaf_of=rows[0].view(np.int32),
         branches=np.zeros(2 * n_leaves, BRANCH),
         splits=np.zeros(2 * n_leaves, SPLIT),
         nodes=np.zeros(2 * n_leaves, NODE),
-        leaf_sums=aligned((n_parts, n_leaves * BANKS, 4), np.float64),
+        leaf_sums=aligned((n_parts, n_leaves, 4), np.float64),
         leaf_nodes=np.zeros(n_leaves, np.int64),
         queue=np.zeros(n_leaves + 1, np.int64),
         todo=np.zeros((n_leaves + 1, 2), np.int64),
@@ -138,8 +151,10 @@ def make_workspace(
         allowed=np.ones((2, n_features), np.uint8),
         found=aligned((n_blocks, 2), SPLIT),
         level_gains=aligned((n_features * (rules["growth"][0] == SYMMETRIC), 2, STRIDE), np.float64),
-        row_buffers=aligned((threads, 2, PARTITION_CHUNK), np.uint32),
-        leaf_buffers=aligned((threads, BLOCK), np.uint8),
-        sum_buffers=aligned((n_blocks, n_cells), PAIR),
-        bin_buffers=np.tile(np.arange(n_cells), (n_blocks, 1)),
+        run_sums=aligned((threads, DENSE_WIDTH * STRIDE), np.int64),
+        row_buffers=aligned((threads, 2, 2 * CHUNK + LIST_RUN), np.uint32),
+        row_counts=aligned((threads, 8), np.int64),
+        banks=aligned((threads, n_leaves, n_banks, 4), np.float64),
+        sum_buffers=aligned((threads, n_cells), PAIR),
+        bin_buffers=np.tile(np.arange(n_cells), (threads, 1)),
     )

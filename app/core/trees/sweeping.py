@@ -1,0 +1,70 @@
+"""Keeping track of a small tree's rows, 64 at a time.
+
+Each row holds one byte: the leaf it would be in if the tree stopped here. A split leaves its left rows
+where they are and moves its right rows to a new leaf. That is a compare and a select, so looking at every
+row is faster than dealing out the branch's own.
+"""
+
+import numpy as np
+
+from app.core.dtypes import Rows
+from app.core.machine.intrinsics import count_ones, prefetch, trailing_zeros, without_lowest
+from app.core.machine.jit import routine, span, step
+from app.core.machine.lanes import WORD, load, pack, store, where
+from app.core.trees.workspace import BY_SET, LIST_RUN, Workspace
+
+_AHEAD = 4096  # Rows between asking for a column's memory and using it.
+
+
+@step
+def bin_goes_left(bin_: int, cut: int, left_bins: int) -> bool:
+    """Bit b of `left_bins` says that bin b goes left. A cut only uses bit 0, for missing values."""
+    if cut == BY_SET:
+        return bool(left_bins >> int(bin_) & 1)
+    turn = 1 - (left_bins & 1)  # Taking 1 from every bin wraps the missing one round to the far right.
+    return (int(bin_) - turn) & 0xFFFFFFFF <= cut - turn
+
+
+@step
+def clear_leaves(w: Workspace, start: int, stop: int) -> None:
+    leaves = w.leaves
+    for i in span(start, min(stop, len(leaves))):
+        leaves[i] = 0
+
+
+@routine
+def sweep(w: Workspace, index: int, start: int, stop: int) -> None:
+    """Apply a branch's split to rows start to stop, in whole words."""
+    branch, split, leaves = w.branches[index], w.splits[index], w.leaves
+    bins = w.layout.codes[w.layout.features[split["feature"]]["code"]]
+    here, cut, left_bins = np.uint8(branch["leaf"]), split["cut"], split["left_bins"]
+    there = np.uint8(w.branches[branch["left"] + 1]["leaf"])
+    if cut == BY_SET:
+        left = np.uint32(left_bins)  # The casts keep the arithmetic narrow, which Numba would widen.
+        for i in span(start, stop):
+            is_right = np.uint8(np.uint32(left >> np.uint32(bins[i] & 31)) & 1) == 0
+            leaves[i] = there if (leaves[i] == here) & is_right else leaves[i]
+        return
+    turn, limit = np.uint8(0 if left_bins & 1 else 255), np.uint8(cut if left_bins & 1 else cut - 1)
+    for at in range(start, stop, WORD):
+        prefetch(bins, at + _AHEAD)
+        before = load(leaves, at, WORD)
+        moves = (load(bins, at, WORD) + turn > limit) & (before == here)
+        store(leaves, at, where(moves, there, before))
+
+
+@routine
+def list_rows(w: Workspace, leaf: int, start: int, stop: int, rows: Rows) -> int:
+    """Write out a leaf's drawn rows, from start to stop in whole words, and return their number."""
+    count, leaves, drawn = 0, w.leaves, w.drawn
+    for at in range(start, min(stop, w.layout.n_train), WORD):
+        bits = pack((load(leaves, at, WORD) == np.uint8(leaf)) & (load(drawn, at, WORD) > np.uint8(0)))
+        place, count = count, count + count_ones(bits)
+        while True:  # Writing too many is cheaper than guessing wrong where to stop.
+            for offset in range(LIST_RUN):
+                rows[np.uint64(place + offset)] = at + trailing_zeros(bits)
+                bits = without_lowest(bits)
+            place += LIST_RUN
+            if not bits:
+                break
+    return count
