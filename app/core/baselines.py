@@ -131,7 +131,7 @@ def forest(data: Dataset, fold: Fold, loss: Loss, seed: int, threads: int) -> Fl
     problem = prepare(data, bin_data(data, len(data), settings, threads), fold, settings, threads)
     targets, weight = (
         categories.targets_of(problem.y, data.n_classes).T,
-        data.dense_weight(np.concatenate(fold)),
+        data.dense_weight(fold.rows),
     )
     centres = np.average(targets[:, :n_train], axis=1, weights=weight[:n_train])[:, None]
     batch = Batch.of(problem.y, problem.weight, targets)

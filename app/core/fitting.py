@@ -50,10 +50,10 @@ def fit(
     budget = (params.time_budget or np.inf) * (_BOOSTING_TIME if preset == "auto" else 1)
     is_finished = run(members, started + budget, threads, progress)
 
-    bag, is_held = Bag(members, data, folds, threads), len(folds[0].held) > 0
+    bag, is_held = Bag(members, data, folds, threads), bool(folds[0].is_held.any())
     ensemble = bag.ensemble()
     if plan.refits:
-        whole = [Fold.holding(np.zeros(len(data), np.bool_))]
+        whole = [Fold(np.zeros(len(data), np.bool_))]
         members = _members(plan, data, n_seen, whole, threads)
         run(members, np.inf, threads, None)
         ensemble = Bag(members, data, whole, threads).ensemble()
@@ -100,7 +100,7 @@ def _folds(plan: Plan, data: Dataset, n_seen: int) -> list[Fold]:
         return k_folds(data, plan.n_parts, settings.random_state)[: plan.n_folds]
     if settings.validation_fraction:
         return [hold_out(data, settings.validation_fraction, settings.random_state)]
-    return [Fold.holding(np.arange(len(data)) >= n_seen)]
+    return [Fold(np.arange(len(data)) >= n_seen)]
 
 
 def _members(plan: Plan, data: Dataset, n_seen: int, folds: list[Fold], threads: int) -> list[Member]:

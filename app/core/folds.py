@@ -3,20 +3,26 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from app.core.dataset import Dataset
 from app.core.dtypes import Flags, Ints
 
 
 class Fold(NamedTuple):
-    train: NDArray[np.int32]
-    held: NDArray[np.int32]
+    is_held: Flags
 
-    @classmethod
-    def holding(cls, held: Flags) -> "Fold":
-        rows = np.arange(len(held), dtype=np.int32)
-        return cls(rows[~held], rows[held])
+    @property
+    def train(self) -> Ints:
+        return np.flatnonzero(~self.is_held)
+
+    @property
+    def held(self) -> Ints:
+        return np.flatnonzero(self.is_held)
+
+    @property
+    def rows(self) -> Ints:
+        """The training rows, and then the held ones."""
+        return np.argsort(self.is_held, kind="stable")
 
 
 def _stratified_order(data: Dataset, seed: int, run: int) -> Ints:
@@ -40,11 +46,11 @@ def hold_out(data: Dataset, share: float, seed: int) -> Fold:
     wanted = min(len(candidates), max(1, round(share * len(data))))
     held = np.zeros(len(data), np.bool_)
     held[candidates[(2 * np.arange(wanted) + 1) * len(candidates) // max(1, 2 * wanted)]] = True
-    return Fold.holding(held)
+    return Fold(held)
 
 
 def k_folds(data: Dataset, k: int, seed: int) -> list[Fold]:
     """Folds that hold out each row once."""
     numbers = np.empty(len(data), np.int64)
     numbers[_stratified_order(data, seed, k)] = np.arange(len(data)) % k
-    return [Fold.holding(numbers == number) for number in range(k)]
+    return [Fold(numbers == number) for number in range(k)]

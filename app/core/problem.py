@@ -7,7 +7,7 @@ import numpy as np
 from app.core import categories
 from app.core.binning import Bins, bin_columns
 from app.core.dataset import Dataset
-from app.core.dtypes import Floats, Indices, Ints
+from app.core.dtypes import Floats, Ints
 from app.core.ensemble import Encoding
 from app.core.folds import Fold
 from app.core.presets import Settings
@@ -36,12 +36,12 @@ def bin_data(data: Dataset, n_seen: int, settings: Settings, threads: int) -> Bi
 
 def prepare(data: Dataset, bins: Bins, fold: Fold, settings: Settings, threads: int) -> Problem:
     """Encoders see only the fold's training targets."""
-    n_train, rows = len(fold.train), np.concatenate(fold)
-    y, weight = data.y, data.weight
-    if not np.array_equal(rows, np.arange(len(data))):
+    n_train, y, weight = len(fold.train), data.y, data.weight
+    if fold.is_held[:n_train].any():
+        rows = fold.rows
         bins, y, weight = bins.take(rows), y[rows], data.weight_of(rows)
 
-    encoded = _encode(data, rows, n_train, settings)
+    encoded = _encode(data, fold, settings)
     if encoded:
         features = np.hstack([each.features for each in encoded])
         outputs = np.arange(features.shape[1])
@@ -54,17 +54,17 @@ def prepare(data: Dataset, bins: Bins, fold: Fold, settings: Settings, threads: 
     directions = np.zeros(len(bins.ids), np.int64)
     if monotone is not None:
         directions[bins.ids < data.n_columns] = monotone[bins.ids[bins.ids < data.n_columns]]
-    layout = lay_out(bins, n_train, len(rows), directions, threads)
+    layout = lay_out(bins, n_train, len(data), directions, threads)
     return Problem(
         layout, y, weight, data.n_outputs, data.n_columns, tuple(each.encoding for each in encoded), monotone
     )
 
 
-def _encode(data: Dataset, rows: Indices, n_train: int, settings: Settings) -> list[categories.Encoded]:
+def _encode(data: Dataset, fold: Fold, settings: Settings) -> list[categories.Encoded]:
     columns = np.flatnonzero(data.column_levels > settings.direct_levels).tolist()
     if not columns:
         return []
-    encoder = categories.Encoder(data, rows, n_train, settings.random_state)
+    encoder = categories.Encoder(data, fold.rows, len(fold.train), settings.random_state)
     sources = [*((column,) for column in columns), *(encoder.telling_pairs() if settings.pairs else ())]
     encoded = (encoder.encode(source) for source in sources)
     return [each for each in encoded if each]

@@ -33,7 +33,7 @@ def plant(w: Workspace) -> None:
     for feature in span(0, len(w.shuffled)):  # No tree may depend on the one that this workspace grew before.
         w.shuffled[feature] = feature
     root["gradient"], root["hessian"] = w.counters[0], w.counters[1]
-    root["start"], root["stop"], root["side"], root["listed"] = 0, w.rules[0]["n_drawn"], 2, True
+    root["start"], root["stop"], root["side"], root["listed"] = 0, w.rules[0]["n_drawn"], 0, True
     root["depth"] = root["left"] = root["leaf"] = 0
     root["open"] = _has_room(w, root) and _gradients_differ(w, root)
     if root["open"]:
@@ -75,7 +75,7 @@ def _find_rows(w: Workspace, index: int, smaller: Record, larger: Record) -> Non
         is_needed,
         is_needed and (branch["slot"] == SCRATCH or not is_swept(w)),
     )
-    smaller["side"] = larger["side"] = branch["side"] == 0 and not is_swept(w)
+    smaller["side"] = larger["side"] = 2 if branch["side"] == 1 and not is_swept(w) else 1
     w.now[0]["dividing"] = index
     for turn in range(2):
         child = w.branches[branch["left"] + turn]

@@ -20,8 +20,8 @@ _LINE = 8
 _TICKET, _FINISHED, _DISMISSED, _CLAIMS = (cell * _LINE for cell in range(4))
 # A ticket holds a serial number, the number of tasks and the job. As one word it is never read half-changed.
 _JOB_BITS, _TASK_BITS = 4, 16
-_SPINS = 1000
-_PATIENCE = 3000  # Yields, about a millisecond or two, after which an idle helper leaves.
+_SPINS = 20_000
+_PATIENCE = 300  # Yields, about a millisecond or two, after which an idle helper leaves.
 
 
 class Crew:

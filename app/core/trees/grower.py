@@ -51,9 +51,9 @@ class _Team:
 
     def draw(self, seed: int, n_drawn: int) -> None:
         w = self.work
-        draw_rows(seed, n_drawn, w.drawn[: w.layout.n_train], w.rows[2])
+        draw_rows(seed, n_drawn, w.drawn[: w.layout.n_train], w.rows[0])
         if w.layout.presorted.size:
-            _keep_drawn(w.layout.presorted, w.drawn, w.sorted_rows[2])
+            _keep_drawn(w.layout.presorted, w.drawn, w.sorted_rows[0])
 
     def grow(self, output: int, seed: int) -> Tree:
         w = self.work

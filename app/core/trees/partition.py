@@ -1,11 +1,11 @@
 """Finding the rows of a branch's children. Each branch owns a run of positions, on one of two sides:
 
-    side 0   [ a b c d e f g h ]           a branch
-    side 1   [ a d e | b c f g h ]         its children, in the same positions
-    side 0           [ c g | b f h ]       the right child's children
+    side 1   [ a b c d e f g h ]           a branch
+    side 2   [ a d e | b c f g h ]         its children, in the same positions
+    side 1           [ c g | b f h ]       the right child's children
 
 Large trees deal a branch's rows to both children. Small ones sweep all the rows, list only the children
-whose histograms must be built, and need only side 0.
+whose histograms must be built, and need only side 1.
 
 Half of the threads fill each child from its start and the others from its end, so rows mostly stay with the
 thread that has them in its cache. Beyond that their order is left to chance, which changes no exact sum.

@@ -69,9 +69,9 @@ class Workspace(NamedTuple):
 
     drawn: Bytes  # Whether each row is in this round's sample. Padded, as the layout's codes are.
     leaves: Bytes  # Each row's leaf so far, padded likewise. Empty unless the tree is swept.
-    rows: Rows  # (3, rows). Side 2 is the root's; children take the side that their parent does not use.
-    sorted_rows: Ints  # (3, features, rows): the same sides, for presorted features.
-    leaf_of: NDArray[np.int32]  # For every row. It takes over side 0 once the tree is grown.
+    rows: Rows  # (sides, rows). Side 0 is the root's, and `partition` tells of the others.
+    sorted_rows: Ints  # (sides, features, rows): the same sides, for presorted features.
+    leaf_of: NDArray[np.int32]  # For every row. It takes over side 1 once the tree is grown.
 
     branches: Records
     splits: Records  # For each branch.
@@ -117,9 +117,10 @@ def make_workspace(
     )
     n_cells = 64 + (n_train + 2 if presorted else STRIDE)
     sorted_rows = np.zeros((3, *layout.presorted.shape), np.int64)
-    sorted_rows[2] = layout.presorted
-    rows = np.zeros((3, layout.n_rows), np.uint32)
-    rows[2] = np.arange(layout.n_rows, dtype=np.uint32)
+    sorted_rows[0] = layout.presorted
+    swept = n_leaves <= _SWEPT_LEAVES and not presorted
+    rows = np.zeros((2 if swept else 3, layout.n_rows), np.uint32)
+    rows[0] = np.arange(layout.n_rows, dtype=np.uint32)
     drawn = aligned((layout.n_rows + -layout.n_rows % BLOCK,), np.uint8)
     drawn[:n_train] = 1
     n_banks = 1 << max(1, min(16, _BANKED_SUMS // n_leaves)).bit_length() - 1
@@ -133,10 +134,10 @@ def make_workspace(
         counters=aligned((16,), np.int64),
         part_starts=np.append(np.arange(n_parts) * layout.n_rows // n_parts // BLOCK * BLOCK, layout.n_rows),
         drawn=drawn,
-        leaves=aligned((len(drawn) * (n_leaves <= _SWEPT_LEAVES and not presorted),), np.uint8),
+        leaves=aligned((len(drawn) * swept,), np.uint8),
         rows=rows,
         sorted_rows=sorted_rows,
-        leaf_of=rows[0].view(np.int32),
+        leaf_of=rows[1].view(np.int32),
         branches=np.zeros(2 * n_leaves, BRANCH),
         splits=np.zeros(2 * n_leaves, SPLIT),
         nodes=np.zeros(2 * n_leaves, NODE),
