@@ -182,6 +182,22 @@ def test_forgetting_histograms_or_dealing_rows_changes_nothing(
     assert nodes() == usual
 
 
+@pytest.mark.parametrize("zeros", [0, 150])
+def test_a_wide_table_gives_one_model_whichever_histograms_are_kept(train, preset, monkeypatch, zeros):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(1200, 300))
+    X[:, :zeros] *= random.random((1200, zeros)) < 0.1
+    y = X[:, ::30].sum(axis=1)
+
+    def nodes(threads):
+        return train(X, y, preset=preset, n_estimators=2, max_bins=255, threads=threads).model.nodes.tobytes()
+
+    usual = nodes(1)
+    assert nodes(3) == usual
+    monkeypatch.setattr(workspace, "HISTOGRAM_BYTES", 0)
+    assert nodes(2) == usual
+
+
 @settings(max_examples=20, deadline=None, derandomize=True)
 @given(
     st.sampled_from(["classic", "leafwise", "depthwise", "symmetric", "auto"]),

@@ -28,7 +28,8 @@ class Questions:
         self._scales = self._ask_thresholds(nodes, _by_feature(nodes, is_split & is_numeric), asked)
         self._tables, self._answers = self._ask_sets(model, _by_feature(nodes, is_split & ~is_numeric), asked)
         self.n_bytes = self._scales.n_bytes + len(self._tables)
-        distinct, self.of_node = np.unique(asked.view(np.uint64), return_inverse=True)
+        self.of_node = np.zeros(len(nodes), np.int64)
+        distinct, self.of_node[is_split] = np.unique(asked.view(np.uint64)[is_split], return_inverse=True)
         self.distinct = distinct.view(_QUESTION)
 
     def bytes_of(self, X: Matrix, n_rows: int) -> Bytes:

@@ -1,7 +1,7 @@
 """Short arrays that live in vector registers, for work that the compiler cannot vectorise by itself.
 
-With the JIT off they are NumPy arrays. Lanes of unsigned integers take + & | ^ == and >, with lanes or a
-number of their own type on the right. Lanes of floats can be added.
+With the JIT off they are NumPy arrays. Lanes of integers take + - & | ^ == and an unsigned >, with lanes
+or a number of their own type on the right. Lanes of floats can be added.
 """
 
 import operator
@@ -61,6 +61,7 @@ def _define(operation: Any, emit: Callable[..., Any], dtype: Any = None) -> None
 
 
 _define(operator.add, lambda b, x, y: b.fadd(x, y) if x.type.element == ir.DoubleType() else b.add(x, y))
+_define(operator.sub, ir.IRBuilder.sub)
 _define(operator.and_, ir.IRBuilder.and_)
 _define(operator.or_, ir.IRBuilder.or_)
 _define(operator.xor, ir.IRBuilder.xor)

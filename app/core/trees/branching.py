@@ -9,7 +9,7 @@ from app.core.trees.routing import place_cut, send_free_bins
 from app.core.trees.splitting import INVALID, beats
 from app.core.trees.sweeping import list_rows
 from app.core.trees.tasks import BUILD, DEAL, MEASURE, SEARCH, SWEEP, TOTAL, share
-from app.core.trees.workspace import CHUNK, NONE, SCRATCH, Workspace, is_swept
+from app.core.trees.workspace import CHUNK, NONE, Workspace, is_swept
 
 _SHARE_ROWS = 2048  # Fewer are not worth a histogram of their own.
 
@@ -27,7 +27,7 @@ def plant(w: Workspace) -> None:
             break
 
     now["n_branches"], now["n_queued"], now["n_todo"], now["n_free"] = 1, 0, 0, 0
-    for slot in range(len(w.histograms) - 1, SCRATCH, -1):
+    for slot in range(len(w.free_slots) - 1, -1, -1):
         w.free_slots[now["n_free"]] = slot
         now["n_free"] += 1
     for feature in span(0, len(w.shuffled)):  # No tree may depend on the one that this workspace grew before.
@@ -56,7 +56,7 @@ def divide(w: Workspace, index: int) -> None:
     left["stop"] = right["start"] = branch["start"] + count_of(split["hessian"], now["count_bits"])
     left["leaf"], right["leaf"] = branch["leaf"], first // 2 + 1
     for child in w.branches[first : first + 2]:
-        child["parent"], child["depth"], child["left"], child["slot"] = index, branch["depth"] + 1, 0, SCRATCH
+        child["parent"], child["depth"], child["left"], child["slot"] = index, branch["depth"] + 1, 0, NONE
         child["open"] = _has_room(w, child)
 
     excess = (left["stop"] - left["start"]) - (right["stop"] - right["start"])
@@ -73,7 +73,7 @@ def _find_rows(w: Workspace, index: int, smaller: Record, larger: Record) -> Non
     branch, is_needed = w.branches[index], smaller["open"] or larger["open"]
     smaller["listed"], larger["listed"] = (
         is_needed,
-        is_needed and (branch["slot"] == SCRATCH or not is_swept(w)),
+        is_needed and (branch["slot"] == NONE or not is_swept(w)),
     )
     smaller["side"] = larger["side"] = 2 if branch["side"] == 1 and not is_swept(w) else 1
     w.now[0]["dividing"] = index
@@ -88,7 +88,7 @@ def _find_rows(w: Workspace, index: int, smaller: Record, larger: Record) -> Non
 
 @step
 def _plan(w: Workspace, parent: Record, smaller: int, larger: int) -> None:
-    if w.branches[larger]["open"] and parent["slot"] != SCRATCH:
+    if w.branches[larger]["open"] and parent["slot"] != NONE:
         w.branches[larger]["slot"] = parent["slot"]
         if w.branches[smaller]["open"]:
             _take_slot(w, w.branches[smaller])
@@ -110,16 +110,16 @@ def add_todo(w: Workspace, built: int, derived: int) -> None:
 
 @step
 def _take_slot(w: Workspace, branch: Record) -> None:
-    """When none is left, the branch forgets its histogram, and both children are built from their rows."""
-    branch["slot"] = SCRATCH
-    if w.now[0]["n_free"]:
+    """Without one, the branch forgets its histogram, and both children are built from their rows."""
+    branch["slot"] = NONE
+    if w.now[0]["n_free"] and branch["stop"] - branch["start"] >= w.now[0]["least_kept"]:
         w.now[0]["n_free"] -= 1
         branch["slot"] = w.free_slots[w.now[0]["n_free"]]
 
 
 @step
 def release_slot(w: Workspace, branch: Record) -> None:
-    if branch["slot"] != SCRATCH:
+    if branch["slot"] != NONE:
         w.free_slots[w.now[0]["n_free"]] = branch["slot"]
         w.now[0]["n_free"] += 1
 
@@ -162,8 +162,8 @@ def search(w: Workspace) -> None:
             draw_features(seed, w.rules[0]["n_features"], w.shuffled, w.allowed[turn])
     for entry in range(now["n_todo"]):
         now["entry"], now["n_shares"] = entry, 0
-        if len(w.shares) and w.todo[entry, 0] != NONE:
-            branch = w.branches[w.todo[entry, 0]]
+        branch = w.branches[w.todo[entry, 0]]
+        if len(w.shares) and w.todo[entry, 0] != NONE and branch["slot"] != NONE:
             now["n_shares"] = min(1 + (branch["stop"] - branch["start"]) // _SHARE_ROWS, 1 + len(w.shares))
             share(w, BUILD, now["n_shares"])
         share(w, SEARCH, n_blocks)

@@ -46,8 +46,6 @@ class _Team:
     def __init__(self, layout: Layout, batch: Batch, rules: Records, threads: int, sharers: int) -> None:
         self.crew = crew.Crew(threads, max(threads, len(layout.block_starts)))
         self.work = make_workspace(layout, batch, rules, self.crew.board, threads, sharers)
-        self.work.now["count_bits"] = layout.n_train.bit_length()
-        self.work.now["gain_unit"] = np.abs(batch.gradient[0, : layout.n_train]).mean() or 1.0
 
     def draw(self, seed: int, n_drawn: int) -> None:
         w = self.work

@@ -9,7 +9,7 @@ from app.core.trees.routing import row_goes_left
 from app.core.trees.search import turn_of
 from app.core.trees.splitting import gain_of, has_room, judge_of, pair_at
 from app.core.trees.sweeping import bin_goes_left
-from app.core.trees.workspace import BEST_FIRST, BY_LEVEL, NONE, SCRATCH, Workspace
+from app.core.trees.workspace import BEST_FIRST, BY_LEVEL, NONE, Workspace, histogram_start
 
 
 @pasted
@@ -81,7 +81,7 @@ def grow_symmetric(w: Workspace) -> None:
                 branch["depth"] = level
                 divide(w, index)
             elif level + 1 < w.rules[0]["max_depth"]:
-                keeps_histogram = branch["slot"] != SCRATCH
+                keeps_histogram = branch["slot"] != NONE
                 add_todo(w, NONE if keeps_histogram else index, index if keeps_histogram else NONE)
 
 
@@ -90,8 +90,8 @@ def _suits(w: Workspace, branch: Record, split: Record) -> bool:
     """Fill in the branch's own sums and gain for its level's split, and say whether the rules allow it."""
     feature = w.layout.features[split["feature"]]
     gradient = hessian = 0
-    if branch["slot"] != SCRATCH:
-        sums = w.histograms[branch["slot"], split["feature"] * STRIDE :]
+    if branch["slot"] != NONE:
+        sums = w.histograms[histogram_start(w, branch["slot"], 0, 0) + split["feature"] * STRIDE :]
         for bin_ in range(feature["n_bins"]):
             if bin_goes_left(bin_, split["cut"], split["left_bins"]):
                 g, h = pair_at(sums, bin_)

@@ -9,11 +9,13 @@ from numpy.typing import NDArray
 from app.core.dtypes import Ints, Pairs, Record, Records, Rows
 from app.core.machine.intrinsics import accumulate_pairs, add_pair, prefetch
 from app.core.machine.jit import routine, span, step
+from app.core.machine.lanes import load, store
 from app.core.trees.layout import SPARSE_RUN, STRIDE, Layout
 from app.core.trees.pairs import RUN_BITS, PairMaker, pair_in, pair_maker, pair_of, prefetch_pair, word_of
 from app.core.trees.workspace import Workspace
 
 _AHEAD = 80  # Rows between asking for a row's memory and using it.
+_LINE = 8  # Words. Going by whole lines saves the odd ends, which cost most when a feature has few bins.
 _FEW_ROWS = 500  # Fewer do not repay the widening of a run's sums.
 
 
@@ -24,8 +26,8 @@ def build(w: Workspace, block: int, rows: Rows, histogram: Pairs, seat: int) -> 
     features = layout.features[layout.block_starts[block] : layout.block_starts[block + 1]]
     cells, run_sums = histogram[layout.block_starts[block] * STRIDE :].view(np.int64), w.run_sums[seat]
     for place in range(len(features)):
-        for i in span(2 * place * STRIDE, 2 * (place * STRIDE + features[place]["n_bins"])):
-            cells[i] = 0
+        for at in range(2 * place * STRIDE, 2 * (place * STRIDE + features[place]["n_bins"]), _LINE):
+            store(cells, at, load(cells, at, _LINE) & 0)
     if block >= len(layout.dense):
         _add_sparse(layout.sparse_starts[block - len(layout.dense)], layout.sparse_cells, rows, maker, cells)
     elif not w.now[0]["short"] or len(rows) < _FEW_ROWS:
@@ -105,15 +107,17 @@ def accumulate(layout: Layout, feature: int, branch: Record, histogram: Pairs) -
     gradient, hessian = branch["gradient"] - last["gradient"], branch["hessian"] - last["hessian"]
     if hessian:  # The rows that a sparse block does not list are in the common bin.
         for cell in span(first + layout.features[feature]["common"], stop):
-            add_pair(histogram, cell, gradient, hessian)
+            histogram[cell]["gradient"] += gradient
+            histogram[cell]["hessian"] += hessian
 
 
 @step
 def combine(layout: Layout, feature: int, histogram: Pairs, other: Pairs, subtract: bool) -> None:
     """Add one feature's share of another histogram, or take it away."""
     cells, others = histogram.view(np.int64), other.view(np.int64)
-    for i in span(2 * feature * STRIDE, 2 * (feature * STRIDE + layout.features[feature]["n_bins"])):
-        cells[i] += -others[i] if subtract else others[i]
+    for at in range(2 * feature * STRIDE, 2 * (feature * STRIDE + layout.features[feature]["n_bins"]), _LINE):
+        own, theirs = load(cells, at, _LINE), load(others, at, _LINE)
+        store(cells, at, own - theirs if subtract else own + theirs)
 
 
 @step

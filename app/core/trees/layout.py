@@ -59,7 +59,9 @@ def lay_out(bins: Bins, n_train: int, n_rows: int, monotone: Ints, threads: int)
     train = bins.codes[:, :n_train]
     features = np.zeros(len(train), _FEATURE)
     features["id"], features["code"], features["monotone"] = bins.ids, np.arange(len(train)), monotone
-    features["n_bins"] = [len(tops) + 1 for tops in bins.tops]
+    features["n_bins"] = np.where(
+        bins.categorical, train.max(axis=1) + np.int64(1), [len(tops) + 1 for tops in bins.tops]
+    )
     features["tops"] = starts_of(map(len, bins.tops))[:-1]
     features["categorical"] = bins.categorical
     features["seen"] = [
@@ -101,8 +103,10 @@ def _with_blocks(layout: Layout, threads: int) -> Layout:
     is_sparse &= shares[is_sparse].sum() > _SPARSE_OVERHEAD
     sharers = 1 if n_train >= _TALL and len(features) < _NARROW * threads else threads
     dense, sparse = features[~is_sparse], features[is_sparse]
-    dense_starts = _blocks(len(dense), DENSE_WIDTH, sharers)
-    sparse_starts = _blocks(len(sparse), _SPARSE_WIDTH, sharers)
+    sparse_work = (1 - shares[is_sparse]).sum() + _SPARSE_OVERHEAD * is_sparse.any()
+    on_sparse = round(sharers * sparse_work / max(1, sparse_work + len(dense)))
+    dense_starts = _blocks(len(dense), DENSE_WIDTH, max(1, sharers - on_sparse))
+    sparse_starts = _blocks(len(sparse), _SPARSE_WIDTH, max(1, on_sparse))
     ends, cells = _sparse_blocks(layout, np.split(sparse, sparse_starts[1:])[:-1], threads)
     return layout._replace(
         features=np.concatenate([dense, sparse]),
@@ -127,8 +131,9 @@ def _sparse_blocks(layout: Layout, groups: list[Records], threads: int) -> tuple
         for feature in group:
             sizes[1:] += layout.codes[feature["code"], : layout.n_train] != np.uint8(feature["common"])
     np.cumsum(ends + -ends % SPARSE_RUN, out=ends.reshape(-1))
-    spare = np.arange(STRIDE - 4, STRIDE, dtype=np.uint16)  # Cells past the last bin, which nothing reads.
-    cells = np.tile(spare, ends.max(initial=0) // len(spare))
+    # Padding goes to the cells past each last bin, which nothing reads. With few, it would wait on itself.
+    spare = np.arange(1, min(map(len, groups), default=1) + 1)[:, None] * STRIDE - np.arange(1, 5)
+    cells = np.resize(spare.astype(np.uint16), ends.max(initial=0))
     spread(lambda i, _: _list(layout.codes, groups[i], ends[i].copy(), cells), len(groups), threads, 1)
     return ends, cells
 

@@ -7,7 +7,7 @@ from app.core.trees.layout import STRIDE, is_presorted
 from app.core.trees.pairs import pair_maker
 from app.core.trees.partition import divide_sorted
 from app.core.trees.splitting import INVALID, add_level_gains, judge_of, try_cuts, try_level, try_sets
-from app.core.trees.workspace import NONE, SYMMETRIC, Workspace
+from app.core.trees.workspace import NONE, SYMMETRIC, Workspace, histogram_start
 
 
 @pasted
@@ -17,42 +17,38 @@ def build_share(w: Workspace, task: int, n_tasks: int, seat: int) -> None:
     size = branch["stop"] - branch["start"]
     rows = w.rows[branch["side"], branch["start"] :][size * task // n_tasks : size * (task + 1) // n_tasks]
     for block in range(len(w.layout.block_starts) - 1):
-        build(w, block, rows, w.shares[task - 1] if task else w.histograms[branch["slot"]], seat)
+        own = w.histograms[histogram_start(w, branch["slot"], block, seat) :]
+        build(w, block, rows, w.shares[task - 1] if task else own, seat)
 
 
 @pasted
 def search_block(w: Workspace, block: int, seat: int) -> None:
     """Leave the block's best splits in `found`: one for each child, or one for a symmetric tree's level."""
     layout, found, now = w.layout, w.found[block], w.now[0]
-    todo = w.todo[now["entry"]]
+    built, derived = w.todo[now["entry"]]
+    of_built = w.histograms[histogram_start(w, w.branches[built]["slot"], block, seat) :]
+    of_derived = w.histograms[histogram_start(w, w.branches[derived]["slot"], block, seat) :]
     if now["entry"] == 0:
         found[0]["gain"] = found[1]["gain"] = INVALID
-    if todo[0] != NONE and not is_presorted(layout) and not now["n_shares"]:
-        branch = w.branches[todo[0]]
-        rows = w.rows[branch["side"], branch["start"] : branch["stop"]]
-        build(w, block, rows, w.histograms[branch["slot"]], seat)
+    if built != NONE and not is_presorted(layout) and not now["n_shares"]:
+        branch = w.branches[built]
+        build(w, block, w.rows[branch["side"], branch["start"] : branch["stop"]], of_built, seat)
 
     for feature in range(layout.block_starts[block], layout.block_starts[block + 1]):
         if is_presorted(layout):
             if now["entry"] == 0 and now["n_branches"] > 1:
                 divide_sorted(w, feature)
-        elif todo[0] != NONE:
-            _finish_histograms(w, feature, todo[0], todo[1])
-        for index in todo:
+        elif built != NONE:
+            for share in range(now["n_shares"] - 1):
+                combine(layout, feature, of_built, w.shares[share], False)
+            accumulate(layout, feature, w.branches[built], of_built)
+            if derived != NONE:
+                combine(layout, feature, of_derived, of_built, True)
+        for index in (built, derived):
             if index != NONE and w.branches[index]["open"]:
-                _consider(w, block, index, feature, seat)
+                _consider(w, block, index, feature, of_built if index == built else of_derived, seat)
         if w.rules[0]["growth"] == SYMMETRIC and now["entry"] == now["n_todo"] - 1:
             try_level(feature, layout.features[feature], w.level_gains[feature], found[0])
-
-
-@step
-def _finish_histograms(w: Workspace, feature: int, built: int, derived: int) -> None:
-    histogram = w.histograms[w.branches[built]["slot"]]
-    for share in range(w.now[0]["n_shares"] - 1):
-        combine(w.layout, feature, histogram, w.shares[share], False)
-    accumulate(w.layout, feature, w.branches[built], histogram)
-    if derived != NONE:
-        combine(w.layout, feature, w.histograms[w.branches[derived]["slot"]], histogram, True)
 
 
 @step
@@ -62,7 +58,7 @@ def turn_of(w: Workspace, index: int) -> int:
 
 
 @step
-def _consider(w: Workspace, block: int, index: int, feature: int, seat: int) -> None:
+def _consider(w: Workspace, block: int, index: int, feature: int, histogram: Pairs, seat: int) -> None:
     turn = turn_of(w, index)
     if not w.allowed[turn, feature]:
         return
@@ -73,7 +69,7 @@ def _consider(w: Workspace, block: int, index: int, feature: int, seat: int) -> 
         entries = w.sorted_rows[branch["side"], feature, branch["start"] : branch["stop"]]
         sums = buffer[: accumulate_sorted(entries, pair_maker(w), buffer, bins)]
     else:
-        sums = w.histograms[branch["slot"], feature * STRIDE : feature * STRIDE + described["n_bins"]]
+        sums = histogram[feature * STRIDE : feature * STRIDE + described["n_bins"]]
 
     judge, best = judge_of(branch, described["monotone"], rules, now), w.found[block, turn]
     which = now["n_branches"] if rules["growth"] == SYMMETRIC else index

@@ -14,7 +14,6 @@ from app.core.trees.layout import DENSE_WIDTH, STRIDE, Layout
 
 BEST_FIRST, BY_LEVEL, DEPTH_FIRST, SYMMETRIC = range(4)
 NONE = -1
-SCRATCH = 0  # The histogram slot of a branch that keeps none.
 BY_SET = -1  # In place of a cut: the split is by a set of bins.
 CHUNK = 2048  # Rows that are swept or dealt in one go.
 LIST_RUN = 4  # Rows that are listed at a time.
@@ -31,8 +30,8 @@ def _record(whole: str, real: str = "") -> np.dtype[np.void]:
 
 
 # A node while its tree grows. If it is `listed`, its rows are rows[side, start:stop]. `gradient` and
-# `hessian` are their pair. It is `open` if it may be split. `slot` holds its histogram. A `group` sends
-# unseen values one way.
+# `hessian` are their pair. It is `open` if it may be split. `slot` keeps its histogram, or is NONE. A `group`
+# sends unseen values one way.
 BRANCH = _record(
     "start stop side listed depth gradient hessian open slot parent left leaf group", "priority weight lean"
 )
@@ -48,9 +47,10 @@ RULES = _record(
 )
 
 # The tree in progress. Sums are real ones times a scale, and `l2` and its like are scaled to match.
-# `leaves` is `stale` if a split has changed since it was swept.
+# A branch needs `least_kept` rows to take a slot. `leaves` is `stale` if a split changed after its sweep.
 NOW = _record(
-    "output seed short count_bits n_branches n_queued n_free n_todo entry n_shares dividing stale",
+    "output seed short count_bits widest least_kept "
+    "n_branches n_queued n_free n_todo entry n_shares dividing stale",
     "gradient_scale hessian_scale min_hessian l2 l1 min_gain gain_unit",
 )
 
@@ -81,7 +81,9 @@ class Workspace(NamedTuple):
     queue: Ints
     todo: Ints  # (searches, 2): a branch to build from its rows, and one to derive from its parent.
 
-    histograms: Pairs  # (slots, features × STRIDE). Each cell sums its bin and all bins before it.
+    # Slots of features × STRIDE cells, and then a block's worth for each thread. Each cell sums its bin and
+    # all bins before it.
+    histograms: Pairs
     shares: Pairs  # Histograms for the helpers, when there are fewer blocks than threads.
     free_slots: Ints
     shuffled: Ints  # Features, for drawing from.
@@ -105,6 +107,14 @@ def is_swept(w: Workspace) -> bool:
     return len(w.leaves) > 0
 
 
+@step
+def histogram_start(w: Workspace, slot: int, block: int, seat: int) -> int:
+    """Where feature 0 would be. Without a slot, a block is summed in its thread's own, cached cells."""
+    n_features = len(w.layout.features)
+    own = len(w.free_slots) * n_features + seat * w.now[0]["widest"] - w.layout.block_starts[block]
+    return int(STRIDE * (own if slot == NONE else slot * n_features))
+
+
 def make_workspace(
     layout: Layout, batch: Batch, rules: Records, board: Ints, threads: int, sharers: int
 ) -> Workspace:
@@ -113,8 +123,13 @@ def make_workspace(
     n_leaves, presorted = int(rules["max_leaves"][0]), len(layout.wide_codes) > 0
     n_parts = max(1, min(layout.n_rows // 4096, 64, 2**18 // n_leaves))
     n_slots = (
-        0 if presorted else 2 + min(n_leaves, HISTOGRAM_BYTES // (sharers * 16 * STRIDE * max(1, n_features)))
+        0 if presorted else 1 + min(n_leaves, HISTOGRAM_BYTES // (sharers * 16 * STRIDE * max(1, n_features)))
     )
+    now, widest = np.zeros(1, NOW), int(np.diff(layout.block_starts).max(initial=0))
+    now["count_bits"], now["widest"] = n_train.bit_length(), widest
+    now["gain_unit"] = np.abs(batch.gradient[0, :n_train]).mean() or 1.0
+    # The further the slots outgrow the cache, the more rows can be summed again in the time of fetching one.
+    now["least_kept"] = min(512, 16 * n_slots * layout.features["n_bins"].sum() // 2**18)
     n_cells = 64 + (n_train + 2 if presorted else STRIDE)
     sorted_rows = np.zeros((3, *layout.presorted.shape), np.int64)
     sorted_rows[0] = layout.presorted
@@ -129,7 +144,7 @@ def make_workspace(
         batch=batch,
         curvatures=batch.hessian if rules["newton"][0] else batch.weight[None],
         rules=rules,
-        now=np.zeros(1, NOW),
+        now=now,
         board=board,
         counters=aligned((16,), np.int64),
         part_starts=np.append(np.arange(n_parts) * layout.n_rows // n_parts // BLOCK * BLOCK, layout.n_rows),
@@ -145,7 +160,7 @@ def make_workspace(
         leaf_nodes=np.zeros(n_leaves, np.int64),
         queue=np.zeros(n_leaves + 1, np.int64),
         todo=np.zeros((n_leaves + 1, 2), np.int64),
-        histograms=aligned((n_slots, n_features * STRIDE), PAIR),
+        histograms=aligned(((n_slots * n_features + threads * widest) * STRIDE,), PAIR),
         shares=aligned(((threads - 1) * (n_blocks < threads and not presorted), n_features * STRIDE), PAIR),
         free_slots=np.zeros(n_slots, np.int64),
         shuffled=np.arange(n_features),
