@@ -1,6 +1,8 @@
 """Every speed benchmark in one run, as docs/performance.md shows them. `--chart FILE` draws the ratios."""
 
 import argparse
+import os
+import platform
 import subprocess
 import sys
 
@@ -10,6 +12,15 @@ from benchmarks.chart import draw
 from benchmarks.harness import print_results
 
 OTHERS = "explaining", "reading", "scaling", "routes", "resilience latency", "over_http"
+# The name alone would leave this processor's instructions switched on.
+AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma,+bmi,+bmi2"}
+
+
+def run(part, **environment):
+    command = [sys.executable, "-m", *f"benchmarks.{part}".split()]
+    settings = "".join(f"{name}={value} " for name, value in environment.items())
+    print(f"\n## {settings}python -m benchmarks.{part}\n", flush=True)
+    subprocess.run(command, check=True, env=os.environ | environment)
 
 
 def main():
@@ -26,8 +37,10 @@ def main():
     if arguments.chart:
         draw(results, arguments.chart)
     for part in OTHERS:
-        print(f"\n## python -m benchmarks.{part}\n", flush=True)
-        subprocess.run([sys.executable, "-m", *f"benchmarks.{part}".split()], check=True)
+        run(part)
+    if platform.machine() == "x86_64":
+        for part in ("fitting", "predicting"):
+            run(f"{part} --threads {max(arguments.threads)}", **AVX2)
 
 
 if __name__ == "__main__":

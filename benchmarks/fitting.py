@@ -73,6 +73,9 @@ def cases():
     pinball = {"loss": "quantile", "quantile": 0.9}
     yield "Quantile loss", 50_000, regression, leafwise | pinball, lightgbms(**pinball)
 
+    yield "Narrow: 300,000 × 5", 300_000, partial(synthetic, n_columns=5), leafwise, lightgbms()
+    yield "Wide: 500 × 2,000", 500, partial(synthetic, n_columns=2000), leafwise, lightgbms()
+
     yield "`depthwise`", 50_000, usual, {"preset": "depthwise"}, {"XGBoost": learners.xg_boost}
     short = {"n_estimators": 100, "learning_rate": 0.1}
     yield (

@@ -9,7 +9,7 @@ import numpy as np
 from app.core import auto, baselines
 from app.core.bagging import Bag, Member, loss_curve, run
 from app.core.dataset import Dataset, outputs_for
-from app.core.dtypes import Floats
+from app.core.dtypes import Floats, Ints
 from app.core.ensemble import LEAF, Ensemble
 from app.core.folds import Fold, hold_out, k_folds
 from app.core.losses import Loss, loss_for
@@ -71,8 +71,8 @@ def fit(
     )
     if not is_held:
         return result
-    held = data.take(np.concatenate([fold.held for fold in folds]))
-    scored = loss, held.y, bag.held_out_raw(), held.weight
+    held = np.concatenate([fold.held for fold in folds])
+    scored = loss, data.y[held], bag.held_out_raw(), data.weight_of(held)
     return replace(
         result,
         validation_loss=bag.validation_curve(),
@@ -118,12 +118,13 @@ def _members(plan: Plan, data: Dataset, n_seen: int, folds: list[Fold], threads:
     return [Member(settings, problems, number, each) for number, settings in enumerate(plan.members)]
 
 
-def _baselines(loss: Loss, data: Dataset, folds: list[Fold], held: Dataset, seed: int) -> dict[str, Metrics]:
+def _baselines(loss: Loss, data: Dataset, folds: list[Fold], held: Ints, seed: int) -> dict[str, Metrics]:
     raws: dict[str, list[Floats]] = {"constant": [], "linear": []}
     for fold in folds:
         raws["constant"].append(baselines.constant(data, fold, loss))
         raws["linear"].append(baselines.linear(data, fold, loss, seed))
-    return {name: score(loss, held.y, np.concatenate(parts), held.weight) for name, parts in raws.items()}
+    y, weight = data.y[held], data.weight_of(held)
+    return {name: score(loss, y, np.concatenate(parts), weight) for name, parts in raws.items()}
 
 
 def memory_needed(n_rows: int, n_columns: int, n_classes: int, params: Params) -> int:
