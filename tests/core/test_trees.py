@@ -93,13 +93,13 @@ def test_short_pairs_find_the_same_tree_even_when_a_run_fills_its_word(train, si
     np.testing.assert_allclose(fitted(X) - y.mean(), naive_tree(X, y - y.mean(), 6, 20, 0.0), atol=1e-9)
 
 
-def test_small_targets_are_learnt_beside_far_larger_ones(train):
-    random = np.random.default_rng(0)
-    X = random.integers(0, 2, (20_000, 3)).astype(float)
-    X[:, 1] = np.concatenate([np.zeros(200), np.tile([1, -1], 9900)])
-    y = np.where(X[:, 1], 1e8 * X[:, 1], X[:, 2])
+@pytest.mark.parametrize(("n_small", "offset"), [(10, 0), (200, 0), (200, 3e5)])
+def test_small_differences_are_learnt_beside_far_larger_ones(train, n_small, offset):
+    X = np.random.default_rng(0).integers(0, 2, (20_000, 3)).astype(float)
+    X[:, 1] = np.concatenate([np.zeros(n_small), np.resize([1, -1], len(X) - n_small)])
+    y = np.where(X[:, 1], 1e8 * X[:, 1], offset + X[:, 2])
     fitted = train(X, y, preset="classic", n_estimators=1, learning_rate=1.0)
-    np.testing.assert_allclose(fitted(X[:200]), y[:200], atol=1e-6)
+    np.testing.assert_allclose(fitted(X[:n_small]), y[:n_small], rtol=0, atol=1e-6)
 
 
 def test_a_direct_split_finds_the_best_set_of_levels(train):

@@ -141,9 +141,8 @@ def _find_planes(cuts: Records, n_leaves: int, scratch: _Scratch) -> int:
     n_planes = 0
     while 1 << n_planes < n_leaves:
         n_planes += 1
-    for bit in range(
-        n_planes - 1, -1, -1
-    ):  # The upper half of the leaves is a plane, and folds on the lower.
+    # The upper half of the leaves is a plane, and then folds onto the lower half.
+    for bit in range(n_planes - 1, -1, -1):
         plane, half = nobody, 1 << bit
         for leaf in range(half, n_leaves):
             plane = plane | _rows(members, leaf)
@@ -171,6 +170,5 @@ def _add_leaves(values: Floats, n_planes: int, scratch: _Scratch, total: Floats,
     else:
         for four in span(0, -(-n_rows // 4)):
             a, b, c, d = leaves[four]
-            store(
-                total, 4 * four, load(total, 4 * four, 4) + join(values[a], values[b], values[c], values[d])
-            )
+            found = join(values[a], values[b], values[c], values[d])
+            store(total, 4 * four, load(total, 4 * four, 4) + found)

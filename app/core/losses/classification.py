@@ -83,9 +83,8 @@ class Softmax(Loss):
     def derive(batch: Batch, start: int, stop: int, knob: float) -> float:
         y, weight, raw, gradient, hessian = batch
         total = 0.0
-        for first in range(
-            start, stop, 512
-        ):  # Class by class, to vectorise, over rows that stay in the cache.
+        # Class by class, to vectorise, over rows that stay in the cache.
+        for first in range(start, stop, 512):
             last = min(first + 512, stop)
             top, scale = hessian[1], hessian[0]  # Borrowed until the hessians are written.
             for i in span(first, last):

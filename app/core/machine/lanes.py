@@ -126,16 +126,13 @@ def _emit_look_up(builder: Any, table: Any, places: Any, result: Any) -> Any:
         low, high = (_shuffle(builder, pieces, pieces, range(at + quarter, at + 128, 4)) for at in (0, 128))
         quarters.append(call(builder, "llvm.x86.avx512.vpermi2var.hi.512", low.type, low, places, high))
 
-    def interleave(first: Any, second: Any, bits: int) -> Any:
-        places = [lane + side for lane in range(LOOKED_UP) for side in (0, LOOKED_UP)]
-        return builder.bitcast(
-            _shuffle(builder, first, second, places), ir.VectorType(ir.IntType(bits), LOOKED_UP)
-        )
+    def interleave(first: Any, second: Any) -> Any:
+        """Each lane of the first beside the same lane of the second, as lanes twice as wide."""
+        order = [lane + side for lane in range(LOOKED_UP) for side in (0, LOOKED_UP)]
+        wider = ir.VectorType(ir.IntType(2 * first.type.element.width), LOOKED_UP)
+        return builder.bitcast(_shuffle(builder, first, second, order), wider)
 
-    return builder.bitcast(
-        interleave(interleave(quarters[0], quarters[1], 32), interleave(quarters[2], quarters[3], 32), 64),
-        result,
-    )
+    return builder.bitcast(interleave(interleave(*quarters[:2]), interleave(*quarters[2:])), result)
 
 
 @compiled_as(_emit_look_up, lambda table, places: _LanesType(table.dtype, LOOKED_UP))

@@ -4,7 +4,7 @@ from app.core.dtypes import Record
 from app.core.machine.jit import pasted, routine, span, step
 from app.core.scales import BLOCK
 from app.core.trees.draws import draw_features
-from app.core.trees.pairs import choose_scales, count_of, loses_rows, may_be_short
+from app.core.trees.pairs import check_hessians, choose_scales, count_of
 from app.core.trees.routing import place_cut, send_free_bins
 from app.core.trees.splitting import INVALID, beats
 from app.core.trees.sweeping import list_rows
@@ -19,12 +19,10 @@ def plant(w: Workspace) -> None:
     """Start a tree: the scales of its pairs, and a root with all the drawn rows."""
     now, root = w.now[0], w.branches[0]
     share(w, MEASURE, len(w.leaf_sums))
-    for short in range(may_be_short(w), -1, -1):
-        choose_scales(w, short > 0)
-        w.counters[0] = w.counters[1] = w.counters[2] = 0
-        share(w, TOTAL, len(w.leaf_sums))
-        if not loses_rows(w):
-            break
+    choose_scales(w)
+    w.counters[0] = w.counters[1] = w.counters[2] = now["blurred"] = 0
+    share(w, TOTAL, len(w.leaf_sums))
+    check_hessians(w)
 
     now["n_branches"], now["n_queued"], now["n_todo"], now["n_free"] = 1, 0, 0, 0
     for slot in range(len(w.free_slots) - 1, -1, -1):

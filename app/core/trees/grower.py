@@ -30,6 +30,8 @@ from app.core.trees.workspace import (
     make_workspace,
 )
 
+_SHORT_ROWS = 10_000  # With fewer, short pairs gain little.
+
 
 class Tree(NamedTuple):
     """A tree without its leaf values. The next tree may overwrite these arrays."""
@@ -53,10 +55,14 @@ class _Team:
         if w.layout.presorted.size:
             _keep_drawn(w.layout.presorted, w.drawn, w.sorted_rows[0])
 
-    def grow(self, output: int, seed: int) -> Tree:
+    def grow(self, output: int, seed: int, is_short: list[bool]) -> Tree:
+        """`is_short` says for each output whether short pairs have served it so far."""
         w = self.work
-        self.crew.summon(_grow, w, 0, 0)
-        n_leaves = _grow(w, output, seed, 0)
+        self.crew.summon(_grow, w, 0, 0, False)
+        n_leaves = _grow(w, output, seed, is_short[output], 0)
+        if not n_leaves:
+            is_short[output] = False
+            return self.grow(output, seed, is_short)
         return Tree(
             w.nodes[: 2 * n_leaves - 1], w.leaf_nodes[:n_leaves], w.leaf_sums[0, :n_leaves], w.leaf_of
         )
@@ -95,6 +101,7 @@ class Grower:
             _Team(layout, batch, record, threads // n_teams, settings.n_boosters * n_teams)
             for _ in range(n_teams)
         ]
+        self._is_short = [layout.n_train > _SHORT_ROWS and not layout.presorted.size] * self._n_outputs
         self._random = np.random.default_rng(settings.random_state)
 
     @property
@@ -113,7 +120,7 @@ class Grower:
         """A tree for each output."""
         seeds = [self._seed() for _ in range(self._n_outputs)]
         if len(self._teams) == 1:
-            return map(self._teams[0].grow, range(self._n_outputs), seeds)
+            return (self._teams[0].grow(output, seed, self._is_short) for output, seed in enumerate(seeds))
         idle: SimpleQueue[_Team] = SimpleQueue()
         for team in self._teams:
             idle.put(team)
@@ -121,7 +128,7 @@ class Grower:
         def grow_one(output: int, _: int) -> Tree:
             team = idle.get()
             try:
-                return Tree._make(array.copy() for array in team.grow(output, seeds[output]))
+                return Tree._make(array.copy() for array in team.grow(output, seeds[output], self._is_short))
             finally:
                 idle.put(team)
 
@@ -146,8 +153,8 @@ def _keep_drawn(presorted: Ints, drawn: NDArray[np.uint8], kept: Ints) -> None:
 
 
 @kernel
-def _grow(w: Workspace, output: int, seed: int, seat: int) -> int:
-    """Seat 0 grows the tree and returns its number of leaves. Other seats help until dismissed."""
+def _grow(w: Workspace, output: int, seed: int, short: bool, seat: int) -> int:
+    """Seat 0 grows the tree, and returns its number of leaves or 0 if it was blurred. Other seats help."""
     if seat:
         ticket = crew.await_ticket(w.board, 0)
         while ticket:
@@ -155,12 +162,14 @@ def _grow(w: Workspace, output: int, seed: int, seat: int) -> int:
             ticket = crew.await_ticket(w.board, ticket)
         return 0
 
-    w.now[0]["output"], w.now[0]["seed"] = output, seed
+    w.now[0]["output"], w.now[0]["seed"], w.now[0]["short"] = output, seed, short
     plant(w)
     if w.rules[0]["growth"] == SYMMETRIC:
         grow_symmetric(w)
     else:
         grow_by_priority(w)
+    if short and w.now[0]["blurred"]:
+        return 0
 
     has_others = w.rules[0]["n_drawn"] < w.layout.n_rows  # Only these can be in a split's free bins.
     w.now[0]["stale"] = weigh_branches(w, True) and has_others

@@ -4,7 +4,7 @@ from app.core.dtypes import Record
 from app.core.machine.jit import pasted, step
 from app.core.trees.branching import add_todo, divide, release_slot, search
 from app.core.trees.layout import STRIDE
-from app.core.trees.pairs import pair_maker, pair_of
+from app.core.trees.pairs import check_gain, pair_maker, pair_of
 from app.core.trees.routing import row_goes_left
 from app.core.trees.search import turn_of
 from app.core.trees.splitting import gain_of, has_room, judge_of, pair_at
@@ -30,8 +30,9 @@ def grow_by_priority(w: Workspace) -> None:
                 release_slot(w, branch)
         if not now["n_queued"] or now["n_branches"] // 2 + 1 == w.rules[0]["max_leaves"]:
             return
-        newest = now["n_branches"]
-        divide(w, _pop(w))
+        newest, chosen = now["n_branches"], _pop(w)
+        check_gain(w, w.branches[chosen], w.splits[chosen]["gain"])
+        divide(w, chosen)
 
 
 @step
@@ -70,6 +71,7 @@ def grow_symmetric(w: Workspace) -> None:
         search(w)
         if w.found[0, 0]["gain"] < 0:
             return
+        check_gain(w, w.branches[0], w.found[0, 0]["gain"])
         group = NONE
         for index in range(w.now[0]["n_branches"]):
             branch = w.branches[index]

@@ -4,8 +4,9 @@ A row's *pair* is two int64: its gradient, and its hessian shifted above a count
 exact, so subtracting histograms never drifts, and any division of the work among threads gives the same
 bits. Pairs are not stored: making one costs little beside the histogram's stores.
 
-On a large table, pairs are *short* unless too many rows would round to nothing: 15 bits each, measured from
-the largest. A run of them then sums in one word, and a histogram of such words is half the size.
+On a large table, pairs start out *short*: 15 bits each, measured from the largest. A run of them sums in one
+word, and a histogram of such words is half the size. As soon as they blur something that a tree needs, that
+tree is grown again with long pairs, and so are its output's later ones.
 """
 
 from typing import NamedTuple
@@ -17,15 +18,14 @@ from app.core.machine.elementary import nearest
 from app.core.machine.intrinsics import fetch_add, from_bits, prefetch, tally, to_bits
 from app.core.machine.jit import span, step
 from app.core.machine.lanes import join, store
-from app.core.trees.layout import is_presorted
 from app.core.trees.workspace import Workspace
 
 _SUM_BITS = 50  # So that every sum is exact as a float too.
 _SHORT_BITS = 15
 RUN_BITS = 11  # A run has fewer than 2 to this power rows.
 _LOW_BITS = _SHORT_BITS + 2 * RUN_BITS  # In a word, a run's hessian and count lie under its gradient.
-_SHORT_ROWS = 10_000  # With fewer there is little to gain.
-_FAINT, _FAINT_SHARE = 2, 1 / 256  # Short pairs will not do if more of the rows come to fewer units.
+_FAINT_SHARE = 1 / 256  # Of the rows. More with a hessian of one unit would mislead the limits on a leaf.
+_BLUR = 1024  # Squared units. Rounding alone gives a split's gain a few, and real differences millions.
 
 
 class PairMaker(NamedTuple):
@@ -103,14 +103,8 @@ def _scale(total: float, bits: int, most: int) -> float:
 
 
 @step
-def may_be_short(w: Workspace) -> bool:
-    """Before `total_part` has counted the faint rows."""
-    return w.layout.n_train > _SHORT_ROWS and not is_presorted(w.layout)
-
-
-@step
-def choose_scales(w: Workspace, short: bool) -> None:
-    """After `measure_part`: use all the bits that a sum over every row leaves room for, or `short` ones."""
+def choose_scales(w: Workspace) -> None:
+    """After `measure_part`: use all the bits that a sum over every row leaves room for, or short ones."""
     now, rules = w.now[0], w.rules[0]
     size = weight = steepest = heaviest = 0.0
     for sums in w.leaf_sums:
@@ -118,10 +112,10 @@ def choose_scales(w: Workspace, short: bool) -> None:
         steepest, heaviest = max(steepest, sums[0, 2]), max(heaviest, sums[0, 3])
     by_gradient = _scale(size, _SUM_BITS, 900)
     by_curvature = _scale(weight, min(_SUM_BITS, 61 - now["count_bits"]), 200)
-    if short:
+    if now["short"]:
         by_gradient = min(by_gradient, _scale(steepest, _SHORT_BITS, 900))
         by_curvature = min(by_curvature, _scale(heaviest, _SHORT_BITS, 200))
-    now["short"], now["gradient_scale"], now["hessian_scale"] = short, by_gradient, by_curvature
+    now["gradient_scale"], now["hessian_scale"] = by_gradient, by_curvature
     by_hessian = now["hessian_scale"] / (rules["damping"] if rules["newton"] else 1.0)
     now["min_hessian"], now["l2"] = rules["min_hessian"] * by_hessian, rules["l2"] * by_hessian
     now["l1"] = rules["l1"] * by_gradient
@@ -138,19 +132,26 @@ def real_gain(gain: float, now: Record) -> float:
 
 @step
 def total_part(w: Workspace, part: int) -> None:
-    """Add to the counters the pairs of the part's drawn rows, and its number of faint rows."""
+    """Add to the counters the pairs of the part's drawn rows, and its number of faint hessians."""
     maker, drawn = pair_maker(w), w.drawn
     total_g = total_h = n_faint = 0
     for i in span(w.part_starts[part], min(w.part_starts[part + 1], w.layout.n_train)):
         g, h = pair_of(maker, i)
         total_g, total_h = total_g + (g if drawn[i] else 0), total_h + (h if drawn[i] else 0)
-        n_faint += (abs(g) < _FAINT) & (maker.gradient[i] != 0) | (h < _FAINT << maker.count_bits)
+        n_faint += h < 2 << maker.count_bits
     fetch_add(w.counters, 0, total_g)
     fetch_add(w.counters, 1, total_h)
     fetch_add(w.counters, 2, n_faint)
 
 
 @step
-def loses_rows(w: Workspace) -> bool:
+def check_hessians(w: Workspace) -> None:
     """After `total_part`."""
-    return bool(w.counters[2] > _FAINT_SHARE * w.layout.n_train)
+    w.now[0]["blurred"] |= w.counters[2] > _FAINT_SHARE * w.layout.n_train
+
+
+@step
+def check_gain(w: Workspace, branch: Record, gain: float) -> None:
+    """Note if rounding could have chosen the split that a branch is about to take."""
+    bits = w.now[0]["count_bits"]
+    w.now[0]["blurred"] |= gain * (branch["hessian"] >> bits) < _BLUR * count_of(branch["hessian"], bits)

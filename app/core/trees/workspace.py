@@ -49,7 +49,7 @@ RULES = _record(
 # The tree in progress. Sums are real ones times a scale, and `l2` and its like are scaled to match.
 # A branch needs `least_kept` rows to take a slot. `leaves` is `stale` if a split changed after its sweep.
 NOW = _record(
-    "output seed short count_bits widest least_kept "
+    "output seed short blurred count_bits widest least_kept "
     "n_branches n_queued n_free n_todo entry n_shares dividing stale",
     "gradient_scale hessian_scale min_hessian l2 l1 min_gain gain_unit",
 )
