@@ -14,12 +14,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.core.dtypes import Bytes, Floats, Matrix, Record, Records, starts_of
-from app.core.machine.intrinsics import prefetch, to_bits
+from app.core.machine.intrinsics import prefetch, shift_down, to_bits
 from app.core.machine.jit import kernel, span, step
 from app.core.machine.lanes import join, store
 
 PAGE = 254
 BLOCK = 512  # Rows that are binned together.
+_TOGETHER, _STRIP = 4, 64  # Columns and rows that are copied at a time, as neighbours share cache lines.
 _FEW_EDGES = 12  # Comparing with each of them vectorises, and beats the grid.
 
 # Level codes are binned by fixed edges: bin 1 is an unseen level, code c is in bin c + 2, and bin 31 takes
@@ -62,7 +63,7 @@ class Scales(NamedTuple):
 
     def fill(self, X: Matrix, start: int, stop: int, bins: Bytes) -> None:
         """Write the bins of rows start to stop into `bins` (blocks, bytes, rows)."""
-        _fill(self, X, start, stop, bins, np.empty(BLOCK), np.empty(BLOCK, np.uint32))
+        _fill(self, X, start, stop, bins, np.empty((_TOGETHER, BLOCK)), np.empty(BLOCK, np.uint32))
 
 
 def _pages(n_edges: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -72,8 +73,9 @@ def _pages(n_edges: NDArray[np.int64]) -> NDArray[np.int64]:
 @step
 def _key(x: float, low: float, high: float, centre: float, width: float) -> int:
     """An integer that never falls as x rises."""
-    offset = (high if x > high else x if x > low else low) - centre
-    size = (to_bits(abs(offset) + width) - to_bits(width)) >> 2
+    raised = x if x > low else low
+    offset = (raised if raised < high else high) - centre
+    size = shift_down(to_bits(abs(offset) + width) - to_bits(width), 2)
     return size if offset > 0 else -size
 
 
@@ -125,7 +127,7 @@ def _rank(scales: Scales, s: Record, values: Floats, ranks: NDArray[np.uint32]) 
                 ranks[i] += edge < values[i]
         return
     for i in span(0, len(values)):
-        ranks[i] = (_key(values[i], low, high, centre, width) - origin) >> shift
+        ranks[i] = shift_down(_key(values[i], low, high, centre, width) - origin, shift)
     reach = s["reach"]
     for i in span(0, len(values)):
         rank = cells[ranks[i]]
@@ -148,6 +150,15 @@ def _copy_column(cells: Floats, start: int, stride: int, values: Floats) -> None
         values[i], at = cells[at], at + by
 
 
+@step
+def _copy_columns(X: Matrix, scales: Records, first: int, n_rows: int, buffer: Floats) -> None:
+    cells, row_step, column_step = X
+    for strip in range(0, n_rows, _STRIP):
+        for place in range(len(scales)):
+            start = (first + strip) * row_step + scales[place]["column"] * column_step
+            _copy_column(cells, start, row_step, buffer[place, strip : min(strip + _STRIP, n_rows)])
+
+
 @kernel
 def _fill(
     scales: Scales,
@@ -160,11 +171,12 @@ def _fill(
 ) -> None:
     cells, row_step, column_step = X
     for first in range(start, stop, BLOCK):
-        values = buffer[: min(BLOCK, stop - first)]
+        n_rows = min(BLOCK, stop - first)
         block, offset = divmod(first, bins.shape[2])
         for index in range(len(scales.scales)):
-            s = scales.scales[index]
-            _copy_column(cells, first * row_step + s["column"] * column_step, row_step, values)
+            s, values = scales.scales[index], buffer[index % _TOGETHER, :n_rows]
+            if index % _TOGETHER == 0:
+                _copy_columns(X, scales.scales[index : index + _TOGETHER], first, n_rows, buffer)
             if column_step == 1:  # The processor does not foresee the next block when reading by columns.
                 share = BLOCK * row_step // len(scales.scales)
                 for ahead in range(0, share * (row_step <= 4 * len(scales.scales)), 8):

@@ -83,14 +83,43 @@ def test_a_tree_is_the_one_that_a_naive_search_finds(train, seed, form, max_leav
     )
 
 
-@pytest.mark.parametrize("sign", [1, -1])
-def test_short_pairs_find_the_same_tree_even_when_a_run_fills_its_word(train, sign):
+@pytest.mark.parametrize("l2", [0.0, 0.3, 1e4])
+def test_the_best_of_many_close_rivals_is_never_ruled_out(train, l2):
     random = np.random.default_rng(0)
-    X = random.integers(0, 6, (2047 * 6, 9)).astype(float)
+    x = random.normal(size=200)
+    X, y = x[:, None] + random.normal(size=(200, 12)) / 50, np.sin(2 * x) + random.normal(size=200) / 9
+    X[::9] = np.nan
+    params = {
+        "n_estimators": 1,
+        "learning_rate": 1.0,
+        "max_leaves": 5,
+        "min_samples_leaf": 5,
+        "reg_lambda": l2,
+    }
+    fitted = train(X, y, preset="leafwise", **params)
+    np.testing.assert_allclose(fitted(X) - y.mean(), naive_tree(X, y - y.mean(), 5, 5, l2), atol=1e-9)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("n_before", [255, 256])
+def test_short_pairs_find_the_same_tree_even_when_a_run_fills_its_word(train, sign, n_before):
+    random = np.random.default_rng(0)
+    X = random.integers(0, 6, (1792 * 6, 9)).astype(float)
     X[:, 0] = np.arange(len(X)) >= len(X) // 2
-    y = sign * np.where(X[:, 0], 0.99, -0.99) + (X[:, 1] * X[:, 8] + random.random(len(X))) / 4000
+    X[:, 2] = np.where(np.arange(len(X)) < 2 * 1792, np.arange(len(X)) % 50, 0)
+    X[1792 - n_before : 2 * 1792, 2] = 50  # Some rows of one run, and all of the next.
+    y = sign * np.where(X[:, 0], 0.98, -0.98) + (X[:, 1] * X[:, 8] + X[:, 2] + random.random(len(X))) / 4000
     fitted = train(X, y, preset="leafwise", n_estimators=1, learning_rate=1.0, max_leaves=6)
     np.testing.assert_allclose(fitted(X) - y.mean(), naive_tree(X, y - y.mean(), 6, 20, 0.0), atol=1e-9)
+
+
+def test_a_gradient_just_under_a_power_of_two_keeps_its_sign(train):
+    x = np.arange(12_000) % 2
+    y = np.where(x, 1, -1) * (1 - 1e-9)
+    X = np.column_stack([x, np.random.default_rng(0).integers(0, 2, len(x)) * x])
+    assert train(X, y, preset="leafwise", n_estimators=1, learning_rate=1.0, max_leaves=2)(
+        X
+    ) == pytest.approx(y)
 
 
 @pytest.mark.parametrize(("n_small", "offset"), [(10, 0), (200, 0), (200, 3e5)])

@@ -10,37 +10,23 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from app.core.dtypes import Bytes, Floats, Ints, Records, Words, aligned
+from app.core.dtypes import Bytes, Floats, Ints, Records, aligned
 from app.core.ensemble import Ensemble
-from app.core.inference.questions import SET_ROWS, Questions, ask
+from app.core.inference.questions import SET_BYTES, SET_ROWS, Questions, ask
 from app.core.inference.translation import MAX_LEAVES, Code, most_leaves, translate
 from app.core.machine.jit import kernel, span, step
-from app.core.machine.lanes import (
-    CAN_LOOK_UP,
-    LOOKED_UP,
-    TABLE,
-    WORD,
-    Lanes,
-    join,
-    load,
-    look_up,
-    store,
-    unpack,
-    where,
-)
+from app.core.machine.lanes import CAN_LOOK_UP, LOOKED_UP, TABLE, Lanes, join, load, look_up, store, where
 
 _MAX_TABLE_WORDS = 2**25
-_SET = SET_ROWS // WORD  # Words in a set of rows.
 _MAX_PLANES = MAX_LEAVES.bit_length()
 
 
 class _Scratch(NamedTuple):
-    answers: Words  # For each question, the rows that go right.
-    members: Words  # For each leaf, its rows.
-    planes: Words
-    leaves: NDArray[np.uint16]  # For each row, in fours.
+    answers: Bytes  # For each question, the rows that go right.
+    members: Bytes  # For each leaf, its rows.
+    planes: Bytes
+    leaves: Bytes  # The low bytes of the rows' leaves, in fours, and then the high bytes.
     sums: Floats  # (outputs, SET_ROWS)
 
 
@@ -71,12 +57,12 @@ class Program:
 
     def _scratch(self, raw: Floats) -> _Scratch:
         n_answers = len(self.questions.distinct)
-        sets = aligned((_MAX_PLANES + n_answers + self._most_leaves, _SET), np.uint64, np.empty)
+        sets = aligned((_MAX_PLANES + n_answers + self._most_leaves, SET_BYTES), np.uint8, np.empty)
         return _Scratch(
             planes=sets[:_MAX_PLANES],
             answers=sets[_MAX_PLANES : _MAX_PLANES + n_answers],
             members=sets[_MAX_PLANES + n_answers :],
-            leaves=aligned((SET_ROWS // 4, 4), np.uint16),
+            leaves=aligned((2, SET_ROWS // 4, 4), np.uint8),
             sums=aligned((raw.shape[1], SET_ROWS), np.float64),
         )
 
@@ -97,7 +83,7 @@ def _run(
     for block in range(len(bins)):
         rows = raw[block * SET_ROWS : (block + 1) * SET_ROWS]
         for question in asked:
-            ask(questions[question], bins[block], -(-len(rows) // WORD), scratch.answers[question])
+            _keep(scratch.answers, question, ask(questions[question], bins[block], len(rows)))
         for output in range(len(sums)):
             for i in span(0, len(rows)):
                 sums[output, i] = rows[i, output]
@@ -112,13 +98,13 @@ def _run(
 
 
 @step
-def _rows(sets: Words, index: int) -> Lanes:
-    return load(sets, index * _SET, _SET)
+def _rows(sets: Bytes, index: int) -> Lanes:
+    return load(sets, index * SET_BYTES, SET_BYTES)
 
 
 @step
-def _keep(sets: Words, index: int, rows: Lanes) -> None:
-    store(sets, index * _SET, rows)
+def _keep(sets: Bytes, index: int, rows: Lanes) -> None:
+    store(sets, index * SET_BYTES, rows)
 
 
 @step
@@ -130,8 +116,8 @@ def _find_planes(cuts: Records, n_leaves: int, scratch: _Scratch) -> int:
             _keep(planes, bit, _rows(answers, cut["question"]))
         return len(cuts)
 
-    nobody = _rows(members, 0) & np.uint64(0)
-    _keep(members, 0, nobody | ~np.uint64(0))
+    nobody = _rows(members, 0) & np.uint8(0)
+    _keep(members, 0, nobody | np.uint8(255))
     for number, cut in enumerate(cuts):
         here = _rows(members, cut["leaf"])
         moved = here & _rows(answers, cut["question"])
@@ -153,22 +139,33 @@ def _find_planes(cuts: Records, n_leaves: int, scratch: _Scratch) -> int:
 
 
 @step
-def _add_leaves(values: Floats, n_planes: int, scratch: _Scratch, total: Floats, n_rows: int) -> None:
-    leaves = scratch.leaves
-    for word in span(0, -(-n_rows // WORD)):
-        numbers = load(leaves, 0, WORD) & np.uint16(0)
-        for bit in range(_MAX_PLANES):  # A fixed count unrolls.
-            if bit == n_planes:
+def _number_rows(planes: Bytes, n_planes: int, n_rows: int, numbers: Bytes) -> None:
+    """Read up to eight planes as the bits of a number for each row."""
+    for bit in span(0, -(-n_rows // SET_BYTES)):
+        lanes = _rows(planes, 0) & np.uint8(0)
+        for plane in range(8):  # A fixed count unrolls.
+            if plane == n_planes:
                 break
-            numbers = where(unpack(scratch.planes[bit, word]), numbers + np.uint16(1 << bit), numbers)
-        store(leaves, word * WORD, numbers)
+            is_in = _rows(planes, plane) & np.uint8(1 << bit) == np.uint8(1 << bit)
+            lanes = where(is_in, lanes + np.uint8(1 << plane), lanes)
+        store(numbers, bit * SET_BYTES, lanes)
 
+
+@step
+def _add_leaves(values: Floats, n_planes: int, scratch: _Scratch, total: Floats, n_rows: int) -> None:
+    low, high = scratch.leaves[0], scratch.leaves[1]
+    _number_rows(scratch.planes, n_planes, n_rows, low)
     if CAN_LOOK_UP and len(values) <= TABLE:
         table = load(values, 0, TABLE)
         for at in range(0, n_rows, LOOKED_UP):
-            store(total, at, load(total, at, LOOKED_UP) + look_up(table, load(leaves, at, LOOKED_UP)))
+            store(total, at, load(total, at, LOOKED_UP) + look_up(table, load(low, at, LOOKED_UP)))
+    elif n_planes <= 8:
+        for sixteen in span(0, -(-n_rows // 16)):
+            for four in range(4):  # A fixed count unrolls.
+                at = 16 * sixteen + 4 * four
+                a, b, c, d = low[np.uint64(at >> 2)]
+                store(total, at, load(total, at, 4) + join(values[a], values[b], values[c], values[d]))
     else:
-        for four in span(0, -(-n_rows // 4)):
-            a, b, c, d = leaves[four]
-            found = join(values[a], values[b], values[c], values[d])
-            store(total, 4 * four, load(total, 4 * four, 4) + found)
+        _number_rows(scratch.planes[8:], n_planes - 8, n_rows, high)
+        for i in span(0, n_rows):
+            total[i] += values[np.uint16(high.flat[i] << 8 | low.flat[i])]

@@ -6,14 +6,15 @@ levels are answered ahead, eight to a byte, by a table from a column's level to 
 
 import numpy as np
 
-from app.core.dtypes import Bytes, Flags, Ints, Matrix, Record, Records, Words, aligned, starts_of
+from app.core.dtypes import Bytes, Flags, Ints, Matrix, Record, Records, aligned, starts_of
 from app.core.ensemble import LEAF, NUMERIC, Ensemble, Nodes
 from app.core.inference.walking import Trees, goes_left, trees_of
 from app.core.machine.jit import kernel, span, step
-from app.core.machine.lanes import WORD, load, pack
+from app.core.machine.lanes import Lanes, load, where
 from app.core.scales import BLOCK, PAGE, Scales
 
 SET_ROWS = 2 * BLOCK  # Rows that are predicted together. With fewer, each cut waits for the one before it.
+SET_BYTES = SET_ROWS // 8  # In a set of rows, bit b of byte i stands for row b × SET_BYTES + i.
 
 # A row goes right if its byte, plus `turn` and cut down to `bits`, is above `limit`.
 _QUESTION = np.dtype([("limit", "u1"), ("turn", "u1"), ("bits", "u1"), ("unused", "u1"), ("byte", "u4")])
@@ -73,18 +74,16 @@ class Questions:
 
 
 @step
-def ask(question: Record, bins: Bytes, n_words: int, right: Words) -> None:
-    """Set a bit in `right` for each row of a block that goes right."""
-    start, turn, bits, limit = (
-        question["byte"] * SET_ROWS,
-        question["turn"],
-        question["bits"],
-        question["limit"],
-    )
-    for word in range(SET_ROWS // WORD):  # A fixed count unrolls.
-        if word == n_words:
+def ask(question: Record, bins: Bytes, n_rows: int) -> Lanes:
+    """The set of a block's rows that go right."""
+    turn, bits, limit = question["turn"], question["bits"], question["limit"]
+    start, right = question["byte"] * SET_ROWS, load(bins, 0, SET_BYTES) & np.uint8(0)
+    for bit in range(8):  # A fixed count unrolls.
+        goes_right = (load(bins, start + bit * SET_BYTES, SET_BYTES) + turn) & bits > limit
+        right = where(goes_right, right + np.uint8(1 << bit), right)
+        if (bit + 1) * SET_BYTES >= n_rows:
             break
-        right[word] = pack((load(bins, start + word * WORD, WORD) + turn) & bits > limit)
+    return right
 
 
 def _by_feature(nodes: Nodes, chosen: Flags) -> dict[int, Ints]:

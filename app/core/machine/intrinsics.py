@@ -147,6 +147,12 @@ def yield_core() -> None:
     os.sched_yield()
 
 
+@compiled_as(ir.IRBuilder.lshr, types.int64)
+def shift_down(n: int, bits: int) -> int:
+    """n >> bits for an n that is not negative. AVX2 has only this kind of shift for 64-bit numbers."""
+    return n >> bits
+
+
 @compiled_as(lambda builder, word: builder.ctpop(word), types.int64)
 def count_ones(word: np.uint64) -> int:
     return int(word).bit_count()

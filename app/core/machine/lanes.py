@@ -1,7 +1,7 @@
 """Short arrays that live in vector registers, for work that the compiler cannot vectorise by itself.
 
-With the JIT off they are NumPy arrays. Lanes of integers take + - & | ^ == and an unsigned >, with lanes
-or a number of their own type on the right. Lanes of floats can be added.
+With the JIT off they are NumPy arrays. Lanes of integers take + - & | ^ << ==, a signed >> and an unsigned >,
+with lanes or a number of their own type on the right. Lanes of floats can be added.
 """
 
 import operator
@@ -65,6 +65,8 @@ _define(operator.sub, ir.IRBuilder.sub)
 _define(operator.and_, ir.IRBuilder.and_)
 _define(operator.or_, ir.IRBuilder.or_)
 _define(operator.xor, ir.IRBuilder.xor)
+_define(operator.lshift, ir.IRBuilder.shl)
+_define(operator.rshift, ir.IRBuilder.ashr)
 _define(operator.eq, lambda builder, a, b: builder.icmp_unsigned("==", a, b), types.boolean)
 _define(operator.gt, lambda builder, a, b: builder.icmp_unsigned(">", a, b), types.boolean)
 
@@ -101,6 +103,17 @@ def join(a: float, b: float, c: float, d: float) -> Lanes:
     return np.array([a, b, c, d])
 
 
+def _emit_interleave(builder: Any, first: Any, second: Any, result: Any) -> Any:
+    order = [lane + side for lane in range(first.type.count) for side in (0, first.type.count)]
+    return builder.bitcast(_shuffle(builder, first, second, order), result)
+
+
+@compiled_as(_emit_interleave, lambda first, _: _LanesType(first.dtype, 2 * first.count))
+def interleave(first: Lanes, second: Lanes) -> Lanes:
+    """Each lane of the first, followed by the same lane of the second."""
+    return np.column_stack([first, second]).ravel()
+
+
 @compiled_as(
     lambda b, flags, x, y, result: b.select(flags, _in_every_lane(b, x, result), y), lambda _, x, y: y
 )
@@ -114,28 +127,20 @@ def pack(flags: Lanes) -> np.uint64:
     return np.uint64(np.packbits(flags, bitorder="little").view("<u8")[0])
 
 
-@compiled_as(lambda b, word, result: b.bitcast(word, result), lambda _: _LanesType(types.boolean, WORD))
-def unpack(word: np.uint64) -> Lanes:
-    return np.array([int(word) >> bit & 1 for bit in range(WORD)], np.bool_)
-
-
 def _emit_look_up(builder: Any, table: Any, places: Any, result: Any) -> Any:
     """One instruction picks 32 pieces of 16 bits out of 64. So look up each quarter of the floats."""
     pieces, quarters = builder.bitcast(table, ir.VectorType(_I16, 4 * TABLE)), []
+    places = builder.zext(places, ir.VectorType(_I16, LOOKED_UP))
     for quarter in range(4):
         low, high = (_shuffle(builder, pieces, pieces, range(at + quarter, at + 128, 4)) for at in (0, 128))
         quarters.append(call(builder, "llvm.x86.avx512.vpermi2var.hi.512", low.type, low, places, high))
 
-    def interleave(first: Any, second: Any) -> Any:
-        """Each lane of the first beside the same lane of the second, as lanes twice as wide."""
-        order = [lane + side for lane in range(LOOKED_UP) for side in (0, LOOKED_UP)]
-        wider = ir.VectorType(ir.IntType(2 * first.type.element.width), LOOKED_UP)
-        return builder.bitcast(_shuffle(builder, first, second, order), wider)
-
-    return builder.bitcast(interleave(interleave(*quarters[:2]), interleave(*quarters[2:])), result)
+    halves = ir.VectorType(_I32, LOOKED_UP)
+    low, high = (_emit_interleave(builder, quarters[at], quarters[at + 1], halves) for at in (0, 2))
+    return _emit_interleave(builder, low, high, result)
 
 
 @compiled_as(_emit_look_up, lambda table, places: _LanesType(table.dtype, LOOKED_UP))
 def look_up(table: Lanes, places: Lanes) -> Lanes:
-    """Of TABLE float64s, those at LOOKED_UP uint16 places. Only for a machine that CAN_LOOK_UP."""
+    """Of TABLE float64s, those at LOOKED_UP uint8 places. Only for a machine that CAN_LOOK_UP."""
     return table[places]

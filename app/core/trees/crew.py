@@ -17,7 +17,7 @@ from app.core.machine.threads import POOL
 
 # The board's cells, each on a cache line of its own.
 _LINE = 8
-_TICKET, _FINISHED, _DISMISSED, _CLAIMS = (cell * _LINE for cell in range(4))
+_SERIAL, _TICKET, _FINISHED, _DISMISSED, _CLAIMS = (cell * _LINE for cell in range(5))
 # A ticket holds a serial number, the number of tasks and the job. As one word it is never read half-changed.
 _JOB_BITS, _TASK_BITS = 4, 16
 _SPINS = 20_000
@@ -43,9 +43,10 @@ class Crew:
 @step
 def post(board: Ints, job: int, n_tasks: int) -> int:
     board[_FINISHED] = 0
-    serial = (board[_TICKET] >> (_JOB_BITS + _TASK_BITS)) + 1
-    ticket: int = (serial << _TASK_BITS | n_tasks) << _JOB_BITS | job
-    fetch_max(board, _TICKET, ticket)
+    board[_SERIAL] += 1
+    ticket: int = (board[_SERIAL] << _TASK_BITS | n_tasks) << _JOB_BITS | job
+    if n_tasks > 1:  # The leader keeps a lone task, and with it the memory in its cache.
+        fetch_max(board, _TICKET, ticket)
     return ticket
 
 

@@ -9,14 +9,26 @@ from numpy.typing import NDArray
 from app.core.dtypes import Ints, Pairs, Record, Records, Rows
 from app.core.machine.intrinsics import accumulate_pairs, add_pair, prefetch
 from app.core.machine.jit import routine, span, step
-from app.core.machine.lanes import load, store
+from app.core.machine.lanes import interleave, load, store
 from app.core.trees.layout import SPARSE_RUN, STRIDE, Layout
-from app.core.trees.pairs import RUN_BITS, PairMaker, pair_in, pair_maker, pair_of, prefetch_pair, word_of
+from app.core.trees.pairs import (
+    RUN_BITS,
+    PairMaker,
+    count_of,
+    pair_maker,
+    pair_of,
+    pairs_in,
+    prefetch_pair,
+    word_of,
+)
 from app.core.trees.workspace import Workspace
 
 _AHEAD = 80  # Rows between asking for a row's memory and using it.
 _LINE = 8  # Words. Going by whole lines saves the odd ends, which cost most when a feature has few bins.
-_FEW_ROWS = 500  # Fewer do not repay the widening of a run's sums.
+# A word counts under 2 ** RUN_BITS rows. So after a run, a feature with a bin of _CROWDED rows is widened.
+_CROWDED = 256
+_RUN = 2**RUN_BITS - _CROWDED
+_FEW_ROWS = 500  # Fewer do not repay the widening of one-word sums.
 
 
 @routine
@@ -31,26 +43,29 @@ def build(w: Workspace, block: int, rows: Rows, histogram: Pairs, seat: int) -> 
     if block >= len(layout.dense):
         _add_sparse(layout.sparse_starts[block - len(layout.dense)], layout.sparse_cells, rows, maker, cells)
     elif not w.now[0]["short"] or len(rows) < _FEW_ROWS:
-        _add_dense(layout.dense[block], len(features), rows, (0, len(rows)), maker, cells, False)
+        _add_dense(w, block, rows, (0, len(rows)), cells, False)
     else:
-        n_runs = -(-len(rows) // (2**RUN_BITS - 1))
+        n_runs = -(-len(rows) // _RUN)
         for number in range(n_runs):
             run = len(rows) * number // n_runs, len(rows) * (number + 1) // n_runs
-            _add_dense(layout.dense[block], len(features), rows, run, maker, run_sums, True)
-            _widen(features, run_sums, maker.count_bits, histogram[layout.block_starts[block] * STRIDE :])
+            _add_dense(w, block, rows, run, run_sums, True)
+            _widen(features, run_sums, maker.count_bits, cells, number == n_runs - 1)
 
 
 @step
-def _add_dense(
-    words: Ints, width: int, rows: Rows, run: tuple[int, int], maker: PairMaker, cells: Ints, short: bool
-) -> None:
+def _add_dense(w: Workspace, block: int, rows: Rows, run: tuple[int, int], cells: Ints, short: bool) -> None:
     """Add a run of `rows` to cells of two words each, or of one if they are `short`."""
+    words, width = w.layout.dense[block], w.layout.block_starts[block + 1] - w.layout.block_starts[block]
+    maker, kept = pair_maker(w), w.short_pairs
     for i in span(run[0], run[1]):
         later = rows[min(i + np.uint64(_AHEAD), np.uint64(len(rows) - 1))]
         prefetch(words, later * words.shape[1])
-        prefetch_pair(maker, later)
+        if short:
+            prefetch(kept, later)
+        else:
+            prefetch_pair(maker, later)
         row = rows[i]
-        pair = (word_of(maker, row), 0) if short else pair_of(maker, row)
+        pair = (word_of(int(kept[row])), 0) if short else pair_of(maker, row)
         for word in range(4):  # Fixed counts unroll, and the tests on `width` are always predicted.
             if 8 * word + 8 <= width:
                 _add_word(cells, short, word, words[row, word], 8, pair)
@@ -73,14 +88,25 @@ def _add_word(cells: Ints, short: bool, word: int, bins: int, count: int, pair: 
 
 
 @step
-def _widen(features: Records, run_sums: Ints, count_bits: int, cells: Pairs) -> None:
-    """Move a run's sums into the histogram."""
+def _widen(features: Records, run_sums: Ints, count_bits: int, cells: Ints, is_last: bool) -> None:
+    """Move the one-word sums into the histogram, unless they can take another run."""
     for place in range(len(features)):
-        for i in span(place * STRIDE, place * STRIDE + features[place]["n_bins"]):
-            gradient, hessian = pair_in(run_sums[i], count_bits)
-            cells[i]["gradient"] += gradient
-            cells[i]["hessian"] += hessian
-            run_sums[i] = 0
+        start, stop = place * STRIDE, place * STRIDE + features[place]["n_bins"]
+        if not is_last and _has_room(run_sums[start:stop]):
+            continue
+        for at in range(start, stop, 4):
+            words = load(run_sums, at, 4)
+            gradients, hessians = pairs_in(words, count_bits)
+            store(cells, 2 * at, load(cells, 2 * at, 8) + interleave(gradients, hessians))
+            store(run_sums, at, words & 0)
+
+
+@step
+def _has_room(words: Ints) -> bool:
+    bits = 0
+    for i in span(0, len(words)):
+        bits |= words[i]
+    return count_of(bits, RUN_BITS) < _CROWDED
 
 
 @step
@@ -107,8 +133,7 @@ def accumulate(layout: Layout, feature: int, branch: Record, histogram: Pairs) -
     gradient, hessian = branch["gradient"] - last["gradient"], branch["hessian"] - last["hessian"]
     if hessian:  # The rows that a sparse block does not list are in the common bin.
         for cell in span(first + layout.features[feature]["common"], stop):
-            histogram[cell]["gradient"] += gradient
-            histogram[cell]["hessian"] += hessian
+            add_pair(histogram, cell, gradient, hessian)
 
 
 @step

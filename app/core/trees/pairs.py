@@ -2,11 +2,11 @@
 
 A row's *pair* is two int64: its gradient, and its hessian shifted above a count of 1. Integer sums are
 exact, so subtracting histograms never drifts, and any division of the work among threads gives the same
-bits. Pairs are not stored: making one costs little beside the histogram's stores.
+bits. Long pairs are not stored: making one costs little beside the histogram's stores.
 
-On a large table, pairs start out *short*: 15 bits each, measured from the largest. A run of them sums in one
-word, and a histogram of such words is half the size. As soon as they blur something that a tree needs, that
-tree is grown again with long pairs, and so are its output's later ones.
+On a large table, pairs start out *short*: 15 bits each, measured from the largest. One is kept in four bytes,
+a run of them sums in one word, and a histogram of such words is half the size. As soon as they blur something
+that a tree needs, that tree is grown again with long pairs, and so are its output's later ones.
 """
 
 from typing import NamedTuple
@@ -15,15 +15,16 @@ import numpy as np
 
 from app.core.dtypes import Floats, Record
 from app.core.machine.elementary import nearest
-from app.core.machine.intrinsics import fetch_add, from_bits, prefetch, tally, to_bits
+from app.core.machine.intrinsics import fetch_add, from_bits, prefetch, shift_down, tally, to_bits
 from app.core.machine.jit import span, step
-from app.core.machine.lanes import join, store
+from app.core.machine.lanes import Lanes, join, store
 from app.core.trees.workspace import Workspace
 
 _SUM_BITS = 50  # So that every sum is exact as a float too.
 _SHORT_BITS = 15
-RUN_BITS = 11  # A run has fewer than 2 to this power rows.
-_LOW_BITS = _SHORT_BITS + 2 * RUN_BITS  # In a word, a run's hessian and count lie under its gradient.
+_HEADROOM = 1 + 2**-_SHORT_BITS  # Or the steepest gradient could round up to one more bit.
+RUN_BITS = 11  # A word sums fewer than 2 to this power rows.
+_LOW_BITS = _SHORT_BITS + 2 * RUN_BITS  # In a word, the hessian and the count lie under the gradient.
 _FAINT_SHARE = 1 / 256  # Of the rows. More with a hessian of one unit would mislead the limits on a leaf.
 _BLUR = 1024  # Squared units. Rounding alone gives a split's gain a few, and real differences millions.
 
@@ -45,18 +46,15 @@ def pair_of(maker: PairMaker, row: int | np.uint32) -> tuple[int, int]:
 
 
 @step
-def word_of(maker: PairMaker, row: int) -> int:
-    """A short pair in one word."""
-    gradient, hessian = pair_of(
-        PairMaker(maker.gradient, maker.curvature, maker.gradient_scale, maker.hessian_scale, RUN_BITS), row
-    )
-    return (gradient << _LOW_BITS) + hessian
+def word_of(kept: int) -> int:
+    """A kept short pair in one word."""
+    return (kept >> 16 << _LOW_BITS) + ((kept & 0xFFFF) << RUN_BITS) + 1
 
 
 @step
-def pair_in(word: int, count_bits: int) -> tuple[int, int]:
-    low = word & 2**_LOW_BITS - 1
-    return word >> _LOW_BITS, low >> RUN_BITS << (count_bits & 63) | count_of(low, RUN_BITS)
+def pairs_in(words: Lanes, count_bits: int) -> tuple[Lanes, Lanes]:
+    hessians, counts = (words & 2**_LOW_BITS - 1) >> RUN_BITS, words & 2**RUN_BITS - 1
+    return words >> _LOW_BITS, hessians << (count_bits & 63) | counts
 
 
 @step
@@ -113,7 +111,7 @@ def choose_scales(w: Workspace) -> None:
     by_gradient = _scale(size, _SUM_BITS, 900)
     by_curvature = _scale(weight, min(_SUM_BITS, 61 - now["count_bits"]), 200)
     if now["short"]:
-        by_gradient = min(by_gradient, _scale(steepest, _SHORT_BITS, 900))
+        by_gradient = min(by_gradient, _scale(steepest * _HEADROOM, _SHORT_BITS, 900))
         by_curvature = min(by_curvature, _scale(heaviest, _SHORT_BITS, 200))
     now["gradient_scale"], now["hessian_scale"] = by_gradient, by_curvature
     by_hessian = now["hessian_scale"] / (rules["damping"] if rules["newton"] else 1.0)
@@ -132,12 +130,14 @@ def real_gain(gain: float, now: Record) -> float:
 
 @step
 def total_part(w: Workspace, part: int) -> None:
-    """Add to the counters the pairs of the part's drawn rows, and its number of faint hessians."""
-    maker, drawn = pair_maker(w), w.drawn
+    """Add to the counters the pairs of the part's drawn rows, and its faint hessians. Keep short pairs."""
+    maker, drawn, kept, short = pair_maker(w), w.drawn, w.short_pairs, w.now[0]["short"]
     total_g = total_h = n_faint = 0
     for i in span(w.part_starts[part], min(w.part_starts[part + 1], w.layout.n_train)):
         g, h = pair_of(maker, i)
         total_g, total_h = total_g + (g if drawn[i] else 0), total_h + (h if drawn[i] else 0)
+        if short:
+            kept[i] = g << 16 | shift_down(h, maker.count_bits)
         n_faint += h < 2 << maker.count_bits
     fetch_add(w.counters, 0, total_g)
     fetch_add(w.counters, 1, total_h)

@@ -10,16 +10,17 @@ import numpy as np
 
 from app.core.dtypes import Floats, Ints, Pairs, Record
 from app.core.machine.elementary import as_float
-from app.core.machine.intrinsics import accumulate_pairs, from_bits, pick, to_bits
+from app.core.machine.intrinsics import accumulate_pairs, from_bits, multiply_add, pick, shift_down, to_bits
 from app.core.machine.jit import span, step
 from app.core.trees.draws import draw
 from app.core.trees.pairs import count_of
 from app.core.trees.workspace import BY_SET
 
 INVALID = -1.0
-_POSITIVE = 2**63 - 1
 ALL_BINS = 2**32 - 1
 _PLACE = 2**17 - 1  # A gain's lowest bits give way to its place, so one maximum finds both.
+_FEW_PLACES = 16  # Judging them is as quick as ruling them out.
+_SLACK = 1e4  # Squared units. With a thousandth off the bar, it covers an error of 3 units.
 
 
 class Judge(NamedTuple):
@@ -65,8 +66,7 @@ def judge_of(branch: Record, direction: int, rules: Record, now: Record) -> Judg
 @step
 def gain_of(j: Judge, gradient: int, hessian: int) -> float:
     """The gain of sending this pair left, or INVALID. Row counts are left to the caller."""
-    # The mask clears bits that are 0 already. It allows a kind of shift that AVX2 has.
-    left_g, left_h = as_float(gradient), as_float((hessian & _POSITIVE) >> j.count_bits)
+    left_g, left_h = as_float(gradient), as_float(shift_down(hessian, j.count_bits))
     right_g, right_h = float(j.gradient) - left_g, float(j.hessian >> j.count_bits) - left_h
     valid = (left_h >= j.min_hessian) & (right_h >= j.min_hessian)
     left_g, right_g = shrink(left_g, j.l1), shrink(right_g, j.l1)
@@ -108,12 +108,37 @@ def _roomy_places(j: Judge, sums: Pairs, less_h: int) -> tuple[int, int]:
 
 
 @step
-def _best_place(j: Judge, sums: Pairs, less_g: int, less_h: int, seed: int) -> tuple[float, int]:
-    """The best gain and its place, the lowest among equals. With a seed, only one place is tried."""
+def _may_reach(j: Judge, sums: Pairs, less_g: int, less_h: int, gain: float) -> bool:
+    """A quick test, without division, that rules out most features. Every rounding errs towards yes.
+
+    With λ added to each side's H, and their sum T, the two scores come to G²/T + (Gₗ - Hₗ G/T)² T / (Hₗ Hᵣ).
+    """
+    l2 = int(min(j.l2, 2.0**49))
+    total, offset = float((j.hessian >> j.count_bits) + 2 * l2), l2 - (less_h >> j.count_bits)
+    slope = j.gradient / total
+    bar = 0.999 * ((gain + j.score) * (1 - 1e-9) - j.gradient * slope) / total
+    reached = 0
+    for i in span(0, len(sums)):
+        left_h = as_float(shift_down(sums[i]["hessian"], j.count_bits) + offset)
+        excess = multiply_add(-slope, left_h, as_float(sums[i]["gradient"] - less_g))
+        reached |= ~to_bits(multiply_add(excess, excess, multiply_add(bar * left_h, left_h - total, _SLACK)))
+    return reached < 0
+
+
+@step
+def _best_place(
+    j: Judge, sums: Pairs, less_g: int, less_h: int, seed: int, rival: float
+) -> tuple[float, int]:
+    """The best gain and its place, the lowest among equals. It may be INVALID if it is below `rival`.
+
+    With a seed, only one place is tried.
+    """
     start, stop = _roomy_places(j, sums, less_h)
     if seed and start < stop:
         start += draw(seed, stop - start)
         stop = start + 1
+    if stop - start > _FEW_PLACES and not _may_reach(j, sums[start:stop], less_g, less_h, rival):
+        return INVALID, 0
     best, rank = -1, _PLACE - start
     for i in span(start, stop):
         best = max(
@@ -135,7 +160,7 @@ def try_cuts(j: Judge, feature: int, sums: Pairs, bins: Ints, seed: int, best: R
     has_missing = sums[0]["hessian"] != 0
     for missing_left in range(1 + has_missing):
         less_g, less_h = (0, 0) if missing_left else (sums[0]["gradient"], sums[0]["hessian"])
-        gain, place = _best_place(j, sums, less_g, less_h, seed)
+        gain, place = _best_place(j, sums, less_g, less_h, seed, best["gain"])
         if gain >= 0 and beats(gain, feature, best):
             above = _first_with(j, sums, _count(j, sums[place]["hessian"]) + 1)
             best["gain"], best["feature"], best["cut"] = gain, feature, bins[place]
@@ -168,7 +193,7 @@ def try_sets(
                 at -= 1
             ordered[at]["gradient"], ordered[at]["hessian"], order[at] = gradient, hessian, bins[place]
     accumulate_pairs(ordered, 1, count + 1)
-    gain, place = _best_place(j, ordered[: count + 1], 0, 0, seed)
+    gain, place = _best_place(j, ordered[: count + 1], 0, 0, seed, best["gain"])
     if gain >= 0 and beats(gain, feature, best):
         best["gain"], best["feature"], best["cut"] = gain, feature, BY_SET
         best["left_bins"], best["free_bins"] = 0, ALL_BINS ^ seen

@@ -69,6 +69,7 @@ class Workspace(NamedTuple):
 
     drawn: Bytes  # Whether each row is in this round's sample. Padded, as the layout's codes are.
     leaves: Bytes  # Each row's leaf so far, padded likewise. Empty unless the tree is swept.
+    short_pairs: NDArray[np.int32]  # For each row: the gradient in the high half, the hessian in the low.
     rows: Rows  # (sides, rows). Side 0 is the root's, and `partition` tells of the others.
     sorted_rows: Ints  # (sides, features, rows): the same sides, for presorted features.
     leaf_of: NDArray[np.int32]  # For every row. It takes over side 1 once the tree is grown.
@@ -92,7 +93,7 @@ class Workspace(NamedTuple):
     level_gains: Floats  # (features, 2, STRIDE), for symmetric trees.
 
     # Each thread's own.
-    run_sums: Ints  # A dense block's histogram of short pairs, all 0 between runs.
+    run_sums: Ints  # A dense block's histogram of short pairs, all 0 between builds.
     row_buffers: Rows  # For a left and a right child.
     row_counts: Ints  # How full they are, on a cache line of its own.
     banks: (
@@ -150,6 +151,7 @@ def make_workspace(
         part_starts=np.append(np.arange(n_parts) * layout.n_rows // n_parts // BLOCK * BLOCK, layout.n_rows),
         drawn=drawn,
         leaves=aligned((len(drawn) * swept,), np.uint8),
+        short_pairs=np.zeros(n_train, np.int32),
         rows=rows,
         sorted_rows=sorted_rows,
         leaf_of=rows[1].view(np.int32),
