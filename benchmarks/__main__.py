@@ -2,10 +2,10 @@
 
 import argparse
 import os
-import platform
 import subprocess
 import sys
 
+from app.core.machine.jit import CPU_FEATURES
 from app.core.warmup import warm_up
 from benchmarks import fitting, predicting
 from benchmarks.chart import draw
@@ -38,7 +38,7 @@ def main():
         draw(results, arguments.chart)
     for part in OTHERS:
         run(part)
-    if platform.machine() == "x86_64":
+    if "+avx512f" in CPU_FEATURES:
         for part in ("fitting", "predicting"):
             run(f"{part} --threads {max(arguments.threads)}", **AVX2)
 
