@@ -10,7 +10,7 @@ import numpy as np
 from app.core.dtypes import Rows
 from app.core.machine.intrinsics import count_ones, prefetch, trailing_zeros, without_lowest
 from app.core.machine.jit import routine, span, step
-from app.core.machine.lanes import WORD, load, pack, store, where
+from app.core.machine.lanes import WORD, Lanes, load, pack, store, where
 from app.core.trees.workspace import BY_SET, LIST_RUN, Workspace
 
 _AHEAD = 4096  # Rows between asking for a column's memory and using it.
@@ -39,18 +39,30 @@ def sweep(w: Workspace, index: int, start: int, stop: int) -> None:
     bins = w.layout.codes[w.layout.features[split["feature"]]["code"]]
     here, cut, left_bins = np.uint8(branch["leaf"]), split["cut"], split["left_bins"]
     there = np.uint8(w.branches[branch["left"] + 1]["leaf"])
-    if cut == BY_SET:
-        left = np.uint32(left_bins)  # The casts keep the arithmetic narrow, which Numba would widen.
-        for i in span(start, stop):
-            is_right = np.uint8(np.uint32(left >> np.uint32(bins[i] & 31)) & 1) == 0
-            leaves[i] = there if (leaves[i] == here) & is_right else leaves[i]
-        return
-    turn, limit = np.uint8(0 if left_bins & 1 else 255), np.uint8(cut if left_bins & 1 else cut - 1)
+    turn, limit = (
+        np.uint8(0 if left_bins & 1 else 255),
+        np.uint8(cut & 255 if left_bins & 1 else cut - 1 & 255),
+    )
     for at in range(start, stop, WORD):
         prefetch(bins, at + _AHEAD)
-        before = load(leaves, at, WORD)
-        moves = (load(bins, at, WORD) + turn > limit) & (before == here)
-        store(leaves, at, where(moves, there, before))
+        before, own = load(leaves, at, WORD), load(bins, at, WORD)
+        if cut == BY_SET:
+            store(leaves, at, where(_are_outside(own, left_bins) & (before == here), there, before))
+        else:
+            store(leaves, at, where((own + turn > limit) & (before == here), there, before))
+
+
+@step
+def _are_outside(bins: Lanes, members: int) -> Lanes:
+    """Whether each bin's bit in `members` is 0. This selects, as bytes cannot shift by different amounts."""
+    nothing = np.uint8(0)
+    byte = bins & nothing | np.uint8(members & 255)
+    for first in (8, 16, 24):
+        byte = where(bins > np.uint8(first - 1), np.uint8(members >> first & 255), byte)
+    for by in (4, 2, 1):
+        byte = where(bins & np.uint8(by) == nothing, byte, byte >> np.uint8(by))
+    is_outside: Lanes = byte & np.uint8(1) == nothing
+    return is_outside
 
 
 @routine
