@@ -1,6 +1,7 @@
 """Uvicorn's HTTP protocol, mended where it falls short. `boostd serve` uses it."""
 
-from typing import Any
+import asyncio
+from typing import Any, cast
 
 import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
@@ -20,10 +21,41 @@ class _Pieces(list[bytes]):
         return b"".join(self)
 
 
+class _Pairing:
+    """Stands in for the transport, so that an answer's head and body leave in one packet and not in two."""
+
+    def __init__(self, transport: asyncio.Transport, loop: asyncio.AbstractEventLoop) -> None:
+        self._transport, self._loop = transport, loop
+        self._held = b""
+        self.is_closing = transport.is_closing
+
+    def write(self, data: bytes) -> None:
+        """A write waits for the next one, but only until the end of this turn of the loop."""
+        if self._held:
+            head, self._held = self._held, b""
+            self._transport.writelines((head, data))
+        else:
+            self._held = data
+            self._loop.call_soon(self._flush)
+
+    def close(self) -> None:
+        self._flush()
+        self._transport.close()
+
+    def _flush(self) -> None:
+        held, self._held = self._held, b""
+        if held and not self.is_closing():
+            self._transport.write(held)
+
+
 class Protocol(HttpToolsProtocol):
     _head_bytes = 0
     _body_bytes = 0
     _counted: object = None  # The request whose body that is.
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self.transport = cast(asyncio.Transport, _Pairing(transport, self.loop))
 
     def data_received(self, data: bytes) -> None:
         self._unset_keepalive_if_required()

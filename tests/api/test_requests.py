@@ -131,6 +131,21 @@ def test_an_offer_of_http2_does_not_cost_the_body(client):
     assert response.content == answer(client, "asked")
 
 
+def test_answers_leave_whole_and_in_order_with_or_without_a_body(server, client):
+    def ask(method, *headers):
+        return "\r\n".join([f"{method} /health/live HTTP/1.1", "Host: localhost", *headers, "\r\n"]).encode()
+
+    body = client.get("/health/live").content
+    with socket.create_connection(("127.0.0.1", server.port), timeout=30) as connection:
+        connection.sendall(ask("GET"))
+        assert connection.recv(1000).endswith(body)
+        connection.sendall(ask("HEAD"))
+        assert connection.recv(1000).endswith(b"\r\n\r\n")
+        connection.sendall(ask("HEAD") + ask("GET") + ask("HEAD", "Connection: close"))
+        answers = connection.makefile("rb").read().split(b"HTTP/1.1 200 OK")[1:]
+    assert [each.partition(b"\r\n\r\n")[2] for each in answers] == [b"", body, b""]
+
+
 @pytest.mark.parametrize(
     "start", [b"nonsense", b"GET / HTTP/1.1\r\nA: " + b"a" * 2**20], ids=["junk", "long"]
 )
