@@ -73,7 +73,7 @@ def _pages(n_edges: NDArray[np.int64]) -> NDArray[np.int64]:
 @step
 def _key(x: float, low: float, high: float, centre: float, width: float) -> int:
     """An integer that never falls as x rises."""
-    raised = x if x > low else low
+    raised = x if x > low else low  # In two steps, the clamp compiles to a maximum and a minimum.
     offset = (raised if raised < high else high) - centre
     size = shift_down(to_bits(abs(offset) + width) - to_bits(width), 2)
     return size if offset > 0 else -size

@@ -117,9 +117,8 @@ def test_a_gradient_just_under_a_power_of_two_keeps_its_sign(train):
     x = np.arange(12_000) % 2
     y = np.where(x, 1, -1) * (1 - 1e-9)
     X = np.column_stack([x, np.random.default_rng(0).integers(0, 2, len(x)) * x])
-    assert train(X, y, preset="leafwise", n_estimators=1, learning_rate=1.0, max_leaves=2)(
-        X
-    ) == pytest.approx(y)
+    fitted = train(X, y, preset="leafwise", n_estimators=1, learning_rate=1.0, max_leaves=2)
+    assert fitted(X) == pytest.approx(y)
 
 
 @pytest.mark.parametrize(("n_small", "offset"), [(10, 0), (200, 0), (200, 3e5)])

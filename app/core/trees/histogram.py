@@ -4,7 +4,6 @@ Only the smaller child's rows are read. The larger child's sums are its parent's
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
 from app.core.dtypes import Ints, Pairs, Record, Records, Rows
 from app.core.machine.intrinsics import accumulate_pairs, add_pair, prefetch
@@ -34,22 +33,22 @@ _FEW_ROWS = 500  # Fewer do not repay the widening of one-word sums.
 @routine
 def build(w: Workspace, block: int, rows: Rows, histogram: Pairs, seat: int) -> None:
     """Sum some rows by bin, in one block's share of a histogram."""
-    layout, maker = w.layout, pair_maker(w)
+    layout, now = w.layout, w.now[0]
     features = layout.features[layout.block_starts[block] : layout.block_starts[block + 1]]
     cells, run_sums = histogram[layout.block_starts[block] * STRIDE :].view(np.int64), w.run_sums[seat]
     for place in range(len(features)):
         for at in range(2 * place * STRIDE, 2 * (place * STRIDE + features[place]["n_bins"]), _LINE):
             store(cells, at, load(cells, at, _LINE) & 0)
     if block >= len(layout.dense):
-        _add_sparse(layout.sparse_starts[block - len(layout.dense)], layout.sparse_cells, rows, maker, cells)
-    elif not w.now[0]["short"] or len(rows) < _FEW_ROWS:
+        _add_sparse(w, block, rows, cells)
+    elif not now["short"] or len(rows) < _FEW_ROWS:
         _add_dense(w, block, rows, (0, len(rows)), cells, False)
     else:
         n_runs = -(-len(rows) // _RUN)
         for number in range(n_runs):
             run = len(rows) * number // n_runs, len(rows) * (number + 1) // n_runs
             _add_dense(w, block, rows, run, run_sums, True)
-            _widen(features, run_sums, maker.count_bits, cells, number == n_runs - 1)
+            _widen(features, run_sums, now["count_bits"], cells, number == n_runs - 1)
 
 
 @step
@@ -92,7 +91,7 @@ def _widen(features: Records, run_sums: Ints, count_bits: int, cells: Ints, is_l
     """Move the one-word sums into the histogram, unless they can take another run."""
     for place in range(len(features)):
         start, stop = place * STRIDE, place * STRIDE + features[place]["n_bins"]
-        if not is_last and _has_room(run_sums[start:stop]):
+        if not (is_last or _is_crowded(run_sums[start:stop])):
             continue
         for at in range(start, stop, 4):
             words = load(run_sums, at, 4)
@@ -102,16 +101,18 @@ def _widen(features: Records, run_sums: Ints, count_bits: int, cells: Ints, is_l
 
 
 @step
-def _has_room(words: Ints) -> bool:
+def _is_crowded(words: Ints) -> bool:
+    """_CROWDED is a power of two, so the counts' bits together reach it only if one count does."""
     bits = 0
     for i in span(0, len(words)):
         bits |= words[i]
-    return count_of(bits, RUN_BITS) < _CROWDED
+    return count_of(bits, RUN_BITS) >= _CROWDED
 
 
 @step
-def _add_sparse(starts: Ints, listed: NDArray[np.uint16], rows: Rows, maker: PairMaker, cells: Ints) -> None:
-    last = np.uint64(len(rows) - 1)
+def _add_sparse(w: Workspace, block: int, rows: Rows, cells: Ints) -> None:
+    starts, listed = w.layout.sparse_starts[block - len(w.layout.dense)], w.layout.sparse_cells
+    maker, last = pair_maker(w), np.uint64(len(rows) - 1)
     for i in span(0, len(rows)):
         later, sooner = rows[min(i + np.uint64(_AHEAD), last)], rows[min(i + np.uint64(_AHEAD // 2), last)]
         prefetch(starts, later)

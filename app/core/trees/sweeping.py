@@ -39,17 +39,13 @@ def sweep(w: Workspace, index: int, start: int, stop: int) -> None:
     bins = w.layout.codes[w.layout.features[split["feature"]]["code"]]
     here, cut, left_bins = np.uint8(branch["leaf"]), split["cut"], split["left_bins"]
     there = np.uint8(w.branches[branch["left"] + 1]["leaf"])
-    turn, limit = (
-        np.uint8(0 if left_bins & 1 else 255),
-        np.uint8(cut & 255 if left_bins & 1 else cut - 1 & 255),
-    )
+    turn = 1 - (left_bins & 1)  # As in `bin_goes_left`.
+    limit = np.uint8((cut - turn) & 255)
     for at in range(start, stop, WORD):
         prefetch(bins, at + _AHEAD)
         before, own = load(leaves, at, WORD), load(bins, at, WORD)
-        if cut == BY_SET:
-            store(leaves, at, where(_are_outside(own, left_bins) & (before == here), there, before))
-        else:
-            store(leaves, at, where((own + turn > limit) & (before == here), there, before))
+        goes_right = _are_outside(own, left_bins) if cut == BY_SET else own - np.uint8(turn) > limit
+        store(leaves, at, where(goes_right & (before == here), there, before))
 
 
 @step
