@@ -11,6 +11,7 @@ from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from typing import Any, TypeVar
+from weakref import WeakSet
 
 from app.errors import BoostdError, WorkerLost
 from app.jobs.runner import Report
@@ -75,6 +76,11 @@ class Worker:
             self._thread.submit(self._reap)
             self._thread.shutdown(wait=False)
 
+    async def end(self) -> None:
+        """Stop, and wait until the process is gone. A killed one takes a moment to free its memory."""
+        self.stop()
+        await asyncio.to_thread(self._process.wait)
+
     def _converse(self, work: object, report: Report) -> tuple[str, Any]:
         if work is not None:
             self._channel.send(work)
@@ -93,6 +99,7 @@ class Pool:
     """The local `Runner`. It grows with demand, which its callers bound."""
 
     def __init__(self) -> None:
+        self._all: WeakSet[Worker] = WeakSet()  # A stopped one stays until its thread has reaped it.
         self._idle: list[Worker] = []
         self._starting: set[asyncio.Task[None]] = set()
         self._waiting = 0
@@ -127,8 +134,7 @@ class Pool:
         for task in self._starting:
             task.cancel()
         await asyncio.gather(*self._starting, return_exceptions=True)
-        while self._idle:
-            self._idle.pop().stop()
+        await asyncio.gather(*(worker.end() for worker in self._all))
 
     async def _acquire(self) -> Worker:
         self._waiting += 1
@@ -162,6 +168,7 @@ class Pool:
     async def _warm(self) -> None:
         try:
             worker = Worker()
+            self._all.add(worker)
             await worker.run(None)
             self.failing = False
             self._release(worker)
