@@ -60,6 +60,12 @@ def ended(client, job):
     return ok(client.get(f"/jobs/{job}"))
 
 
+def succeeded(client, job):
+    found = ended(client, job)
+    assert found["status"] == "succeeded", found["error"]
+    return found
+
+
 def version_numbers(client, model):
     return [each["version"] for each in ok(client.get(f"/models/{model}/versions"))["versions"]]
 

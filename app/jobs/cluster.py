@@ -29,6 +29,7 @@ T = TypeVar("T")
 
 POLL_SECONDS = 0.1
 CONNECT_SECONDS = 5.0
+START_ATTEMPTS = 3
 
 _LOST = "The job's Ray node or the head went away or ran out of memory. Nothing was changed; try again."
 _INSTALL = "Each node needs this release of boostd, with the same Python and Ray as the service."
@@ -148,11 +149,7 @@ def _connect(booking: Booking) -> None:
 def _supervise(booking: Booking, work: Callable[[Report], object], report: Report) -> Any:
     import ray
 
-    largest = max((cpus for cpus, _ in _node_sizes()), default=0)
-    cpus = booking.cpus or min(booking.threads, largest) or 1
-    options = {"num_cpus": cpus, "memory": booking.memory, "max_concurrency": 2}
-    fitter: Any = ray.remote(Fitter).options(**options).remote()
-    _await_node(booking, cpus, fitter.version.remote())
+    fitter = _start_fitter(booking)
     outcome = fitter.run.remote(ray.put(pickle.dumps(work, pickle.HIGHEST_PROTOCOL)))
     while True:
         done, _ = ray.wait([outcome], timeout=POLL_SECONDS)
@@ -171,6 +168,28 @@ def _node_sizes() -> list[tuple[int, int]]:
     return [(int(size.get("CPU", 0)), int(size.get("memory", 0))) for size in sizes]
 
 
+def _start_fitter(booking: Booking) -> Any:
+    """An actor that has answered. Until Ray notices that a node is lost, it goes on placing them there."""
+    import ray
+
+    for _ in range(START_ATTEMPTS):
+        largest = max((cpus for cpus, _ in _node_sizes()), default=0)
+        cpus = booking.cpus or min(booking.threads, largest) or 1
+        options = {"num_cpus": cpus, "memory": booking.memory, "max_concurrency": 2}
+        fitter: Any = ray.remote(Fitter).options(**options).remote()
+        version = fitter.version.remote()
+        _await_node(booking, cpus, version)
+        try:
+            found = ray.get(version)
+        except ray.exceptions.RayError as error:  # No table has been sent, so the text holds none of it.
+            log.warning("A job could not start on a Ray node: %s", error)
+            continue
+        if found != __version__:
+            raise WorkerLost(f"The node has boostd {found}, and the service {__version__}. {_INSTALL}")
+        return fitter
+    raise WorkerLost(f"The job could not start on a node; the service's log has the cause. {_INSTALL}")
+
+
 def _await_node(booking: Booking, cpus: int, version: Any) -> None:
     """Wait as long as it takes for a busy node, but not for one that does not exist."""
     import ray
@@ -184,9 +203,3 @@ def _await_node(booking: Booking, cpus: int, version: Any) -> None:
                 f"No node of the cluster has room for a fit, which reserves {cpus} CPUs. "
                 "Add one, or lower BOOSTD_RAY_CPUS or BOOSTD_RAY_MEMORY_BYTES."
             )
-    try:
-        found = ray.get(version)
-    except ray.exceptions.RayError:
-        raise WorkerLost(f"The job could not start on its node. {_INSTALL}") from None
-    if found != __version__:
-        raise WorkerLost(f"The node has boostd {found}, and the service {__version__}. {_INSTALL}")

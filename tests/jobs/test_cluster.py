@@ -6,6 +6,7 @@ import secrets
 import socket
 import subprocess
 import sys
+import time
 from contextlib import closing, suppress
 from pathlib import Path
 from subprocess import PIPE
@@ -15,7 +16,7 @@ import psutil
 import pytest
 
 from benchmarks.serving import ROOT, Server, free_port, until
-from tests.support import TINY, answer, ended, labelled, noise, ok, refused, start_job, training
+from tests.support import TINY, answer, ended, labelled, noise, ok, refused, start_job, succeeded, training
 
 # Without the first, Ray replaces a loopback address with the one that it would use to reach the internet.
 RAY_ENV = {
@@ -84,8 +85,7 @@ def test_the_cluster_gives_the_same_bits_as_a_local_fit(client, server):
     request = noise(subsample=0.8, max_features=0.5)
     results = []
     for each in (client, server.client):
-        job = ended(each, start_job(each, "same-bits", request))
-        assert job["status"] == "succeeded", job["error"]
+        job = succeeded(each, start_job(each, "same-bits", request))
         predicted = ok(each.post("/models/same-bits/predict_proba", json={"X": request["X"]}))
         results.append((job["progress"]["round"], job["result"]["history"], predicted["probabilities"]))
     assert results[0] == results[1]
@@ -124,7 +124,18 @@ def test_losing_the_node_leaves_the_old_model_serving(client, ray):
         waiting = start_job(client, "kept", labelled("new"))
     finally:
         ray.turn_node("up")
-    assert ended(client, waiting)["result"]["version"] == 2
+    assert succeeded(client, waiting)["result"]["version"] == 2
+
+
+def test_a_job_sent_before_ray_notices_a_lost_node_goes_to_another(client, ray):
+    ok(client.put("/models/resent", json=TINY), 201)  # So that the next job finds a warm worker.
+    ray.turn_node("down")
+    try:
+        job = start_job(client, "resent", TINY)
+        time.sleep(1)  # Long enough to book the dead node, and too short for Ray to notice.
+    finally:
+        ray.turn_node("up")
+    assert succeeded(client, job)["result"]["version"] == 2
 
 
 def test_a_fit_that_no_node_can_hold_is_given_up(ray):
