@@ -9,7 +9,7 @@ import sys
 import time
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeVar
 from weakref import WeakSet
 
@@ -22,6 +22,7 @@ T = TypeVar("T")
 
 SPARE_AFTER = 1.0  # Seconds without an idle worker before another is started in advance.
 RETIRE_AFTER = 600.0  # Seconds after which an idle worker ends, unless it is the last.
+START_ATTEMPTS = 3
 
 
 def _ignore(_: object) -> None:
@@ -137,16 +138,26 @@ class Pool:
         await asyncio.gather(*(worker.end() for worker in self._all))
 
     async def _acquire(self) -> Worker:
+        """A worker that has just answered. A killed one looks alive until it has freed its memory."""
+        while True:
+            worker = await self._take_idle()
+            with suppress(WorkerLost):
+                await worker.run(_ignore)
+                return worker
+
+    async def _take_idle(self) -> Worker:
         self._waiting += 1
+        failures = 0
         try:
             self._drop_dead()
             while not self._idle:
+                if failures == START_ATTEMPTS:
+                    raise WorkerLost("No worker process could be started. The service's log has the cause.")
                 if len(self._starting) < self._waiting:
                     self._start()
                 self._changed.clear()
                 await self._changed.wait()
-                if self.failing and not self._idle:
-                    raise WorkerLost("No worker process could be started. The service's log has the cause.")
+                failures += self.failing
             return self._idle.pop()  # The one used last is the likeliest to hold the model already.
         finally:
             self._waiting -= 1

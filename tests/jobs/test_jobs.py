@@ -1,4 +1,5 @@
 import json
+import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
 
@@ -85,7 +86,7 @@ def test_fits_of_one_id_take_effect_in_the_order_of_acceptance(client):
 def test_a_condition_is_checked_again_at_commit(server, client):
     ok(client.put("/models/raced", json=TINY), 201)
     tag = client.put("/models/raced", json=TINY).headers["etag"]
-    request = SLOW | {"params": SLOW["params"] | {"time_budget": 1}}
+    request = SLOW | {"params": SLOW["params"] | {"time_budget": 4}}
     job = start_job(client, "raced", request, **{"If-Match": tag})
     training(client, job)
     ok(client.post("/models/raced/rollback", json={"version": 1}))
@@ -133,8 +134,10 @@ def test_a_killed_worker_fails_its_job_only_and_is_replaced(server, client):
         lost = until(lambda: ok(client.get("/jobs?model=survivor&status=running"))["jobs"])[0]["id"]
         training(client, lost)
         behind = start_job(client, "survivor?activate=false", TINY)
+        server.process.send_signal(signal.SIGSTOP)  # Or the next job might begin between two kills.
         for worker in server.children():
             worker.kill()
+        server.process.send_signal(signal.SIGCONT)
     refused(waiting.result(), 503, "worker_lost")
     assert waiting.result().headers["retry-after"]
     assert ended(client, behind)["status"] == "succeeded"

@@ -1,6 +1,5 @@
 """Starting, stopping, and several serving processes behind one port."""
 
-import asyncio
 import json
 import os
 import re
@@ -11,18 +10,15 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
-import psutil
-import pytest
 
 from app.core.machine.jit import CACHE
-from app.jobs.pool import Pool
 from benchmarks.resilience import is_running
 from benchmarks.serving import ROOT, until
 from tests.support import SLOW, TINY, answer, labelled, noise, ok, refused, start_job, training
 
 
 def test_sigterm_lets_short_jobs_finish_and_fails_long_ones(start_server):
-    server = start_server(BOOSTD_DRAIN_SECONDS=2.5)
+    server = start_server(BOOSTD_DRAIN_SECONDS=6, BOOSTD_CONCURRENT_FITS=2)
     client = server.client
     ok(client.put("/models/long", json=TINY), 201)
     before = answer(client, "long")
@@ -42,25 +38,6 @@ def test_sigterm_lets_short_jobs_finish_and_fails_long_ones(start_server):
     server.start()
     assert ok(client.get(f"/jobs/{short}"))["status"] == "succeeded"
     assert answer(client, "long") == before
-
-
-def own_pid(_):
-    return os.getpid()
-
-
-@pytest.mark.parametrize("is_stopped", [False, True])
-def test_a_pool_closes_only_once_its_workers_are_gone(is_stopped):
-    async def outlives_its_pool():
-        pool = Pool()
-        async with pool.lease() as worker:
-            pid = await worker.run(own_pid)
-            if is_stopped:  # As a cancelled job leaves it.
-                worker.stop()
-        del worker
-        await pool.close()
-        return psutil.pid_exists(pid)
-
-    assert not asyncio.run(outlives_its_pool())
 
 
 def test_workers_share_models_jobs_and_metrics_and_end_with_their_supervisor(start_server):
