@@ -18,7 +18,9 @@ ROOT = Path(__file__).parent.parent
 
 
 def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
+    """A port left in TIME_WAIT: a server can take it, but for a minute the system offers it to no other."""
+    with socket.create_server(("127.0.0.1", 0)) as listener, socket.create_connection(listener.getsockname()):
+        listener.accept()[0].close()
         return int(listener.getsockname()[1])
 
 
