@@ -177,6 +177,8 @@ def try_sets(
     j: Judge, feature: int, sums: Pairs, bins: Ints, seed: int, best: Record, ordered: Pairs, order: Ints
 ) -> None:
     """Improve `best` by a set of levels. Ordered by their steps, the best set is a prefix (Fisher, 1958)."""
+    if _gain_of_parting_all(j, sums) < best["gain"]:  # Mostly so, and far quicker than sorting.
+        return
     count, seen = 0, 0
     for place in range(len(sums)):
         gradient, hessian = pair_at(sums, place)
@@ -200,6 +202,16 @@ def try_sets(
         for at in range(1, place + 1):
             best["left_bins"] |= 1 << order[at]
         best["gradient"], best["hessian"] = ordered[place]["gradient"], ordered[place]["hessian"]
+
+
+@step
+def _gain_of_parting_all(j: Judge, sums: Pairs) -> float:
+    """What a leaf for each bin would gain without penalties, rounded up. No split in two gains more."""
+    total = 0.0
+    for place in range(len(sums)):
+        gradient, hessian = pair_at(sums, place)
+        total += float(gradient) ** 2 / ((hessian >> j.count_bits) + 1e-100)
+    return total * (1 + 1e-9) - j.score
 
 
 @step
