@@ -15,7 +15,7 @@ from app.core.presets import Plan, Settings, overlay, why_not_symmetric
 
 _TINY = 20  # Rows. Holding out some of so few says nothing about when to stop.
 _ROUNDS, _NODES = 1000, 5_000_000  # The most for each booster, and for the whole model.
-_LARGE = 250_000  # Rows, from which one large tree a round is the best use of time.
+_LARGE = 250_000  # Rows, from which the deep trees do better with more leaves and chosen thresholds.
 _FOLDS = {40_000: (5, 5), 100_000: (8, 3), _LARGE: (12, 2), float("inf"): (20, 1)}
 _OUTPUTS = 150  # Over all folds.
 
@@ -27,7 +27,7 @@ _USEFUL_ROUNDS = 200
 
 
 def plan_of(data: Dataset, params: Params, has_validation: bool) -> Plan:
-    n_parts, n_folds = _folds(len(data), data.n_outputs)
+    n_parts, n_folds = folds_for(len(data), data.n_outputs)
     is_split_given = has_validation or params.validation_fraction is not None
     if is_split_given:
         n_folds = 1
@@ -66,15 +66,14 @@ def plan_of(data: Dataset, params: Params, has_validation: bool) -> Plan:
     return Plan([overlay(member, params, data, has_validation) for member in members], n_parts, n_folds)
 
 
-def _folds(n_rows: int, n_outputs: int) -> tuple[int, int]:
+def folds_for(n_rows: int, n_outputs: int) -> tuple[int, int]:
     """Parts to cut the rows in, and how many are held out in turn. Large tables gain little from bagging."""
     n_parts, n_folds = next(folds for most_rows, folds in _FOLDS.items() if n_rows <= most_rows)
     return min(n_parts, n_rows), max(1, min(n_folds, n_rows, _OUTPUTS // n_outputs))
 
 
-def most_boosters(n_rows: int, n_outputs: int) -> tuple[int, int]:
-    """The most folds and members that a table of this size can get."""
-    return _folds(n_rows, n_outputs)[1], 1 if n_rows > _LARGE else 3
+def most_members(n_rows: int) -> int:
+    return 2 if n_rows > _LARGE else 3
 
 
 def _members(data: Dataset, params: Params, work: float) -> list[Settings]:
@@ -83,18 +82,19 @@ def _members(data: Dataset, params: Params, work: float) -> list[Settings]:
         shared, max_depth=None, max_leaves=48, learning_rate=0.07, max_features=0.5, smoothing=15.0
     )
     if len(data) > _LARGE:
-        return [replace(deep, max_leaves=127, min_samples_leaf=20, learning_rate=0.05)]
-    random = replace(deep, random_cuts=True, min_samples_leaf=2 if len(data) >= 100 else 1)
+        deep = replace(deep, max_leaves=127, min_samples_leaf=20, learning_rate=0.05)
+    else:
+        deep = replace(deep, random_cuts=True, min_samples_leaf=2 if len(data) >= 100 else 1)
     symmetric = replace(shared, growth="symmetric", max_depth=6)
     if data.n_outputs > 1:  # A tree for each class overfits sooner, and more chance holds that back.
         symmetric = replace(
             symmetric, max_depth=7, random_cuts=True, subsample=0.8, reg_lambda=3.0, learning_rate=0.08
         )
-    shallow = replace(shared, max_depth=2, learning_rate=0.15, max_features=0.3)
-    members = [random] if why_not_symmetric(params) else [random, symmetric]
+    members = [deep] if why_not_symmetric(params) else [deep, symmetric]
     if not params.model_fields_set & {"max_depth", "max_leaves"}:  # Or it would not be shallow.
-        members.append(shallow)
-    return members[: 3 if work <= _HEAVY else 2 if work <= _HUGE else 1]
+        members.append(replace(shared, max_depth=2, learning_rate=0.15, max_features=0.3))
+    # Even the largest tables get two, as one kind alone can be far behind.
+    return members[: most_members(len(data)) if work <= _HEAVY else 2]
 
 
 def describe(plan: Plan, bag: Bag) -> dict[str, Any]:

@@ -2,17 +2,17 @@
 
 import time
 from dataclasses import replace
-from itertools import chain
 
 import numpy as np
 
 from app.core.assembly import blend
 from app.core.booster import Booster
+from app.core.curves import loss_curve
 from app.core.dataset import Dataset
 from app.core.dtypes import Floats
 from app.core.ensemble import Ensemble
 from app.core.folds import Fold
-from app.core.losses import Loss, loss_of
+from app.core.losses import Loss
 from app.core.machine.threads import spread
 from app.core.predictor import Predictor
 from app.core.presets import Settings
@@ -106,7 +106,7 @@ class Bag:
     """The blend of finished members, and what the folds say of it."""
 
     def __init__(self, members: list[Member], data: Dataset, folds: list[Fold], threads: int) -> None:
-        self._members, self._threads = members, threads
+        self._members, self._data, self._folds, self._threads = members, data, folds, threads
         self._held = [data.take(fold.held) for fold in folds]
         self._loss = members[0].boosters[0].loss
         self.rounds = [member.best_round() for member in members]
@@ -147,10 +147,8 @@ class Bag:
     def validation_curve(self) -> list[float]:
         if len(self._members) == len(self._held) == 1:
             return self._members[0].validation_loss[: self.rounds[0] + 1]
-        parts = [(self.ensemble(slice(fold, fold + 1)), held) for fold, held in enumerate(self._held)]
-        curves = spread(lambda fold, _: loss_curve(*parts[fold]), len(parts), self._threads, 1)
-        weights = [len(held) if held.weight is None else held.weight.sum() for held in self._held]
-        return list(np.average(curves, axis=0, weights=weights).tolist())
+        parts = [(self.ensemble(slice(n, n + 1)), fold.held) for n, fold in enumerate(self._folds)]
+        return loss_curve(parts, self._data, self._threads)
 
     def _raw(self, ensemble: Ensemble, fold: int) -> Floats:
         if not len(self._held[fold]):
@@ -176,11 +174,3 @@ def _greedy_shares(loss: Loss, y: Floats, weight: Floats | None, raws: list[Floa
         counts[best] += 1
         total += raws[best]
     return counts / _SHARE_STEPS
-
-
-def loss_curve(ensemble: Ensemble, data: Dataset) -> list[float]:
-    """The loss of the starting constant, and after each round."""
-    loss, start = loss_of(ensemble), np.tile(ensemble.base, (len(data), 1))
-    return [
-        loss.mean(data.y, raw, data.weight) for raw in chain([start], Predictor(ensemble).staged_raw(data.X))
-    ]

@@ -27,7 +27,7 @@ def constant(data: Dataset, fold: Fold, loss: Loss) -> Floats:
 
 def linear(data: Dataset, fold: Fold, loss: Loss, seed: int) -> Floats:
     """Ridge, logistic or Poisson regression on standardised columns, with an L2 penalty of 1."""
-    train, most = fold.train, max(2000, _LINEAR_CELLS // (data.n_columns * data.n_outputs))
+    train, most = fold.train, _linear_rows(data.n_columns, data.n_outputs)
     if len(train) > most:
         train = np.sort(np.random.default_rng(seed).choice(train, most, replace=False))
     y, weight = data.y[train], data.dense_weight(train)
@@ -42,6 +42,15 @@ def linear(data: Dataset, fold: Fold, loss: Loss, seed: int) -> Floats:
     )
     # The intercept is the loss's own, so that a quantile is compared with a quantile.
     return unseen @ slopes + loss.start(y - seen @ slopes[:, 0], weight)
+
+
+def linear_memory(n_train: int, n_held: int, n_columns: int, n_outputs: int) -> int:
+    """About how many bytes `linear` takes: some six copies of its rows."""
+    return 6 * 8 * n_columns * (min(n_train, _linear_rows(n_columns, n_outputs)) + n_held)
+
+
+def _linear_rows(n_columns: int, n_outputs: int) -> int:
+    return max(2000, _LINEAR_CELLS // (n_columns * n_outputs))
 
 
 def _design(data: Dataset, n: int, seed: int) -> Floats:

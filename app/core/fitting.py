@@ -7,7 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from app.core import auto, baselines
-from app.core.bagging import Bag, Member, loss_curve, run
+from app.core.bagging import Bag, Member, run
+from app.core.curves import loss_curve
 from app.core.dataset import Dataset, outputs_for
 from app.core.dtypes import Floats, Ints
 from app.core.ensemble import LEAF, Ensemble
@@ -60,7 +61,8 @@ def fit(
     if len(members) * len(members[0].boosters) == 1:
         train_loss = members[0].train_loss[: ensemble.n_rounds + 1]
     else:
-        train_loss = loss_curve(ensemble, data if len(folds) > 1 else data.take(folds[0].train))
+        trained_on = np.arange(len(data)) if len(folds) > 1 else folds[0].train
+        train_loss = loss_curve([(ensemble, trained_on)], data, threads)
 
     resolved = auto.describe(plan, bag) if preset == "auto" else plan.members[0].describe()
     result = Fit(
@@ -130,7 +132,11 @@ def _baselines(loss: Loss, data: Dataset, folds: list[Fold], held: Ints, seed: i
 def memory_needed(n_rows: int, n_columns: int, n_classes: int, params: Params) -> int:
     """About how many bytes a fit takes, beyond X itself."""
     n_outputs, preset = outputs_for(n_classes), preset_of(params)
-    n_folds, n_members = auto.most_boosters(n_rows, n_outputs) if preset == "auto" else (1, 1)
+    n_folds, n_members, baseline = 1, 1, 0
+    if preset == "auto":
+        (n_parts, n_folds), n_members = auto.folds_for(n_rows, n_outputs), auto.most_members(n_rows)
+        baseline = baselines.linear_memory(n_rows, n_rows // n_parts, n_columns, n_outputs)
     is_presorted = params.max_bins > 255 if params.max_bins else preset == "classic" and n_rows <= EXACT_ROWS
     row = n_folds * (n_columns * (44 if is_presorted else 4) + n_members * (32 * n_outputs + 64))
-    return n_rows * row + min(HISTOGRAM_BYTES, n_folds * n_members * 64 * 16 * STRIDE * n_columns)
+    histograms = min(HISTOGRAM_BYTES, n_folds * n_members * 64 * 16 * STRIDE * n_columns)
+    return n_rows * row + histograms + baseline

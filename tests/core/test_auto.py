@@ -7,7 +7,8 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from app.core import baselines
+from app.core import auto, baselines
+from app.core.curves import loss_curve
 from app.core.dataset import Dataset
 from app.core.ensemble import LEAF
 from app.core.evaluation import evaluate
@@ -40,6 +41,16 @@ def test_the_training_curve_is_that_of_the_served_stages(train, mixed):
     assert fitted.fit.train_loss[1:] == pytest.approx(staged)
 
 
+def test_a_curve_in_pieces_is_that_of_all_its_rows_on_any_threads(train, mixed):
+    fitted, many = train(**mixed(300), preset="leafwise", n_estimators=5), mixed(150_000, seed=1)
+    data = Dataset(many["X"], many["y"], weight=np.linspace(0.1, 2, 150_000))
+    parts = [(fitted.model, rows) for rows in np.split(np.arange(len(data)), [100])]
+    stages = Predictor(fitted.model).staged_raw(data.X)
+    curve = loss_curve(parts, data, 2)
+    assert curve[1:] == pytest.approx([fitted.loss.mean(data.y, raw, data.weight) for raw in stages])
+    assert curve == loss_curve(parts, data, 1)
+
+
 def test_pure_noise_shows_no_skill(train):
     reports = []
     for seed in range(12):
@@ -68,6 +79,13 @@ def test_a_posted_validation_set_replaces_the_folds(train, mixed):
     assert fitted.fit.params["folds"] == 1
     assert fitted.fit.validation["loss"] == pytest.approx(fitted.loss.mean(held["y"], fitted.raw(held["X"])))
     assert fitted.fit.validation_loss[-1] == pytest.approx(fitted.fit.validation["loss"])
+
+
+@pytest.mark.parametrize("shape", [(1_000, 20_000), (60_000, 700), (300_000, 5), (5_000_000, 50)])
+def test_large_tables_keep_both_main_kinds_of_tree(shape):
+    data = Dataset(np.broadcast_to(0.0, shape), np.arange(shape[0]) % 2.0, 2)
+    plan = auto.plan_of(data, Params(), has_validation=False)
+    assert [member.growth for member in plan.members] == ["best_first", "symmetric"]
 
 
 def test_the_time_budget_is_kept_to(train, mixed):
