@@ -37,6 +37,8 @@ def plan_of(data: Dataset, params: Params, has_validation: bool) -> Plan:
 
     work = (len(data) + _SEARCH_ROWS) * data.n_columns * data.n_outputs
     members = _members(data, params, work)
+    if work > _HUGE:  # Bagging is then worth less for its time than a second kind of tree.
+        n_folds = (n_folds + 1) // 2
     affordable = (params.time_budget or float("inf")) / (work * _SECONDS_FOR_WORK)
     if affordable < _USEFUL_ROUNDS * n_folds * len(members):
         members, n_folds = members[:1], int(max(1, min(n_folds, affordable / _USEFUL_ROUNDS)))
