@@ -17,6 +17,7 @@ from tests.support import (
     ok,
     refused,
     start_job,
+    succeeded,
     training,
     version_numbers,
 )
@@ -140,7 +141,7 @@ def test_a_killed_worker_fails_its_job_only_and_is_replaced(server, client):
         server.process.send_signal(signal.SIGCONT)
     refused(waiting.result(), 503, "worker_lost")
     assert waiting.result().headers["retry-after"]
-    assert ended(client, behind)["status"] == "succeeded"
+    succeeded(client, behind)
     assert answer(client, "survivor") == before
 
     retry = start_job(client, "survivor", **key)

@@ -23,6 +23,7 @@ from tests.support import (
     ok,
     refused,
     start_job,
+    succeeded,
     training,
 )
 
@@ -135,6 +136,6 @@ def test_the_jobs_of_a_replica_that_never_returns_are_failed(replicas):
     replicas[0].kill()
     try:
         assert ended(other, lost)["error"]["code"] == "worker_lost"
-        assert ended(other, behind)["status"] == "succeeded"
+        succeeded(other, behind)
     finally:
         replicas[0].start()
