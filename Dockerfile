@@ -10,7 +10,7 @@ COPY app app
 RUN /opt/boostd/bin/pip install --no-cache-dir --constraint constraints.txt ".[${EXTRAS}]"
 # Numba files its cache under the path of the sources, so it must not find the ones in this folder.
 WORKDIR /
-RUN XDG_CACHE_HOME=/opt/boostd/cache /opt/boostd/bin/python -c "from app.core.warmup import warm_up; warm_up()" \
+RUN XDG_CACHE_HOME=/opt/boostd/cache /opt/boostd/bin/python -c "from boostd.core.warmup import warm_up; warm_up()" \
     && chmod -R a+rX /opt/boostd/cache
 
 FROM ${BASE_IMAGE}

@@ -10,7 +10,7 @@ run: .venv/.run
 
 # The kernels are compiled first, or each test process would compile them for itself.
 test: .venv/.test .venv-clients/.installed
-	$(BIN)/python -c "from app.core.warmup import warm_up; warm_up()"
+	$(BIN)/python -c "from boostd.core.warmup import warm_up; warm_up()"
 	$(BIN)/pytest $(ARGS)
 
 lint: .venv/.test

@@ -1,6 +1,6 @@
-"""`python -m app` is the `boostd` command."""
+"""`python -m boostd` is the `boostd` command."""
 
-from app.cli import main
+from .cli import main
 
 if __name__ == "__main__":
     main(prog_name="boostd")

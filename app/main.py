@@ -1,6 +1,6 @@
-"""The ASGI entry point: `uvicorn app.main:app`."""
+"""The ASGI entry point: `uvicorn boostd.main:app`, or `uvicorn app.main:app` in a checkout."""
 
-from app.api.application import Application
-from app.settings import Settings
+from .api.application import Application
+from .settings import Settings
 
 app = Application(Settings())

@@ -5,11 +5,11 @@ import os
 import subprocess
 import sys
 
-from app.core.machine.jit import CPU_FEATURES
-from app.core.warmup import warm_up
 from benchmarks import fitting, predicting
 from benchmarks.chart import draw
 from benchmarks.harness import print_results
+from boostd.core.jit.compiler import CPU_FEATURES
+from boostd.core.warmup import warm_up
 
 OTHERS = "explaining", "reading", "scaling", "routes", "resilience latency", "over_http"
 # The name alone would leave this processor's instructions switched on.

@@ -10,10 +10,10 @@ from functools import partial
 
 import numpy as np
 
-from app.core.warmup import warm_up
 from benchmarks import learners, real_tables
 from benchmarks.harness import print_table
 from benchmarks.learners import boostd, held_out_loss
+from boostd.core.warmup import warm_up
 
 
 def geometric_mean(values):

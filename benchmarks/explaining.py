@@ -9,10 +9,10 @@ import lightgbm
 import numpy as np
 import xgboost
 
-from app.core.dtypes import Floats
-from app.interop.formats import import_model
-from app.modeling.model import Model
 from benchmarks.harness import race, table
+from boostd.core.dtypes import Floats
+from boostd.interop.formats import import_model
+from boostd.modeling.model import Model
 
 N_TREES, N_COLUMNS = 100, 28
 # Leaves, the depth limit (0 for none), and how many rows are "many".

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple, Self
 
-from app.core.warmup import warm_up
+from boostd.core.warmup import warm_up
 
 
 def race(

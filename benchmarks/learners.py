@@ -11,11 +11,11 @@ import xgboost
 from sklearn import ensemble
 from threadpoolctl import threadpool_limits
 
-from app.core.dataset import Dataset
-from app.core.fitting import fit
-from app.core.losses import loss_of
-from app.core.params import Params
-from app.core.predictor import Predictor
+from boostd.core.dataset import Dataset
+from boostd.core.losses import loss_of
+from boostd.core.params import Params
+from boostd.core.prediction.predictor import Predictor
+from boostd.core.training.fitting import fit
 
 
 def held_out_loss(table, predicted, quantile=None):

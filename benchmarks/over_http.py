@@ -93,7 +93,7 @@ def mlserver(folder, model):
 
 def start_servers(stack, folder):
     """The addresses of boostd and of the hand-made server."""
-    ours = on_core(0, sys.executable, "-m", "app", "serve", "--no-access-log", "--threads=1")
+    ours = on_core(0, sys.executable, "-m", "boostd", "serve", "--no-access-log", "--threads=1")
     theirs = on_core(0, sys.executable, "-m", "uvicorn", "benchmarks.handmade_server:app", "--no-access-log")
     theirs += ["--loop=uvloop", "--http=httptools", "--no-proxy-headers", "--no-server-header"]
     servers = Server(folder, command=ours, BOOSTD_API_KEY="bench"), Server(folder, command=theirs)

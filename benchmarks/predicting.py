@@ -10,11 +10,11 @@ import catboost
 import numpy as np
 import onnxruntime
 
-from app.core.losses import loss_of
-from app.interop.formats import export_model, import_model
 from benchmarks import learners
 from benchmarks.harness import Result, race, report
 from benchmarks.tables import synthetic
+from boostd.core.losses import loss_of
+from boostd.interop.formats import export_model, import_model
 
 
 def measure(threads, only=""):

@@ -21,12 +21,12 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from app.core.dtypes import Floats
-from app.modeling.reading import read_request
-from app.modeling.requests import FitRequest
-from app.tables.inference import infer_schema
-from app.tables.payload import ARROW, CSV, JSON, PARQUET, Payload
 from benchmarks.harness import table
+from boostd.core.dtypes import Floats
+from boostd.modeling.reading import read_request
+from boostd.modeling.requests import FitRequest
+from boostd.tables.inference import infer_schema
+from boostd.tables.payload import ARROW, CSV, JSON, PARQUET, Payload
 
 NAMES = [f"c{index}" for index in range(28)]
 

@@ -16,9 +16,9 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
-from app.tables.payload import ARROW, CSV, JSON, PARQUET
 from benchmarks.harness import race, table
 from benchmarks.serving import Server
+from boostd.tables.payload import ARROW, CSV, JSON, PARQUET
 
 # Stages and contributions are so many numbers a row that their large size is a smaller one.
 SIZES = dict.fromkeys(("predict", "predict_proba", "score"), (1, 100, 100_000))

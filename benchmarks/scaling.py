@@ -3,10 +3,10 @@
 import tracemalloc
 from functools import partial
 
-from app.core.warmup import warm_up
 from benchmarks.harness import print_table, race
 from benchmarks.learners import boostd
 from benchmarks.tables import synthetic
+from boostd.core.warmup import warm_up
 
 SMALL = {"rows": 30_000, "columns": 24, "trees": 40}
 

@@ -41,7 +41,7 @@ class Server:
         self,
         folder: Path,
         *args: str,
-        command: Sequence[str] = (sys.executable, "-m", "app", "serve"),
+        command: Sequence[str] = (sys.executable, "-m", "boostd", "serve"),
         **env: object,
     ) -> None:
         self.port = free_port()

@@ -9,10 +9,10 @@ from hmac import compare_digest
 
 from pydantic import SecretStr
 
-from app.api.call import Call
-from app.api.routing import Role
-from app.errors import Forbidden, Unauthorized, quote
-from app.settings import Settings, is_loopback
+from ..errors import Forbidden, Unauthorized, quote
+from ..settings import Settings, is_loopback
+from .call import Call
+from .routing import Role
 
 
 def stored_key(settings: Settings) -> SecretStr:

@@ -13,18 +13,18 @@ from pydantic import SecretStr
 from starlette.exceptions import HTTPException
 from starlette.types import Receive, Scope, Send
 
-from app import logs
-from app.api import console, health, inference_protocol, jobs, models, predicting, tables, training
-from app.api.access import Guard, stored_key
-from app.api.call import SCOPE_KEY
-from app.api.gateway import Gateway
-from app.api.openapi import build_document
-from app.api.replies import invalid_request, problem, reply
-from app.api.routing import Role, Routes, allow
-from app.api.signals import Signals
-from app.errors import BoostdError, NotFound, Unexpected
-from app.jobs.service import open_service, repeating
-from app.settings import Settings, is_loopback
+from .. import logs
+from ..errors import BoostdError, NotFound, Unexpected
+from ..jobs.service import open_service, repeating
+from ..settings import Settings, is_loopback
+from . import console, health, inference_protocol, jobs, models, predicting, tables, training
+from .access import Guard, stored_key
+from .call import SCOPE_KEY
+from .gateway import Gateway
+from .openapi import build_document
+from .replies import invalid_request, problem, reply
+from .routing import Role, Routes, allow
+from .signals import Signals
 
 STARTUP_FAILURE = 3  # The exit code after which uvicorn does not start a process again.
 

@@ -11,8 +11,8 @@ import numpy as np
 from fastapi import Depends, Request
 from starlette.types import Message, Receive, Scope
 
-from app.errors import QueueFull, TooLarge, UnreadableBody, UnsupportedMediaType, quote
-from app.jobs.service import Service
+from ..errors import QueueFull, TooLarge, UnreadableBody, UnsupportedMediaType, quote
+from ..jobs.service import Service
 
 STALL_SECONDS = 60  # An upload that sends nothing for this long is dropped.
 SMALL_BODY = 2**16  # Up to here, a body is taken even while large ones fill the memory.

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Response
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 
-from app.api.routing import Role, allow
+from .routing import Role, allow
 
 FOLDER = Path(__file__).parent.parent / "console"
 

@@ -14,14 +14,14 @@ from time import perf_counter
 from fastapi import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from app import logs
-from app.api.access import Guard
-from app.api.call import SCOPE_KEY, Call
-from app.api.metrics import Metrics
-from app.api.replies import problem
-from app.api.routing import Match, Role, Routes
-from app.errors import BoostdError, Forbidden, MethodNotAllowed, NotFound, Unexpected, quote
-from app.jobs.service import Service
+from .. import logs
+from ..errors import BoostdError, Forbidden, MethodNotAllowed, NotFound, Unexpected, quote
+from ..jobs.service import Service
+from .access import Guard
+from .call import SCOPE_KEY, Call
+from .metrics import Metrics
+from .replies import problem
+from .routing import Match, Role, Routes
 
 Headers = list[tuple[bytes, bytes]]
 

@@ -3,12 +3,12 @@
 from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
-from app import __version__
-from app.api import schemas
-from app.api.call import Current
-from app.api.replies import reply
-from app.api.routing import Role, allow
-from app.jobs.service import Service
+from .. import __version__
+from ..jobs.service import Service
+from . import schemas
+from .call import Current
+from .replies import reply
+from .routing import Role, allow
 
 router = APIRouter(tags=["Operations"])
 

@@ -6,9 +6,9 @@ from typing import Any, cast
 import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from app.api.replies import PROBLEM, problem_document
-from app.errors import UnreadableBody
-from app.jobs.records import fault
+from ..errors import UnreadableBody
+from ..jobs.records import fault
+from .replies import PROBLEM, problem_document
 
 MAX_HEAD_BYTES = 2**20
 READ_AHEAD_BYTES = 2**20

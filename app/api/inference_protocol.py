@@ -7,19 +7,19 @@ from typing import Any
 from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field
 
-from app import __version__
-from app.api.call import Call, Current
-from app.api.health import is_ready
-from app.api.openapi import FILE, json_body
-from app.api.options import Options, read_query
-from app.api.predicting import compute
-from app.api.replies import JsonBytes, reply
-from app.api.routing import Role, allow, direct
-from app.errors import InvalidRequest, NotFound, quote
-from app.interop import inferring
-from app.interop.tensors import HEADER, Datatype, InferenceRequest
-from app.registry import catalog
-from app.registry.registry import Served
+from .. import __version__
+from ..errors import InvalidRequest, NotFound, quote
+from ..interop import inference_protocol as inferring
+from ..interop.tensors import HEADER, Datatype, InferenceRequest
+from ..registry import catalog
+from ..registry.registry import Served
+from .call import Call, Current
+from .health import is_ready
+from .openapi import FILE, json_body
+from .options import Options, read_query
+from .predicting import compute
+from .replies import JsonBytes, reply
+from .routing import Role, allow, direct
 
 BINARY = "application/octet-stream"
 

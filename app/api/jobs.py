@@ -8,14 +8,14 @@ from functools import partial
 from fastapi import APIRouter, Response
 from fastapi.responses import StreamingResponse
 
-from app.api import schemas
-from app.api.call import Current
-from app.api.openapi import takes
-from app.api.options import JobFilter, read_query
-from app.api.replies import page, reply
-from app.errors import BoostdError
-from app.jobs import records
-from app.jobs.records import Job, to_json
+from ..errors import BoostdError
+from ..jobs import records
+from ..jobs.records import Job, to_json
+from . import schemas
+from .call import Current
+from .openapi import takes
+from .options import JobFilter, read_query
+from .replies import page, reply
 
 router = APIRouter(prefix="/jobs", tags=["Jobs"])
 

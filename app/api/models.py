@@ -7,16 +7,16 @@ from fastapi import APIRouter, Response
 from pydantic import ValidationError
 from sqlalchemy import Connection
 
-from app.api import schemas
-from app.api.call import Call, Current
-from app.api.openapi import FILE, json_body, takes
-from app.api.options import Exporting, Options, Paged, PathNumber, Pinned, read_condition, read_query
-from app.api.replies import invalid_request, page, reply
-from app.api.routing import Role, allow
-from app.errors import DatabaseLost, UnreadableBody
-from app.interop.formats import export_model
-from app.registry import catalog
-from app.registry.catalog import Version
+from ..errors import DatabaseLost, UnreadableBody
+from ..interop.formats import export_model
+from ..registry import catalog
+from ..registry.catalog import Version
+from . import schemas
+from .call import Call, Current
+from .openapi import FILE, json_body, takes
+from .options import Exporting, Options, Paged, PathNumber, Pinned, read_condition, read_query
+from .replies import invalid_request, page, reply
+from .routing import Role, allow
 
 router = APIRouter(prefix="/models", tags=["Models"])
 

@@ -9,12 +9,12 @@ from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 from starlette.routing import BaseRoute
 
-from app import __version__
-from app.api.replies import PROBLEM
-from app.api.routing import Role, Routes
-from app.api.schemas import Problem
-from app.registry.catalog import ID_PATTERN
-from app.tables.payload import ARROW, CSV, PARQUET
+from .. import __version__
+from ..registry.catalog import ID_PATTERN
+from ..tables.payload import ARROW, CSV, PARQUET
+from .replies import PROBLEM
+from .routing import Role, Routes
+from .schemas import Problem
 
 Json = dict[str, Any]
 

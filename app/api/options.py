@@ -5,12 +5,12 @@ from typing import Annotated, TypeVar
 from fastapi import Path
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from app.api.call import Call
-from app.api.replies import invalid_request
-from app.errors import InvalidRequest, quote
-from app.interop.formats import ExportFormat, ImportFormat
-from app.jobs.records import Kind, Status
-from app.registry.catalog import ID_PATTERN, Condition
+from ..errors import InvalidRequest, quote
+from ..interop.formats import ExportFormat, ImportFormat
+from ..jobs.records import Kind, Status
+from ..registry.catalog import ID_PATTERN, Condition
+from .call import Call
+from .replies import invalid_request
 
 Number = Annotated[int, Field(ge=1, lt=2**31)]
 PathNumber = Annotated[int, Path(ge=1, lt=2**31, examples=[1])]

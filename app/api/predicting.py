@@ -7,19 +7,19 @@ from typing import Any, TypeVar
 
 from fastapi import APIRouter, Response
 
-from app.api import schemas
-from app.api.call import Call, Current
-from app.api.openapi import FILE, table_body, takes
-from app.api.options import Deciding, Pinned, Scoring, split_query
-from app.api.replies import JsonBytes
-from app.api.routing import Role, allow, direct
-from app.jobs.questions import write_answer
-from app.modeling import answers
-from app.modeling.model import Model
-from app.modeling.rendering import choose_media_type
-from app.modeling.requests import PredictQuery, PredictRequest, ScoreQuery, ScoreRequest
-from app.registry.registry import Served
-from app.tables.payload import ARROW, CSV, JSON, Payload
+from ..jobs.answering import write_answer
+from ..modeling import answers
+from ..modeling.model import Model
+from ..modeling.rendering import choose_media_type
+from ..modeling.requests import PredictQuery, PredictRequest, ScoreQuery, ScoreRequest
+from ..registry.registry import Served
+from ..tables.payload import ARROW, CSV, JSON, Payload
+from . import schemas
+from .call import Call, Current
+from .openapi import FILE, table_body, takes
+from .options import Deciding, Pinned, Scoring, split_query
+from .replies import JsonBytes
+from .routing import Role, allow, direct
 
 T = TypeVar("T")
 

@@ -6,9 +6,9 @@ from typing import Any
 
 from fastapi import Response
 
-from app.api.call import Call
-from app.errors import BoostdError, InvalidRequest, quote
-from app.jobs.records import fault, to_json
+from ..errors import BoostdError, InvalidRequest, quote
+from ..jobs.records import fault, to_json
+from .call import Call
 
 PROBLEM = "application/problem+json"
 

@@ -11,7 +11,7 @@ from fastapi import Response
 from fastapi.routing import iter_route_contexts
 from starlette.routing import BaseRoute, compile_path
 
-from app.api.call import Call
+from .call import Call
 
 F = TypeVar("F", bound=Callable[..., Any])
 Direct = Callable[[Call], Awaitable[Response]]

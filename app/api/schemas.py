@@ -5,9 +5,9 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from app.api.options import Number
-from app.core.params import Task
-from app.jobs.records import Kind, Status
+from ..core.params import Task
+from ..jobs.records import Kind, Status
+from .options import Number
 
 Label = bool | int | float | str
 Numbers = list[float | None]

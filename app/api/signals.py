@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import partial
 from types import FrameType
 
-from app.jobs.manager import Jobs
+from ..jobs.manager import Jobs
 
 
 class Signals:

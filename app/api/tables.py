@@ -6,12 +6,12 @@ from typing import Literal
 from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field
 
-from app.api.call import Current
-from app.api.openapi import table_body, takes
-from app.api.replies import JsonBytes
-from app.jobs.previews import write_preview
-from app.modeling.preview import PreviewQuery, PreviewRequest
-from app.tables.payload import Payload
+from ..jobs.previews import write_preview
+from ..modeling.preview import PreviewQuery, PreviewRequest
+from ..tables.payload import Payload
+from .call import Current
+from .openapi import table_body, takes
+from .replies import JsonBytes
 
 router = APIRouter(prefix="/tables", tags=["Fitting"])
 

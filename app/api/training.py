@@ -9,18 +9,18 @@ from typing import Any
 import orjson
 from fastapi import APIRouter, Response
 
-from app.api import schemas
-from app.api.call import Call, Current
-from app.api.openapi import FILE, table_body, takes
-from app.api.options import Importing, Storing, read_condition, read_query, split_query
-from app.api.replies import problem, reply
-from app.core.params import Params
-from app.errors import InvalidRequest, quote
-from app.jobs.records import Retry
-from app.jobs.run import Order
-from app.modeling.requests import EvaluationQuery, EvaluationRequest, FitQuery, FitRequest
-from app.registry.catalog import is_id
-from app.tables.payload import Payload
+from ..core.params import Params
+from ..errors import InvalidRequest, quote
+from ..jobs.records import Retry
+from ..jobs.run import Order
+from ..modeling.requests import EvaluationQuery, EvaluationRequest, FitQuery, FitRequest
+from ..registry.catalog import is_id
+from ..tables.payload import Payload
+from . import schemas
+from .call import Call, Current
+from .openapi import FILE, table_body, takes
+from .options import Importing, Storing, read_condition, read_query, split_query
+from .replies import problem, reply
 
 router = APIRouter(tags=["Fitting"])
 

@@ -2,9 +2,9 @@
 
 import click
 
-from app import __version__
-from app.cli.commands import evaluate, fit, models, predict, rollback
-from app.cli.serve import backup, key, serve
+from .. import __version__
+from .commands import evaluate, fit, models, predict, rollback
+from .serve import backup, key, serve
 
 _EXAMPLES = """\b
 boostd serve

@@ -13,8 +13,8 @@ from urllib.parse import quote
 import click
 import httpx
 
-from app.cli.faults import Exit, Failure
-from app.cli.options import MEDIA_TYPES, Query
+from .faults import Exit, Failure
+from .options import MEDIA_TYPES, Query
 
 Json = dict[str, Any]
 

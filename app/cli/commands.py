@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
 
-from app.cli.faults import plain
-from app.cli.options import Forwarding, Query, as_query, client_options, role_options, table_argument
+from .faults import plain
+from .options import Forwarding, Query, as_query, client_options, role_options, table_argument
 
 if TYPE_CHECKING:
-    from app.cli.client import Client
+    from .client import Client
 
 _PARAMETERS = """Any other option goes to the service, which checks it. That covers every parameter, as in
 --preset leafwise --learning-rate 0.05, and the ways to read a table, as in --date-order dmy."""
@@ -29,8 +29,8 @@ def fit(
 
     FILE is CSV, Parquet, Arrow or a JSON request, or - for standard input. Ctrl-C cancels the fit.
     """
-    from app.cli import jobs, reports
-    from app.cli.client import Upload, model_path
+    from . import jobs, reports
+    from .client import Upload, model_path
 
     method, path = ("POST", "/models") if model is None else ("PUT", model_path(model))
     description = jobs.run(_connect(url), method, path, Upload(file, format), as_query(roles, query))
@@ -47,8 +47,8 @@ def evaluate(file: BinaryIO, format: str | None, as_json: bool, url: str, query:
 
     No model is kept. FILE is as for fit. Ctrl-C cancels the evaluation.
     """
-    from app.cli import jobs, reports
-    from app.cli.client import Upload
+    from . import jobs, reports
+    from .client import Upload
 
     evaluation = jobs.run(_connect(url), "POST", "/evaluations", Upload(file, format), as_query(roles, query))
     (reports.show_json if as_json else reports.show_evaluation)(evaluation)
@@ -78,7 +78,7 @@ def predict(
     """
     import json
 
-    from app.cli.client import Upload, model_path
+    from .client import Upload, model_path
 
     path = f"{model_path(model)}/{'predict_proba' if proba else 'predict'}"
     accept = {"Accept": "application/json" if as_json else "text/csv"}
@@ -97,8 +97,8 @@ def predict(
 @client_options
 def models(model: str | None, version: int | None, as_json: bool, url: str) -> None:
     """List the models, or describe one with its versions."""
-    from app.cli import reports
-    from app.cli.client import model_path
+    from . import reports
+    from .client import model_path
 
     client = _connect(url)
     if model is None:
@@ -117,14 +117,14 @@ def models(model: str | None, version: int | None, as_json: bool, url: str) -> N
 @client_options
 def rollback(model: str, version: int, as_json: bool, url: str) -> None:
     """Serve an earlier or a staged version of a model."""
-    from app.cli import reports
-    from app.cli.client import model_path
+    from . import reports
+    from .client import model_path
 
     description = _connect(url).json("POST", f"{model_path(model)}/rollback", {"version": version})
     (reports.show_json if as_json else reports.show_rollback)(description)
 
 
 def _connect(url: str) -> "Client":
-    from app.cli.client import Client
+    from .client import Client
 
     return click.get_current_context().with_resource(Client(url))

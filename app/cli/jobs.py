@@ -6,10 +6,10 @@ import time
 from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
-from app.cli.client import Client, Json, Upload
-from app.cli.faults import Exit, Failure
-from app.cli.options import Query
-from app.cli.reports import number
+from .client import Client, Json, Upload
+from .faults import Exit, Failure
+from .options import Query
+from .reports import number
 
 _PENDING = ("queued", "running")
 

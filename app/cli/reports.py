@@ -9,8 +9,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from app.cli.client import Json
-from app.cli.faults import plain
+from .client import Json
+from .faults import plain
 
 _METRICS = ("log_loss", "accuracy", "auc", "average_precision", "brier", "rmse", "mae", "r2")
 _SHOWN_FEATURES = 10

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 if TYPE_CHECKING:
-    from app.settings import Settings
+    from ..settings import Settings
 
 _data_dir = click.option(
     "--data-dir", type=click.Path(file_okay=False), help="Where models are kept.  [default: your data folder]"
@@ -31,7 +31,7 @@ def serve(**options: Any) -> None:
 
     import uvicorn
 
-    from app import logs
+    from .. import logs
 
     settings = _settings(options)
     os.environ.setdefault("OMP_NUM_THREADS", str(settings.threads))  # Arrow's readers follow it.
@@ -39,12 +39,12 @@ def serve(**options: Any) -> None:
     logs.configure()
     logging.getLogger("uvicorn.error").setLevel(logging.INFO)
     uvicorn.run(
-        "app.main:app",
+        f"{__name__.partition('.')[0]}.main:app",
         host=settings.host,
         port=settings.port,
         workers=settings.workers,
         lifespan="on",
-        http="app.api.http:Protocol",
+        http=f"{__name__.partition('.')[0]}.api.http:Protocol",
         ws="none",
         log_config=None,
         access_log=False,  # The application writes its own.
@@ -79,8 +79,8 @@ def backup(file: Path, **options: Any) -> None:
     """Copy all models to a new FILE. The service may be running."""
     import sqlite3
 
-    from app.errors import BoostdError
-    from app.registry.engines import back_up
+    from ..errors import BoostdError
+    from ..registry.engines import back_up
 
     settings = _settings(options)
     if settings.database_url:
@@ -96,7 +96,7 @@ def _settings(options: dict[str, Any]) -> "Settings":
     """Options go into the environment, where every serving process reads its settings."""
     from pydantic import ValidationError
 
-    from app.settings import Settings
+    from ..settings import Settings
 
     os.environ |= {
         f"BOOSTD_{name.upper()}": str(value) for name, value in options.items() if value is not None

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from app.core.dtypes import Floats, Indices, Ints
+from .dtypes import Floats, Indices, Ints
 
 
 def outputs_for(n_classes: int) -> int:

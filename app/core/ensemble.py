@@ -11,8 +11,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from app.core.dtypes import Floats, Ints
-from app.errors import InvalidModel
+from ..errors import InvalidModel
+from .dtypes import Floats, Ints
 
 UNSEEN = -1
 LEAF = -1

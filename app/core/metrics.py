@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from app.core.dtypes import Flags, Floats
-from app.core.losses import Loss
+from .dtypes import Flags, Floats
+from .losses import Loss
 
 Metrics = dict[str, Any]
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
 
-from app.errors import InvalidParams, quote
+from ..errors import InvalidParams, quote
 
 MAX_ROUNDS = 100_000
 MAX_LEAVES = 2**17

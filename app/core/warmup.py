@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from app.core.dataset import Dataset
-from app.core.explain import Explainer
-from app.core.fitting import fit
-from app.core.losses import LOSSES, loss_of
-from app.core.machine.jit import CACHE
-from app.core.params import Params
-from app.core.predictor import Predictor
+from .dataset import Dataset
+from .jit.compiler import CACHE
+from .losses import LOSSES, loss_of
+from .params import Params
+from .prediction.explainer import Explainer
+from .prediction.predictor import Predictor
+from .training.fitting import fit
 
 
 def is_compiled() -> bool:

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from app.core.dtypes import Flags, Floats, Ints
-from app.core.losses.base import LARGEST_TARGET
-from app.errors import InvalidModel
-from app.modeling.targets import MAX_CLASSES
-from app.tables.table import MAX_COLUMNS
+from ..core.dtypes import Flags, Floats, Ints
+from ..core.losses.base import LARGEST_TARGET
+from ..errors import InvalidModel
+from ..modeling.targets import MAX_CLASSES
+from ..tables.table import MAX_COLUMNS
 
 MAX_FILE_BYTES = 2**29
 MAX_TREES = 500_000

@@ -4,12 +4,12 @@ from typing import Literal
 
 import numpy as np
 
-from app.errors import InvalidModel, MissingExtra, quote
-from app.interop import from_lightgbm, from_xgboost
-from app.interop.adopting import adopt
-from app.interop.foreign import MAX_FILE_BYTES, Damaged, limit
-from app.modeling.model import Model
-from app.modeling.native import dump_model, load_model
+from ..errors import InvalidModel, MissingExtra, quote
+from ..modeling.model import Model
+from ..modeling.native import dump_model, load_model
+from . import from_lightgbm, from_xgboost
+from .conversion import adopt
+from .foreign import MAX_FILE_BYTES, Damaged, limit
 
 ExportFormat = Literal["native", "onnx"]
 ImportFormat = Literal["native", "lightgbm", "xgboost"]
@@ -23,7 +23,7 @@ def export_model(model: Model, format: ExportFormat) -> bytes:
     if format == "native":
         return dump_model(model)
     try:
-        from app.interop.to_onnx import to_onnx
+        from .to_onnx import to_onnx
     except ModuleNotFoundError as error:
         raise MissingExtra(
             'Exporting to ONNX needs the onnx extra. In a clone of boostd, run: pip install ".[onnx]"'

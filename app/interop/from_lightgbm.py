@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from app.core.dtypes import Flags, Ints, starts_of
-from app.errors import InvalidModel, quote
-from app.interop.foreign import (
+from ..core.dtypes import Flags, Ints, starts_of
+from ..errors import InvalidModel, quote
+from .foreign import (
     MAX_MEMBERS,
     MAX_TREES,
     ZERO_BOUND,

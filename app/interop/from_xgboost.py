@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from app.core.dtypes import Floats, Ints, starts_of
-from app.errors import InvalidModel, quote
-from app.interop.foreign import (
+from ..core.dtypes import Floats, Ints, starts_of
+from ..errors import InvalidModel, quote
+from .foreign import (
     MAX_MEMBERS,
     MAX_TREES,
     Column,

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from app.core.dtypes import Floats, Ints, starts_of
-from app.core.ensemble import LEAF, NODE, NUMERIC, Ensemble, Nodes
-from app.errors import TooLarge
+from ..core.dtypes import Floats, Ints, starts_of
+from ..core.ensemble import LEAF, NODE, NUMERIC, Ensemble, Nodes
+from ..errors import TooLarge
 
 _BRANCH_LEQ, _BRANCH_MEMBER = 0, 6
 _NO_CODE = -2.0  # Stands in an empty set, which the operator has no way to write.

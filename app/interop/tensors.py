@@ -13,12 +13,12 @@ import simdjson
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from app.core.dtypes import Floats
-from app.errors import InvalidData, InvalidRequest, UnreadableBody, quote
-from app.tables.columns import is_exact, pack
-from app.tables.from_json import number_array, parse_json
-from app.tables.table import MAX_COLUMNS, Table, check_size
-from app.tables.text import counted
+from ..core.dtypes import Floats
+from ..errors import InvalidData, InvalidRequest, UnreadableBody, quote
+from ..tables.columns import is_exact, pack
+from ..tables.readers.json import number_array, parse_json
+from ..tables.spelling import counted
+from ..tables.table import MAX_COLUMNS, Table, check_size
 
 HEADER = "Inference-Header-Content-Length"  # Where the JSON ends, when bytes follow it.
 

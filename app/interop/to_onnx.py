@@ -9,14 +9,14 @@ import onnx
 from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
-from app import __version__
-from app.core.ensemble import UNSEEN, Encoding
-from app.core.losses import LogLoss, Poisson
-from app.interop.foreign import ZERO_BOUND
-from app.interop.onnx_trees import tree_attributes
-from app.modeling.model import Label, Model
-from app.tables.schema import Feature, Schema
-from app.tables.text import category_text
+from .. import __version__
+from ..core.ensemble import UNSEEN, Encoding
+from ..core.losses import LogLoss, Poisson
+from ..modeling.model import Label, Model
+from ..tables.schema import Feature, Schema
+from ..tables.spelling import category_text
+from .foreign import ZERO_BOUND
+from .onnx_trees import tree_attributes
 
 _ML = "ai.onnx.ml"
 _OPSETS = [helper.make_opsetid("", 21), helper.make_opsetid(_ML, 5)]

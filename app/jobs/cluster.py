@@ -18,12 +18,12 @@ from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
-from app import __version__
-from app.errors import BoostdError, CannotStart, MissingExtra, WorkerLost, quote
-from app.jobs.runner import Report, Runner
-from app.jobs.worker import attempt
-from app.logs import log
-from app.settings import Settings
+from .. import __version__
+from ..errors import BoostdError, CannotStart, MissingExtra, WorkerLost, quote
+from ..logs import log
+from ..settings import Settings
+from .runner import Report, Runner
+from .worker import attempt
 
 T = TypeVar("T")
 

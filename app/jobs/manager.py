@@ -15,17 +15,17 @@ import orjson
 from prometheus_client import Histogram
 from sqlalchemy import Connection
 
-from app.errors import Cancelled, DatabaseLost, NotFound, QueueFull, WorkerLost, quote
-from app.jobs import records
-from app.jobs.presence import Presence
-from app.jobs.records import Job, Kind
-from app.jobs.run import Lane, Order, Run
-from app.logs import fields, log
-from app.registry import catalog
-from app.registry.catalog import Condition
-from app.registry.layout import jobs as table
-from app.registry.registry import Registry
-from app.settings import Settings
+from ..errors import Cancelled, DatabaseLost, NotFound, QueueFull, WorkerLost, quote
+from ..logs import fields, log
+from ..registry import catalog
+from ..registry.catalog import Condition
+from ..registry.registry import Registry
+from ..registry.tables import jobs as table
+from ..settings import Settings
+from . import records
+from .liveness import Presence
+from .records import Job, Kind
+from .run import Lane, Order, Run
 
 WATCH_SECONDS = 0.1
 

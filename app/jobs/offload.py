@@ -6,13 +6,13 @@ from contextlib import asynccontextmanager
 from functools import partial
 from typing import TypeVar
 
-from app.errors import QueueFull
-from app.jobs import tasks
-from app.jobs.pool import Pool, Worker
-from app.jobs.runner import Report
-from app.modeling.model import Model
-from app.modeling.native import dump_model
-from app.registry.registry import Served
+from ..errors import QueueFull
+from ..modeling.model import Model
+from ..modeling.native import dump_model
+from ..registry.registry import Served
+from . import tasks
+from .pool import Pool, Worker
+from .runner import Report
 
 T = TypeVar("T")
 

@@ -13,10 +13,10 @@ from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeVar
 from weakref import WeakSet
 
-from app.errors import BoostdError, WorkerLost
-from app.jobs.runner import Report
-from app.jobs.worker import Channel
-from app.logs import fields, log
+from ..errors import BoostdError, WorkerLost
+from ..logs import fields, log
+from .runner import Report
+from .worker import Channel
 
 T = TypeVar("T")
 
@@ -37,7 +37,7 @@ class Worker:
         environment["OPENBLAS_NUM_THREADS"] = "1"  # Products are small, and idle BLAS threads spin.
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "app.jobs.worker", str(theirs.fileno())],
+                [sys.executable, "-P", "-m", f"{__package__}.worker", str(theirs.fileno())],
                 stdin=subprocess.PIPE,
                 pass_fds=[theirs.fileno()],
                 env=environment,

@@ -2,9 +2,9 @@
 
 import orjson
 
-from app.jobs.runner import Report
-from app.modeling.preview import preview
-from app.tables.payload import Payload
+from ..modeling.preview import preview
+from ..tables.payload import Payload
+from .runner import Report
 
 
 def write_preview(payload: Payload, _: Report) -> bytes:

@@ -11,8 +11,8 @@ from typing import Any, Literal
 import orjson
 from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
 
-from app.errors import BoostdError, Cancelled, InvalidRequest, NotFound, quote
-from app.registry.layout import jobs
+from ..errors import BoostdError, Cancelled, InvalidRequest, NotFound, quote
+from ..registry.tables import jobs
 
 Kind = Literal["fit", "evaluation", "import"]
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]

@@ -9,19 +9,19 @@ from typing import Any, TypeVar
 
 from sqlalchemy import Connection
 
-from app.errors import BoostdError, Cancelled, DatabaseLost, InvalidModel, Unexpected
-from app.interop.formats import ImportFormat
-from app.jobs import records, tasks
-from app.jobs.records import Job, Kind, Retry
-from app.jobs.runner import Runner
-from app.logs import log
-from app.registry import catalog
-from app.registry.artifact import Artifact, load
-from app.registry.catalog import Condition, Version
-from app.registry.database import Transaction
-from app.registry.registry import Registry
-from app.settings import Settings
-from app.tables.payload import Payload
+from ..errors import BoostdError, Cancelled, DatabaseLost, InvalidModel, Unexpected
+from ..interop.formats import ImportFormat
+from ..logs import log
+from ..registry import catalog
+from ..registry.artifact import Artifact, load
+from ..registry.catalog import Condition, Version
+from ..registry.database import Transaction
+from ..registry.registry import Registry
+from ..settings import Settings
+from ..tables.payload import Payload
+from . import records, tasks
+from .records import Job, Kind, Retry
+from .runner import Runner
 
 T = TypeVar("T")
 

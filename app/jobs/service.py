@@ -9,22 +9,22 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, closing
 from dataclasses import dataclass
 
-from app.core.machine.jit import CACHE
-from app.core.warmup import is_compiled, warm_up
-from app.errors import DamagedModel, DatabaseLost, DiskFull
-from app.jobs.cluster import Cluster
-from app.jobs.manager import Jobs
-from app.jobs.offload import Offload
-from app.jobs.pool import Pool
-from app.jobs.presence import Presence
-from app.jobs.rehearsal import rehearse
-from app.jobs.run import Lane
-from app.jobs.runner import Runner
-from app.logs import log
-from app.registry.database import Database
-from app.registry.engines import PostgreSQL, SQLite
-from app.registry.registry import POLL_SECONDS, Registry
-from app.settings import Settings
+from ..core.jit.compiler import CACHE
+from ..core.warmup import is_compiled, warm_up
+from ..errors import DamagedModel, DatabaseLost, DiskFull
+from ..logs import log
+from ..registry.database import Database
+from ..registry.engines import PostgreSQL, SQLite
+from ..registry.registry import POLL_SECONDS, Registry
+from ..settings import Settings
+from .cluster import Cluster
+from .liveness import Presence
+from .manager import Jobs
+from .offload import Offload
+from .pool import Pool
+from .run import Lane
+from .runner import Runner
+from .warmup import rehearse
 
 
 @dataclass

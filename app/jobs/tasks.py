@@ -4,14 +4,14 @@ import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from app.core.results import Progress
-from app.errors import DamagedModel
-from app.interop.formats import ImportFormat, import_model
-from app.jobs.runner import Report
-from app.modeling.model import Model, Recipe
-from app.modeling.training import evaluate_model, fit_model
-from app.registry.artifact import Artifact, Loaded, load, pack
-from app.tables.payload import Payload
+from ..core.training.results import Progress
+from ..errors import DamagedModel
+from ..interop.formats import ImportFormat, import_model
+from ..modeling.model import Model, Recipe
+from ..modeling.training import evaluate_model, fit_model
+from ..registry.artifact import Artifact, Loaded, load, pack
+from ..tables.payload import Payload
+from .runner import Report
 
 T = TypeVar("T")
 

@@ -15,9 +15,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from app import logs
-from app.errors import BoostdError, TooLarge, Unexpected
-from app.jobs.runner import Report
+from .. import logs
+from ..errors import BoostdError, TooLarge, Unexpected
+from .runner import Report
 
 
 class Channel:
@@ -65,7 +65,7 @@ def main() -> None:
         Path("/proc/self/oom_score_adj").write_text("1000")
     logs.configure()
 
-    from app.jobs.rehearsal import rehearse  # The slow imports come after the guards above.
+    from .warmup import rehearse  # The slow imports come after the guards above.
 
     rehearse()
     gc.freeze()  # Or parsing many rows sets off full collections over the libraries' objects.

@@ -4,16 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from app.core import metrics
-from app.core.dtypes import Floats
-from app.errors import InvalidRequest, TooLarge, WrongTask
-from app.modeling.model import Model, Reference
-from app.modeling.reading import expected_names, read_request, read_rows
-from app.modeling.requests import PredictRequest, ScoreRequest
-from app.modeling.targets import Labelled
-from app.tables.columns import EXACT, BadCell, Cell, distinct
-from app.tables.payload import Payload
-from app.tables.table import Table
+from ..core import metrics
+from ..core.dtypes import Floats
+from ..errors import InvalidRequest, TooLarge, WrongTask
+from ..tables.columns import EXACT, BadCell, Cell, distinct
+from ..tables.payload import Payload
+from ..tables.table import Table
+from .model import Model, Reference
+from .reading import expected_names, read_request, read_rows
+from .requests import PredictRequest, ScoreRequest
+from .targets import Labelled
 
 Answer = dict[str, Any]
 

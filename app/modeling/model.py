@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, JsonValue
 from typing_extensions import TypedDict
 
-from app.core.ensemble import Ensemble
-from app.core.losses import Loss, loss_of
-from app.core.params import Task
-from app.core.predictor import Predictor
-from app.tables.schema import Schema
+from ..core.ensemble import Ensemble
+from ..core.losses import Loss, loss_of
+from ..core.params import Task
+from ..core.prediction.predictor import Predictor
+from ..tables.schema import Schema
 
 if TYPE_CHECKING:
-    from app.core.explain import Explainer
+    from ..core.prediction.explainer import Explainer
 
 Label = bool | int | float | str
 Reference = int | str  # A column's position or name.
@@ -80,7 +80,7 @@ class Model:
 
     @cached_property
     def explainer(self) -> "Explainer":
-        from app.core.explain import Explainer
+        from ..core.prediction.explainer import Explainer
 
         return Explainer(self.ensemble, self.schema.players)
 

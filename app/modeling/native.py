@@ -13,13 +13,13 @@ import orjson
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from app.core.dataset import outputs_for
-from app.core.ensemble import NODE, Ensemble
-from app.errors import BoostdError, InvalidModel
-from app.modeling.model import Label, Model, Recipe, Report
-from app.modeling.targets import MAX_CLASSES
-from app.tables.schema import Schema
-from app.tables.table import MAX_COLUMNS
+from ..core.dataset import outputs_for
+from ..core.ensemble import NODE, Ensemble
+from ..errors import BoostdError, InvalidModel
+from ..tables.schema import Schema
+from ..tables.table import MAX_COLUMNS
+from .model import Label, Model, Recipe, Report
+from .targets import MAX_CLASSES
 
 MAGIC = b"\x89boostd\n"
 VERSION = 1

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from pydantic import ConfigDict, Field, StrictInt, StrictStr
 
-from app.errors import InvalidData
-from app.modeling.reading import read_request
-from app.modeling.requests import TableRequest
-from app.tables.inference import infer_schema
-from app.tables.options import CsvOptions, Spelling
-from app.tables.payload import Payload
-from app.tables.schema import Feature, shorten
-from app.tables.table import MAX_COLUMNS, Table
+from ..errors import InvalidData
+from ..tables.inference import infer_schema
+from ..tables.options import CsvOptions, Spelling
+from ..tables.payload import Payload
+from ..tables.schema import Feature, shorten
+from ..tables.table import MAX_COLUMNS, Table
+from .reading import read_request
+from .requests import TableRequest
 
 SHOWN_ROWS = 5
 SHOWN_CHARACTERS = 200

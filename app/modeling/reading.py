@@ -7,17 +7,17 @@ import orjson
 from pydantic import BaseModel, ValidationError
 from pydantic.alias_generators import to_snake
 
-from app.core.params import SPELLINGS, Params
-from app.errors import BoostdError, InvalidData, InvalidParams, InvalidRequest, quote
-from app.modeling.requests import FitRequest, PredictRequest, Roles, ScoreRequest, TableRequest
-from app.tables.from_arrow import read_arrow
-from app.tables.from_csv import read_csv
-from app.tables.from_json import read_json, to_table
-from app.tables.options import CsvOptions
-from app.tables.payload import Payload
-from app.tables.schema import Schema
-from app.tables.table import Table
-from app.tables.text import counted, suggestion
+from ..core.params import SPELLINGS, Params
+from ..errors import BoostdError, InvalidData, InvalidParams, InvalidRequest, quote
+from ..tables.options import CsvOptions
+from ..tables.payload import Payload
+from ..tables.readers.arrow import read_arrow
+from ..tables.readers.csv import read_csv
+from ..tables.readers.json import read_json, to_table
+from ..tables.schema import Schema
+from ..tables.spelling import counted, suggestion
+from ..tables.table import Table
+from .requests import FitRequest, PredictRequest, Roles, ScoreRequest, TableRequest
 
 R = TypeVar("R", bound=TableRequest)
 M = TypeVar("M", bound=BaseModel)

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from app.modeling.answers import Answer
-from app.tables.payload import ARROW, CSV, JSON
+from ..tables.payload import ARROW, CSV, JSON
+from .answers import Answer
 
 _QUALITY = re.compile(r";\s*q=([01](?:\.\d*)?)")
 _OFFERED = {JSON: JSON, CSV: CSV, ARROW: ARROW, "text/*": CSV, "application/*": JSON, "*/*": JSON}

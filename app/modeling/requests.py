@@ -4,10 +4,10 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, ConfigDict, Field, SkipValidation, StrictInt, StrictStr
 
-from app.core.params import Params, Task
-from app.modeling.model import Label
-from app.tables.options import CsvOptions, Spelling
-from app.tables.table import MAX_COLUMNS
+from ..core.params import Params, Task
+from ..tables.options import CsvOptions, Spelling
+from ..tables.table import MAX_COLUMNS
+from .model import Label
 
 _Cell = Label | None
 _Table = SkipValidation[

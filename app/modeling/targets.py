@@ -7,17 +7,17 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from app.core.dtypes import Flags, Floats
-from app.core.losses.base import LARGEST_TARGET
-from app.core.params import Task
-from app.errors import InvalidData, quote
-from app.modeling.model import Label, Reference
-from app.tables.columns import BadCell, Column, Distinct, distinct, is_exact, pack, take
-from app.tables.dates import Dates
-from app.tables.inference import infer_type
-from app.tables.numbers import PLAIN, Numbers, read_numbers, readings
-from app.tables.table import Table
-from app.tables.text import category_text, counted, listing, means_missing, tidy
+from ..core.dtypes import Flags, Floats
+from ..core.losses.base import LARGEST_TARGET
+from ..core.params import Task
+from ..errors import InvalidData, quote
+from ..tables.columns import BadCell, Column, Distinct, distinct, is_exact, pack, take
+from ..tables.dates import Dates
+from ..tables.inference import infer_type
+from ..tables.numbers import PLAIN, Numbers, read_numbers, readings
+from ..tables.spelling import category_text, counted, listing, means_missing, tidy
+from ..tables.table import Table
+from .model import Label, Reference
 
 MAX_CLASSES = 1000
 _SURELY_CLASSES = 20

@@ -8,23 +8,23 @@ from typing import Any
 import numpy as np
 import orjson
 
-from app.core.dataset import Dataset
-from app.core.dtypes import Ints
-from app.core.evaluation import evaluate
-from app.core.fitting import Progress, fit, memory_needed
-from app.core.params import Params, Task
-from app.errors import BoostdError, InvalidData, InvalidParams, TooLarge, quote
-from app.modeling.model import Label, Model, Recipe, Reference, Report, recipe_for
-from app.modeling.reading import described, read_request
-from app.modeling.requests import EvaluationRequest, FitRequest, TrainingRequest, Validation
-from app.modeling.targets import Labelled
-from app.tables.from_csv import single_line
-from app.tables.from_json import to_table
-from app.tables.inference import infer_schema
-from app.tables.payload import Payload
-from app.tables.schema import Layout, Schema
-from app.tables.table import Table
-from app.tables.text import counted, fold, listing, suggestion, tidy
+from ..core.dataset import Dataset
+from ..core.dtypes import Ints
+from ..core.params import Params, Task
+from ..core.training.cross_validation import evaluate
+from ..core.training.fitting import Progress, fit, memory_needed
+from ..errors import BoostdError, InvalidData, InvalidParams, TooLarge, quote
+from ..tables.inference import infer_schema
+from ..tables.payload import Payload
+from ..tables.readers.csv import single_line
+from ..tables.readers.json import to_table
+from ..tables.schema import RowLayout, Schema
+from ..tables.spelling import counted, fold, listing, suggestion, tidy
+from ..tables.table import Table
+from .model import Label, Model, Recipe, Reference, Report, recipe_for
+from .reading import described, read_request
+from .requests import EvaluationRequest, FitRequest, TrainingRequest, Validation
+from .targets import Labelled
 
 Listener = Callable[[Progress], None]
 
@@ -176,11 +176,13 @@ def _check_memory(needed: int, limit: int | None) -> None:
         )
 
 
-def _layouts(table: Table, positions: Sequence[int], reserved: frozenset[int]) -> tuple[Layout, ...]:
+def _layouts(table: Table, positions: Sequence[int], reserved: frozenset[int]) -> tuple[RowLayout, ...]:
     """Rows without names may come as they were fitted, or without their target and weight."""
     unlabelled = [position - sum(other < position for other in reserved) for position in positions]
     layouts = {table.width: positions, table.width - len(reserved): unlabelled}
-    return tuple(Layout(width, tuple(places)) for width, places in layouts.items() if width != len(positions))
+    return tuple(
+        RowLayout(width, tuple(places)) for width, places in layouts.items() if width != len(positions)
+    )
 
 
 def _monotone(params: Params, schema: Schema) -> Ints | None:

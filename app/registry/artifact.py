@@ -5,9 +5,9 @@ from typing import Any
 
 from cachetools import LRUCache
 
-from app.errors import InvalidModel
-from app.modeling.model import Model
-from app.modeling.native import dump_model, load_model
+from ..errors import InvalidModel
+from ..modeling.model import Model
+from ..modeling.native import dump_model, load_model
 
 _OVERHEAD = 2**15  # A loaded model's Python objects, in bytes.
 

@@ -11,9 +11,9 @@ from typing import Any
 import orjson
 from sqlalchemy import ColumnElement, Connection, Row, delete, func, insert, select, update
 
-from app.errors import Conflict, NotFound, PreconditionFailed, quote
-from app.registry.artifact import Artifact
-from app.registry.layout import models, parts, versions
+from ..errors import Conflict, NotFound, PreconditionFailed, quote
+from .artifact import Artifact
+from .tables import models, parts, versions
 
 ID_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$"
 PART_BYTES = 2**21

@@ -11,9 +11,9 @@ from typing import TypeVar
 from sqlalchemy import Connection, column, inspect, select, table
 from sqlalchemy.exc import DBAPIError, IntegrityError
 
-from app.errors import CannotStart, DamagedModel, DatabaseLost, DiskFull
-from app.logs import log
-from app.registry.engines import Backend
+from ..errors import CannotStart, DamagedModel, DatabaseLost, DiskFull
+from ..logs import log
+from .engines import Backend
 
 T = TypeVar("T")
 Transaction = Callable[[Connection], T]

@@ -10,7 +10,7 @@ from typing import Any
 from sqlalchemy import URL, Engine, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError
 
-from app.errors import CannotStart, NotFound
+from ..errors import CannotStart, NotFound
 
 FILE_NAME = "boostd.db"
 

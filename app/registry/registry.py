@@ -7,13 +7,13 @@ from weakref import WeakValueDictionary
 
 from sqlalchemy import Connection
 
-from app.errors import Conflict, DamagedModel, DatabaseLost, NotFound, quote
-from app.logs import fields, log
-from app.modeling.model import Model
-from app.registry import catalog
-from app.registry.artifact import Loaded, load, model_cache
-from app.registry.catalog import Version
-from app.registry.database import Database
+from ..errors import Conflict, DamagedModel, DatabaseLost, NotFound, quote
+from ..logs import fields, log
+from ..modeling.model import Model
+from . import catalog
+from .artifact import Loaded, load, model_cache
+from .catalog import Version
+from .database import Database
 
 POLL_SECONDS = 0.1  # How soon a change that another process made is noticed.
 

@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from app.core.dtypes import Floats, Ints
+from ..core.dtypes import Floats, Ints
 
 Cell: TypeAlias = str | float | bool | None
 Column: TypeAlias = Floats | pa.ChunkedArray | Sequence[Any]

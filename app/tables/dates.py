@@ -11,9 +11,9 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 import pyarrow as pa
 
-from app.core.dtypes import Floats
-from app.tables.columns import Cell, Column, Distinct, cast, distinct, is_text
-from app.tables.text import means_missing
+from ..core.dtypes import Floats
+from .columns import Cell, Column, Distinct, cast, distinct, is_text
+from .spelling import means_missing
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
 Order = Literal[DateOrder, "hms"]  # "hms" is a time of day without a date, in seconds since midnight.

@@ -8,15 +8,15 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import pyarrow.compute as pc
 
-from app.core.dtypes import Floats
-from app.errors import quote
-from app.tables import dates, numbers
-from app.tables.columns import BadCell, Column, Distinct, distinct, is_text
-from app.tables.dates import Dates
-from app.tables.numbers import Numbers
-from app.tables.schema import Feature, Layout, Schema, shorten
-from app.tables.table import Table
-from app.tables.text import category_text, listing, means_missing
+from ..core.dtypes import Floats
+from ..errors import quote
+from . import dates, numbers
+from .columns import BadCell, Column, Distinct, distinct, is_text
+from .dates import Dates
+from .numbers import Numbers
+from .schema import Feature, RowLayout, Schema, shorten
+from .spelling import category_text, listing, means_missing
+from .table import Table
 
 _STRAY_SHARE = 0.1  # Among numbers, less text than this is a mistake; more is a column of codes.
 _LEADING_ZERO = re.compile(r"\s*0[0-9]")
@@ -24,7 +24,7 @@ _AMOUNT = re.compile(r"\s*(?:-?[$€£¥₹] ?-?[\d.,]+|-?[\d.,]+ ?[$€£¥₹%
 
 
 def infer_schema(
-    table: Table, positions: Sequence[int], categorical: Collection[int], layouts: tuple[Layout, ...] = ()
+    table: Table, positions: Sequence[int], categorical: Collection[int], layouts: tuple[RowLayout, ...] = ()
 ) -> tuple[Schema, Floats, list[str]]:
     """The schema of these columns, their matrix, and warnings about them."""
     warnings: list[str] = []

@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from app.core.dtypes import Floats
-from app.tables.columns import Cell, Column, Distinct, cast, distinct, is_text
-from app.tables.text import category_text, means_missing, without_markers
+from ..core.dtypes import Floats
+from .columns import Cell, Column, Distinct, cast, distinct, is_text
+from .spelling import category_text, means_missing, without_markers
 
 Mark = Literal[".", ","]
 

@@ -4,9 +4,9 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from app.tables.dates import DateOrder
-from app.tables.numbers import Notation
-from app.tables.table import Table
+from .dates import DateOrder
+from .numbers import Notation
+from .table import Table
 
 SEPARATORS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from app.errors import UnsupportedMediaType, quote
+from ..errors import UnsupportedMediaType, quote
 
 Format = Literal["json", "csv", "parquet", "arrow"]
 

@@ -13,14 +13,14 @@ from typing import Any, Literal
 
 import numpy as np
 
-from app.core.dtypes import Floats, Ints
-from app.core.ensemble import UNSEEN
-from app.errors import InvalidData, quote
-from app.tables.columns import FEW, BadCell, Cell, Column, distinct
-from app.tables.dates import DATE_ORDERS, Order, Part, calendar_parts, plain_date, read_dates
-from app.tables.numbers import PLAIN, Mark, Notation, plain_number, read_numbers
-from app.tables.table import Table
-from app.tables.text import category_text, counted, listing, suggestion
+from ..core.dtypes import Floats, Ints
+from ..core.ensemble import UNSEEN
+from ..errors import InvalidData, quote
+from .columns import FEW, BadCell, Cell, Column, distinct
+from .dates import DATE_ORDERS, Order, Part, calendar_parts, plain_date, read_dates
+from .numbers import PLAIN, Mark, Notation, plain_number, read_numbers
+from .spelling import category_text, counted, listing, suggestion
+from .table import Table
 
 SHOWN_CATEGORIES = 100
 _MOST_WARNINGS = 10
@@ -80,7 +80,7 @@ class Feature:
 
 
 @dataclass(frozen=True)
-class Layout:
+class RowLayout:
     """Where the features stand in rows that have no names and hold other columns too."""
 
     width: int
@@ -91,7 +91,7 @@ class Layout:
 class Schema:
     features: tuple[Feature, ...]
     named: bool = True  # False when the names are only `default_name`s.
-    layouts: tuple[Layout, ...] = ()
+    layouts: tuple[RowLayout, ...] = ()
 
     @cached_property
     def names(self) -> list[str]:

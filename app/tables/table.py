@@ -8,13 +8,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from app.core.dtypes import Floats, Ints
-from app.errors import InvalidData, TooLarge, quote
-from app.tables.columns import FEW, BadCell, Column, pack, take
-from app.tables.dates import DateOrder
-from app.tables.numbers import Notation
-from app.tables.payload import Format
-from app.tables.text import counted, fold, listing, suggestion, tidy
+from ..core.dtypes import Floats, Ints
+from ..errors import InvalidData, TooLarge, quote
+from .columns import FEW, BadCell, Column, pack, take
+from .dates import DateOrder
+from .numbers import Notation
+from .payload import Format
+from .spelling import counted, fold, listing, suggestion, tidy
 
 MAX_COLUMNS = 20_000
 MAX_CELLS = 2**29

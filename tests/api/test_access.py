@@ -7,12 +7,12 @@ import httpx
 import pytest
 from pydantic import ValidationError
 
-from app.api.access import Guard, stored_key
-from app.api.call import Call
-from app.api.routing import Role
-from app.errors import Forbidden, Unauthorized
-from app.settings import Settings
 from benchmarks.serving import ROOT, Server, until
+from boostd.api.access import Guard, stored_key
+from boostd.api.call import Call
+from boostd.api.routing import Role
+from boostd.errors import Forbidden, Unauthorized
+from boostd.settings import Settings
 from tests.support import ROWS, TINY, labelled, metric, ok, refused
 
 SITE = "https://app.example.com"
@@ -168,7 +168,7 @@ def test_bound_elsewhere_it_makes_a_key_and_says_how_to_see_it(tmp_path):
     with Server(tmp_path, command=command, BOOSTD_HOST="0.0.0.0") as server:
         refused(server.client.get("/models"), 401)
         assert f"boostd key --data-dir {server.data_dir}" in server.log
-        show = [sys.executable, "-m", "app", "key", "--data-dir", server.data_dir]
+        show = [sys.executable, "-m", "boostd", "key", "--data-dir", server.data_dir]
         key = subprocess.check_output(show, cwd=ROOT, text=True).strip()
         ok(server.client.get("/models", headers={"Authorization": f"Bearer {key}"}))
         assert key not in server.log

@@ -1,6 +1,6 @@
 import pytest
 
-from app.settings import Settings, available_cores, available_memory
+from boostd.settings import Settings, available_cores, available_memory
 
 
 def machine(root, membership, files):

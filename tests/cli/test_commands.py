@@ -25,7 +25,7 @@ QUICK = ("--target", "churn", "--n-estimators", "5")
 def start(url, *args, env=(), **streams):
     environment = {name: value for name, value in os.environ.items() if not name.startswith("BOOSTD_")}
     return subprocess.Popen(
-        [sys.executable, "-m", "app", *map(str, args)],
+        [sys.executable, "-m", "boostd", *map(str, args)],
         cwd=ROOT,
         env=environment | {"BOOSTD_URL": url, "TERM": "xterm", "COLUMNS": "100"} | dict(env),
         text=True,
@@ -186,7 +186,7 @@ def test_a_terminal_gets_a_progress_bar_and_nothing_to_obey_from_the_data(server
 
 
 def test_help_imports_nothing_heavy():
-    command = [sys.executable, "-X", "importtime", "-m", "app", "fit", "--help"]
+    command = [sys.executable, "-X", "importtime", "-m", "boostd", "fit", "--help"]
     log = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True).stderr
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
     assert "click" in imported

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from app.core.dataset import Dataset
-from app.core.fitting import fit
-from app.core.losses import loss_of
-from app.core.params import Params
-from app.core.predictor import Predictor
+from boostd.core.dataset import Dataset
+from boostd.core.losses import loss_of
+from boostd.core.params import Params
+from boostd.core.prediction.predictor import Predictor
+from boostd.core.training.fitting import fit
 
 
 def matrix(X):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from app.core.ensemble import LEAF, NODE, NUMERIC, UNSEEN, Encoding, Ensemble, level_keys
+from boostd.core.ensemble import LEAF, NODE, NUMERIC, UNSEEN, Encoding, Ensemble, level_keys
 
 LEVELS = (0, 0, 0, 3, 70)  # Three numeric columns and two categorical ones.
 

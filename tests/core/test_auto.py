@@ -7,16 +7,16 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from app.core import auto, baselines
-from app.core.curves import loss_curve
-from app.core.dataset import Dataset
-from app.core.ensemble import LEAF
-from app.core.evaluation import evaluate
-from app.core.folds import k_folds
-from app.core.losses import LOSSES, make_loss
-from app.core.params import Params
-from app.core.predictor import Predictor
-from app.errors import InvalidParams
+from boostd.core.dataset import Dataset
+from boostd.core.ensemble import LEAF
+from boostd.core.losses import LOSSES, make_loss
+from boostd.core.params import Params
+from boostd.core.prediction.predictor import Predictor
+from boostd.core.training import auto, baselines
+from boostd.core.training.cross_validation import evaluate
+from boostd.core.training.curves import loss_curve
+from boostd.core.training.splits import k_folds
+from boostd.errors import InvalidParams
 
 
 @pytest.mark.parametrize(

@@ -2,9 +2,9 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.core.binning import bin_columns
-from app.core.dtypes import as_matrix
-from app.core.scales import PAGE, Scales
+from boostd.core.dtypes import as_matrix
+from boostd.core.features.bin_mapper import PAGE, BinMapper
+from boostd.core.features.binning import bin_columns
 
 
 def bins_of(x, max_bins=255):
@@ -22,7 +22,7 @@ def test_scales_match_a_binary_search(edges, values, extra):
     edges = np.unique([*edges, *np.random.default_rng(extra).lognormal(size=extra)])
     with np.errstate(over="ignore"):
         x = np.array([*values, *edges, *np.nextafter(edges, np.inf), *np.nextafter(edges, -np.inf), np.nan])
-    scales = Scales.of([0], [edges])
+    scales = BinMapper.of([0], [edges])
     bins = np.zeros((1, scales.n_bytes, len(x)), np.uint8)
     scales.fill(as_matrix(x[:, None]), 0, len(x), bins)
     for page, found in enumerate(bins[0]):

@@ -9,14 +9,14 @@ ROOT = Path(__file__).parents[2]
 
 COUNT_KERNELS = """
 import gc, numba, numpy as np
-from app.core.dataset import Dataset
-from app.core.evaluation import evaluate
-from app.core.explain import Explainer
-from app.core.fitting import fit
-from app.core.losses import loss_of
-from app.core.params import Params
-from app.core.predictor import Predictor
-from app.core.warmup import warm_up
+from boostd.core.dataset import Dataset
+from boostd.core.training.cross_validation import evaluate
+from boostd.core.prediction.explainer import Explainer
+from boostd.core.training.fitting import fit
+from boostd.core.losses import loss_of
+from boostd.core.params import Params
+from boostd.core.prediction.predictor import Predictor
+from boostd.core.warmup import warm_up
 
 def compiled():
     kernels = [k for k in gc.get_objects() if isinstance(k, numba.core.registry.CPUDispatcher)]
@@ -45,10 +45,10 @@ print(len(before) > 20, compiled() - before)
 
 SMALL_FITS = """
 import numpy as np
-from app.core.dataset import Dataset
-from app.core.fitting import fit
-from app.core.params import Params
-from app.core.predictor import Predictor
+from boostd.core.dataset import Dataset
+from boostd.core.training.fitting import fit
+from boostd.core.params import Params
+from boostd.core.prediction.predictor import Predictor
 
 random = np.random.default_rng(0)
 X = np.column_stack([random.normal(size=(280, 2)), random.integers(0, 4, 280)])
@@ -67,7 +67,7 @@ print(stump.nodes["gain"].round(3))
 
 PREDICTIONS = """
 import numpy as np
-from app.core.predictor import Predictor
+from boostd.core.prediction.predictor import Predictor
 from tests.core.handmade import random_ensemble, random_rows
 
 random = np.random.default_rng(0)

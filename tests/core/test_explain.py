@@ -4,9 +4,9 @@ from math import comb
 import numpy as np
 import pytest
 
-from app.core.ensemble import LEAF, NUMERIC
-from app.core.explain import Explainer
-from app.core.predictor import Predictor
+from boostd.core.ensemble import LEAF, NUMERIC
+from boostd.core.prediction.explainer import Explainer
+from boostd.core.prediction.predictor import Predictor
 from tests.core.handmade import assemble, leaves, random_ensemble, random_rows
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from app.errors import InvalidData
+from boostd.errors import InvalidData
 
 STEP = np.repeat([0.0, 10.0], 30)
 GROUPS = np.repeat([0.0, 1.0], 30)

@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn import metrics as theirs
 
-from app.core.losses import LOSSES, Batch, make_loss
-from app.core.metrics import diagnostics, score
-from app.core.quantiles import leaf_quantiles
+from boostd.core.losses import LOSSES, Batch, make_loss
+from boostd.core.losses.quantiles import leaf_quantiles
+from boostd.core.metrics import diagnostics, score
 
 EVERY_LOSS = [*(make_loss(name, level=0.7) for name in LOSSES), make_loss("log_loss", 4)]
 every_loss = pytest.mark.parametrize("loss", EVERY_LOSS, ids=lambda loss: type(loss).__name__)
@@ -27,15 +27,18 @@ def sample(loss, seed, n=40):
 def test_derivatives_match_finite_differences(loss, seed):
     y, weight, raw = sample(loss, seed)
     batch = Batch.of(y, weight, raw.T)
-    knob = loss.knob(batch, 0, len(y)) * 1.001  # Off the kink at the residual that sets Huber's threshold.
-    loss.derive(batch, 0, len(y), knob)
+    parameter = (
+        loss.parameter(batch, 0, len(y)) * 1.001
+    )  # Off the kink at the residual that sets Huber's threshold.
+    loss.derive(batch, 0, len(y), parameter)
     factor = 2 if loss.name == "squared_error" else 1
     for output in range(loss.n_outputs):
         below, above = (
             Batch.of(y, weight, (raw + shift * np.eye(loss.n_outputs)[output]).T) for shift in (-1e-6, 1e-6)
         )
         slopes = [
-            loss.derive(above, i, i + 1, knob) - loss.derive(below, i, i + 1, knob) for i in range(len(y))
+            loss.derive(above, i, i + 1, parameter) - loss.derive(below, i, i + 1, parameter)
+            for i in range(len(y))
         ]
         np.testing.assert_allclose(
             factor * batch.gradient[output], np.array(slopes) / 2e-6, rtol=1e-6, atol=1e-7
@@ -50,9 +53,9 @@ def test_derivatives_match_finite_differences(loss, seed):
 def test_the_start_is_the_best_constant(loss):
     y, weight, _ = sample(loss, 0, 300)
     start = np.tile(loss.start(y, weight), (len(y), 1))
-    knob = loss.knob(Batch.of(y, weight, start.T), 0, len(y))
+    parameter = loss.parameter(Batch.of(y, weight, start.T), 0, len(y))
     totals = [
-        loss.derive(Batch.of(y, weight, (start + shift * np.eye(loss.n_outputs)[0]).T), 0, len(y), knob)
+        loss.derive(Batch.of(y, weight, (start + shift * np.eye(loss.n_outputs)[0]).T), 0, len(y), parameter)
         for shift in (0, -0.05, 0.05)
     ]
     assert np.argmin(totals) == 0

@@ -1,8 +1,8 @@
 import pytest
 
-from app.core.params import Params
-from app.core.presets import preset_of
-from app.errors import InvalidParams
+from boostd.core.params import Params
+from boostd.core.training.presets import preset_of
+from boostd.errors import InvalidParams
 
 
 def test_every_spelling_means_the_same():

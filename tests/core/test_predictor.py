@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.core.ensemble import LEAF, NUMERIC, Ensemble, level_keys
-from app.core.predictor import Predictor
-from app.errors import InvalidModel
+from boostd.core.ensemble import LEAF, NUMERIC, Ensemble, level_keys
+from boostd.core.prediction.predictor import Predictor
+from boostd.errors import InvalidModel
 from tests.core.handmade import random_ensemble, random_rows
 
 

@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.core.ensemble import LEAF
-from app.core.losses import LOSSES
-from app.core.params import Params
-from app.core.trees import workspace
-from app.errors import InvalidParams
+from boostd.core.ensemble import LEAF
+from boostd.core.losses import LOSSES
+from boostd.core.params import Params
+from boostd.core.trees import workspace
+from boostd.errors import InvalidParams
 
 
 def trees(model):

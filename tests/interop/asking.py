@@ -7,9 +7,9 @@ import onnx
 import onnxruntime
 import pandas as pd
 
-from app.interop.formats import export_model
-from app.modeling import answers
-from app.tables.payload import Payload
+from boostd.interop.formats import export_model
+from boostd.modeling import answers
+from boostd.tables.payload import Payload
 
 
 def cells(X):

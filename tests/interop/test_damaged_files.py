@@ -10,9 +10,9 @@ import xgboost
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.errors import InvalidModel
-from app.interop.foreign import MAX_DEPTH
-from app.interop.formats import export_model, import_model
+from boostd.errors import InvalidModel
+from boostd.interop.foreign import MAX_DEPTH
+from boostd.interop.formats import export_model, import_model
 
 NUMBERS = [-(2**63), -2, -1, 0, 1, 2, 3, 31, 2**24, 2**31, 2**32, 2**63 - 1, 10**30, 0.5, 1e38, 1e308]
 TOKENS = [*map(str, NUMBERS), "", "nan", "inf", "-inf", "x", "\n", "1 1", "[", "\\ud800", "\0", "9" * 5000]

@@ -5,8 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from app.errors import InvalidModel
-from app.interop.formats import export_model, import_model
+from boostd.errors import InvalidModel
+from boostd.interop.formats import export_model, import_model
 from tests.interop.asking import ask, assert_close, assert_onnx_agrees, outputs
 
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import xgboost
 
-from app.errors import InvalidModel
-from app.interop.formats import import_model
+from boostd.errors import InvalidModel
+from boostd.interop.formats import import_model
 from tests.interop.asking import ask, assert_close, assert_onnx_agrees, outputs
 
 

@@ -7,13 +7,13 @@ import onnx
 import pandas as pd
 import pytest
 
-from app.core.ensemble import UNSEEN
-from app.errors import TooLarge
-from app.interop.formats import export_model
-from app.modeling.model import Model, recipe_for
-from app.modeling.training import fit_model
-from app.tables.payload import Payload
-from app.tables.schema import Feature, Schema
+from boostd.core.ensemble import UNSEEN
+from boostd.errors import TooLarge
+from boostd.interop.formats import export_model
+from boostd.modeling.model import Model, recipe_for
+from boostd.modeling.training import fit_model
+from boostd.tables.payload import Payload
+from boostd.tables.schema import Feature, Schema
 from tests.core.handmade import LEVELS, assemble, leaves, random_ensemble, random_rows
 from tests.interop.asking import assert_onnx_agrees, cells, run_onnx
 
@@ -136,7 +136,7 @@ def test_without_the_extra_the_answer_is_the_install_command():
     script = """if True:
         import sys
         sys.modules["onnx"] = None
-        from app.interop.formats import export_model
+        from boostd.interop.formats import export_model
         export_model(None, "onnx")
     """
     error = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr

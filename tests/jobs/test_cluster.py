@@ -140,7 +140,7 @@ def test_a_job_sent_before_ray_notices_a_lost_node_goes_to_another(client, ray):
 
 def test_a_fit_that_no_node_can_hold_is_given_up(ray):
     script = (
-        "from app.jobs.cluster import Booking, drive\n"
+        "from boostd.jobs.cluster import Booking, drive\n"
         f"drive(Booking({ray.address!r}, threads=1, cpus=64, memory=None, patience=0), print, print)"
     )
     run = subprocess.run(
@@ -165,6 +165,6 @@ def test_a_cluster_that_is_down_fails_fits_quickly_and_nothing_else(ray, start_s
 def test_a_bad_address_or_a_missing_extra_stops_the_start(start_server):
     with pytest.raises(RuntimeError, match="Write it as ray://HOST:10001"):
         start_server(BOOSTD_RAY_ADDRESS="local")
-    without_ray = "import sys; sys.modules['ray'] = None; from app.cli import main; main()"
+    without_ray = "import sys; sys.modules['ray'] = None; from boostd.cli import main; main()"
     with pytest.raises(RuntimeError, match=r"pip install \S+\[ray\]"):
         start_server(command=[sys.executable, "-c", without_ray, "serve"], BOOSTD_RAY_ADDRESS="127.0.0.1:1")

@@ -9,8 +9,8 @@ import sys
 import psutil
 import pytest
 
-from app.errors import WorkerLost
-from app.jobs.pool import Pool
+from boostd.errors import WorkerLost
+from boostd.jobs.pool import Pool
 
 
 def own_pid(_):

@@ -11,9 +11,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 
-from app.core.machine.jit import CACHE
 from benchmarks.resilience import is_running
 from benchmarks.serving import ROOT, until
+from boostd.core.jit.compiler import CACHE
 from tests.support import SLOW, TINY, answer, labelled, noise, ok, refused, start_job, training
 
 
@@ -63,7 +63,7 @@ def test_workers_share_models_jobs_and_metrics_and_end_with_their_supervisor(sta
 
 def test_a_start_that_cannot_work_says_why_in_a_line(tmp_path):
     def refusal(**env):
-        command = [sys.executable, "-m", "app", "serve", "--port=0", "--data-dir", tmp_path]
+        command = [sys.executable, "-m", "boostd", "serve", "--port=0", "--data-dir", tmp_path]
         ended = subprocess.run(
             command, cwd=ROOT, env=os.environ | env, capture_output=True, text=True, timeout=200
         )
@@ -79,13 +79,13 @@ def test_a_start_that_cannot_work_says_why_in_a_line(tmp_path):
 
 
 def test_help_imports_nothing_heavy():
-    check = "import sys, app.cli; sys.exit(bool({'numpy', 'fastapi', 'pydantic'} & set(sys.modules)))"
+    check = "import sys, boostd.cli; sys.exit(bool({'numpy', 'fastapi', 'pydantic'} & set(sys.modules)))"
     subprocess.run([sys.executable, "-c", check], cwd=ROOT, check=True)
 
 
 def cache_folder(cwd, **env):
     """Where a fresh process, which must be able to import every kernel, caches them."""
-    show = [sys.executable, "-c", "import app.core.warmup as warmup; print(warmup.CACHE)"]
+    show = [sys.executable, "-c", "import boostd.core.warmup as warmup; print(warmup.CACHE)"]
     return subprocess.check_output(show, cwd=cwd, env=os.environ | env, text=True).strip()
 
 
@@ -110,7 +110,7 @@ def test_a_change_to_any_kernel_file_leaves_the_cache_behind(tmp_path):
 
 
 def test_a_first_start_says_what_it_is_doing_and_can_be_interrupted(tmp_path):
-    command = [sys.executable, "-m", "app", "serve", "--port=0", "--data-dir", tmp_path]
+    command = [sys.executable, "-m", "boostd", "serve", "--port=0", "--data-dir", tmp_path]
     env = os.environ | {"XDG_CACHE_HOME": str(tmp_path)}
     with subprocess.Popen(command, cwd=ROOT, env=env, stderr=subprocess.PIPE, text=True) as process:
         said = next(line for line in process.stderr if "Compiling" in line or "Ready" in line)

@@ -6,11 +6,11 @@ import orjson
 import pyarrow as pa
 import pytest
 
-from app.errors import InvalidData, InvalidRequest, TooLarge, WrongTask
-from app.modeling import answers
-from app.modeling.rendering import choose_media_type, render
-from app.modeling.training import fit_model
-from app.tables.payload import ARROW, CSV, JSON
+from boostd.errors import InvalidData, InvalidRequest, TooLarge, WrongTask
+from boostd.modeling import answers
+from boostd.modeling.rendering import choose_media_type, render
+from boostd.modeling.training import fit_model
+from boostd.tables.payload import ARROW, CSV, JSON
 from tests.tables.helpers import as_csv, as_json
 
 DAYS = [f"2024-03-{day:02}" for day in range(1, 31)]

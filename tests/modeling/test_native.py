@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.errors import BoostdError, InvalidModel
-from app.modeling.answers import explain, predict, predict_proba
-from app.modeling.native import VERSION, dump_model, load_model
-from app.modeling.training import fit_model
+from boostd.errors import BoostdError, InvalidModel
+from boostd.modeling.answers import explain, predict, predict_proba
+from boostd.modeling.native import VERSION, dump_model, load_model
+from boostd.modeling.training import fit_model
 from tests.tables.helpers import as_json
 
 SAMPLES = Path(__file__).parent / "samples"

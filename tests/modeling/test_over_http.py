@@ -5,7 +5,7 @@ import gzip
 import pyarrow as pa
 import pytest
 
-from app.tables.payload import ARROW, CSV
+from boostd.tables.payload import ARROW, CSV
 from tests.tables.helpers import FORMS, as_form
 
 TABLE = {

@@ -3,9 +3,9 @@ import datetime as dt
 import numpy as np
 import pytest
 
-from app.errors import BoostdError, InvalidData, InvalidParams, TooLarge
-from app.modeling.answers import predict, predict_proba, score
-from app.modeling.training import evaluate_model, fit_model
+from boostd.errors import BoostdError, InvalidData, InvalidParams, TooLarge
+from boostd.modeling.answers import predict, predict_proba, score
+from boostd.modeling.training import evaluate_model, fit_model
 from tests.tables.helpers import FORMS, as_csv, as_form, as_json, as_parquet
 
 QUICK = {"n_estimators": 5}

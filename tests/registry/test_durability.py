@@ -13,12 +13,12 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from app.errors import CannotStart
-from app.registry.database import VERSION_TABLE, Database
-from app.registry.engines import SQLite
-from app.registry.layout import metadata
 from benchmarks.resilience import is_running, kill_rounds, soak
 from benchmarks.serving import ROOT, Server, until
+from boostd.errors import CannotStart
+from boostd.registry.database import VERSION_TABLE, Database
+from boostd.registry.engines import SQLite
+from boostd.registry.tables import metadata
 from tests.support import (
     ROWS,
     TINY,
@@ -85,7 +85,7 @@ def test_predictions_under_refits_never_mix_versions(server):
 def test_a_backup_restores_and_a_damaged_model_harms_no_other(server, start_server, tmp_path):
     for model in ("sound", "torn", "torn"):
         server.client.put(f"/models/{model}", json=labelled(model)).raise_for_status()
-    backup = [sys.executable, "-m", "app", "backup", tmp_path / "boostd.db", "--data-dir", server.data_dir]
+    backup = [sys.executable, "-m", "boostd", "backup", tmp_path / "boostd.db", "--data-dir", server.data_dir]
     subprocess.run(backup, cwd=ROOT, check=True, capture_output=True)
     assert subprocess.run(backup, cwd=ROOT, capture_output=True).returncode == 1  # It never overwrites.
     with closing(sqlite3.connect(tmp_path / "boostd.db")) as database, database:

@@ -8,12 +8,12 @@ from urllib.parse import parse_qsl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from app.tables.from_arrow import read_arrow
-from app.tables.from_csv import read_csv
-from app.tables.from_json import read_json, to_table
-from app.tables.inference import infer_schema
-from app.tables.options import CsvOptions, Spelling
-from app.tables.payload import ARROW, CSV, JSON, PARQUET, Payload
+from boostd.tables.inference import infer_schema
+from boostd.tables.options import CsvOptions, Spelling
+from boostd.tables.payload import ARROW, CSV, JSON, PARQUET, Payload
+from boostd.tables.readers.arrow import read_arrow
+from boostd.tables.readers.csv import read_csv
+from boostd.tables.readers.json import read_json, to_table
 
 FORMS = ("rows", "records", "columns", "csv", "parquet", "arrow")
 

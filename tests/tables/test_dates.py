@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.errors import InvalidData
-from app.tables.dates import PARTS, calendar_parts
+from boostd.errors import InvalidData
+from boostd.tables.dates import PARTS, calendar_parts
 from tests.tables.helpers import as_json, encoded, typed
 
 

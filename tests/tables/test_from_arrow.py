@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
 
-from app.errors import BoostdError, InvalidData, TooLarge, UnreadableBody
-from app.tables.payload import ARROW, PARQUET, Payload
+from boostd.errors import BoostdError, InvalidData, TooLarge, UnreadableBody
+from boostd.tables.payload import ARROW, PARQUET, Payload
 from tests.tables.helpers import as_arrow, as_json, as_parquet, encoded, table_of, typed
 
 SENDERS = pytest.mark.parametrize("send", [as_parquet, as_arrow])

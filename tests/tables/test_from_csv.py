@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.errors import BoostdError, InvalidData, TooLarge, UnreadableBody
+from boostd.errors import BoostdError, InvalidData, TooLarge, UnreadableBody
 from tests.tables.helpers import as_csv, encoded, table_of, typed
 
 HEADER = "city,joined,income,age"

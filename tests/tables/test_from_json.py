@@ -3,10 +3,10 @@ import json
 import numpy as np
 import pytest
 
-from app.errors import InvalidData, TooLarge, UnreadableBody
-from app.tables.from_json import read_json
-from app.tables.payload import Payload
-from app.tables.table import Table
+from boostd.errors import InvalidData, TooLarge, UnreadableBody
+from boostd.tables.payload import Payload
+from boostd.tables.readers.json import read_json
+from boostd.tables.table import Table
 from tests.tables.helpers import as_form, as_json, encoded, table_of, typed
 
 SIZES = pytest.mark.parametrize("n_rows", [4, 400, 40_000], ids=["small", "one piece", "many pieces"])

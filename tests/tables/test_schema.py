@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.core.ensemble import UNSEEN
-from app.errors import InvalidData
-from app.tables.schema import Feature, Schema
+from boostd.core.ensemble import UNSEEN
+from boostd.errors import InvalidData
+from boostd.tables.schema import Feature, Schema
 from tests.tables.helpers import FORMS, as_csv, as_form, as_json, encoded, typed
 
 COPIES = pytest.mark.parametrize("copies", [1, 50], ids=["few", "many"])

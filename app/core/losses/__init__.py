@@ -1,12 +1,12 @@
 """The losses, by name."""
 
-from app.core.dataset import Dataset
-from app.core.ensemble import Ensemble
-from app.core.losses.base import Batch, Loss
-from app.core.losses.classification import Exponential, LogLoss, Softmax
-from app.core.losses.regression import AbsoluteError, Huber, Poisson, Quantile, SquaredError
-from app.core.params import Params
-from app.errors import InvalidModel, InvalidParams
+from ...errors import InvalidModel, InvalidParams
+from ..dataset import Dataset
+from ..ensemble import Ensemble
+from ..params import Params
+from .base import Batch, Loss
+from .classification import Exponential, LogLoss, Softmax
+from .regression import AbsoluteError, Huber, Poisson, Quantile, SquaredError
 
 __all__ = [
     "LOSSES",

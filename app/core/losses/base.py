@@ -6,9 +6,9 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from app.core.dtypes import Flags, Floats, Ints
-from app.core.machine.jit import step
-from app.errors import InvalidData
+from ...errors import InvalidData
+from ..dtypes import Flags, Floats, Ints
+from ..jit.compiler import step
 
 LARGEST_TARGET = 1e140  # Sums of its square stay finite.
 
@@ -59,15 +59,15 @@ class Loss(ABC):
 
     @staticmethod
     @abstractmethod
-    def derive(batch: Batch, start: int, stop: int, knob: float) -> float:
+    def derive(batch: Batch, start: int, stop: int, parameter: float) -> float:
         """Fill in the derivatives of rows start to stop, and return the sum of their losses."""
 
-    def knob(self, batch: Batch, start: int, stop: int) -> float:
+    def parameter(self, batch: Batch, start: int, stop: int) -> float:
         """The one number that `derive` needs besides the rows."""
         return self.level
 
     def best_steps(
-        self, residual: Floats, weight: Floats, leaf: NDArray[np.int32], n_leaves: int, knob: float
+        self, residual: Floats, weight: Floats, leaf: NDArray[np.int32], n_leaves: int, parameter: float
     ) -> Floats:
         """Each leaf's best value, for the losses that have no Newton step."""
         raise NotImplementedError
@@ -90,7 +90,7 @@ class Loss(ABC):
     def mean(self, y: Floats, raw: Floats, weight: Floats | None = None) -> float:
         """The mean loss of raw scores (rows, outputs)."""
         batch = Batch.of(y, weight, raw.T)
-        total = self.derive(batch, 0, len(y), self.knob(batch, 0, len(y)))
+        total = self.derive(batch, 0, len(y), self.parameter(batch, 0, len(y)))
         return total / (len(y) if weight is None else float(weight.sum()))
 
     def _refuse(self, y: Floats, bad: Flags, needs: str) -> None:

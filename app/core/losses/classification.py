@@ -5,11 +5,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from app.core.dtypes import Floats
-from app.core.losses.base import Batch, Loss, record
-from app.core.machine.elementary import exp, log
-from app.core.machine.intrinsics import tally
-from app.core.machine.jit import kernel, span, step
+from ..dtypes import Floats
+from ..jit.compiler import kernel, span, step
+from ..jit.intrinsics import tally
+from ..jit.vector_math import exp, log
+from .base import Batch, Loss, record
 
 
 @step
@@ -38,7 +38,7 @@ class LogLoss(Loss):
 
     @staticmethod
     @kernel
-    def derive(batch: Batch, start: int, stop: int, knob: float) -> float:
+    def derive(batch: Batch, start: int, stop: int, parameter: float) -> float:
         total = 0.0
         for i in span(start, stop):
             sign = 2.0 * batch.y[i] - 1.0
@@ -55,7 +55,7 @@ class Exponential(LogLoss):
 
     @staticmethod
     @kernel
-    def derive(batch: Batch, start: int, stop: int, knob: float) -> float:
+    def derive(batch: Batch, start: int, stop: int, parameter: float) -> float:
         total = 0.0
         for i in span(start, stop):
             sign = 2.0 * batch.y[i] - 1.0
@@ -80,7 +80,7 @@ class Softmax(Loss):
 
     @staticmethod
     @kernel
-    def derive(batch: Batch, start: int, stop: int, knob: float) -> float:
+    def derive(batch: Batch, start: int, stop: int, parameter: float) -> float:
         y, weight, raw, gradient, hessian = batch
         total = 0.0
         # Class by class, to vectorise, over rows that stay in the cache.

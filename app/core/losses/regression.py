@@ -5,12 +5,12 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from app.core.dtypes import Floats
-from app.core.losses.base import Batch, Loss, average_of, record
-from app.core.machine.elementary import exp, log
-from app.core.machine.intrinsics import tally
-from app.core.machine.jit import kernel, span
-from app.core.quantiles import leaf_quantiles, quantile
+from ..dtypes import Floats
+from ..jit.compiler import kernel, span
+from ..jit.intrinsics import tally
+from ..jit.vector_math import exp, log
+from .base import Batch, Loss, average_of, record
+from .quantiles import leaf_quantiles, quantile
 
 
 class SquaredError(Loss):
@@ -23,7 +23,7 @@ class SquaredError(Loss):
 
     @staticmethod
     @kernel
-    def derive(batch: Batch, start: int, stop: int, knob: float) -> float:
+    def derive(batch: Batch, start: int, stop: int, parameter: float) -> float:
         total = 0.0
         for i in span(start, stop):
             error = batch.raw[0, i] - batch.y[i]
@@ -39,17 +39,17 @@ class Quantile(Loss):
 
     @staticmethod
     @kernel
-    def derive(batch: Batch, start: int, stop: int, knob: float) -> float:
+    def derive(batch: Batch, start: int, stop: int, parameter: float) -> float:
         total = 0.0
         for i in span(start, stop):
             error = batch.raw[0, i] - batch.y[i]
             # Without a zero slope at zero, rows that are right look like their wrong neighbours.
-            slope = 1.0 - knob if error > 0 else -knob if error < 0 else 0.0
+            slope = 1.0 - parameter if error > 0 else -parameter if error < 0 else 0.0
             total = tally(total, record(batch, i, slope * error, slope, 1.0))
         return total
 
     def best_steps(
-        self, residual: Floats, weight: Floats, leaf: NDArray[np.int32], n_leaves: int, knob: float
+        self, residual: Floats, weight: Floats, leaf: NDArray[np.int32], n_leaves: int, parameter: float
     ) -> Floats:
         return leaf_quantiles(residual, weight, leaf, n_leaves, self.level)
 
@@ -62,7 +62,7 @@ class AbsoluteError(Quantile):
 
     @staticmethod
     @kernel
-    def derive(batch: Batch, start: int, stop: int, knob: float) -> float:
+    def derive(batch: Batch, start: int, stop: int, parameter: float) -> float:
         total = 0.0
         for i in span(start, stop):
             error = batch.raw[0, i] - batch.y[i]
@@ -83,7 +83,7 @@ class Huber(Loss):
             centre += average_of(np.clip(y - centre, -threshold, threshold), weight)
         return [centre]
 
-    def knob(self, batch: Batch, start: int, stop: int) -> float:
+    def parameter(self, batch: Batch, start: int, stop: int) -> float:
         return self._threshold(batch.y[start:stop] - batch.raw[0, start:stop], batch.weight[start:stop])
 
     def _threshold(self, residual: Floats, weight: Floats) -> float:
@@ -93,20 +93,20 @@ class Huber(Loss):
 
     @staticmethod
     @kernel
-    def derive(batch: Batch, start: int, stop: int, knob: float) -> float:
+    def derive(batch: Batch, start: int, stop: int, parameter: float) -> float:
         total = 0.0
         for i in span(start, stop):
             error = batch.raw[0, i] - batch.y[i]
-            slope = knob if error > knob else -knob if error < -knob else error
+            slope = parameter if error > parameter else -parameter if error < -parameter else error
             total = tally(total, record(batch, i, slope * (error - slope / 2), slope, 1.0))
         return total
 
     def best_steps(
-        self, residual: Floats, weight: Floats, leaf: NDArray[np.int32], n_leaves: int, knob: float
+        self, residual: Floats, weight: Floats, leaf: NDArray[np.int32], n_leaves: int, parameter: float
     ) -> Floats:
         """Friedman's step: the median, plus the mean of the clipped distances from it."""
         medians = leaf_quantiles(residual, weight, leaf, n_leaves, 0.5)
-        pull = np.clip(residual - medians[leaf], -knob, knob)
+        pull = np.clip(residual - medians[leaf], -parameter, parameter)
         if len(weight):
             return medians + np.bincount(leaf, pull * weight, n_leaves) / np.bincount(leaf, weight, n_leaves)
         return medians + np.bincount(leaf, pull, n_leaves) / np.bincount(leaf, minlength=n_leaves)
@@ -130,7 +130,7 @@ class Poisson(Loss):
 
     @staticmethod
     @kernel
-    def derive(batch: Batch, start: int, stop: int, knob: float) -> float:
+    def derive(batch: Batch, start: int, stop: int, parameter: float) -> float:
         total = 0.0
         for i in span(start, stop):
             y, raw = batch.y[i], batch.raw[0, i]

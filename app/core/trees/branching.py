@@ -1,15 +1,15 @@
 """The book-keeping of a growing tree: dividing a branch, and planning its children's search."""
 
-from app.core.dtypes import Record
-from app.core.machine.jit import pasted, routine, span, step
-from app.core.scales import BLOCK
-from app.core.trees.draws import draw_features
-from app.core.trees.pairs import check_hessians, choose_scales, count_of
-from app.core.trees.routing import place_cut, send_free_bins
-from app.core.trees.splitting import INVALID, beats
-from app.core.trees.sweeping import list_rows
-from app.core.trees.tasks import BUILD, DEAL, MEASURE, SEARCH, SWEEP, TOTAL, share
-from app.core.trees.workspace import CHUNK, NONE, Workspace, is_swept
+from ..dtypes import Record
+from ..features.bin_mapper import BLOCK
+from ..jit.compiler import pasted, routine, span, step
+from .fixed_point import check_hessians, choose_scales, count_of
+from .routing import place_cut, send_free_bins
+from .sampling import draw_features
+from .splitting import INVALID, beats
+from .sweeping import list_rows
+from .tasks import BUILD, DEAL, MEASURE, SEARCH, SWEEP, TOTAL, share
+from .workspace import CHUNK, NONE, Workspace, is_swept
 
 _SHARE_ROWS = 2048  # Fewer are not worth a histogram of their own.
 

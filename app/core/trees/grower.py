@@ -7,20 +7,20 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from app.core.dtypes import Flags, Floats, Ints, Records
-from app.core.ensemble import Nodes
-from app.core.losses import Batch
-from app.core.machine.jit import kernel
-from app.core.machine.threads import spread
-from app.core.presets import Settings
-from app.core.trees import crew
-from app.core.trees.branching import plant
-from app.core.trees.draws import draw_rows
-from app.core.trees.growth import grow_by_priority, grow_symmetric
-from app.core.trees.layout import Layout
-from app.core.trees.routing import total_leaves, weigh_branches, write_nodes
-from app.core.trees.tasks import ROUTE, share, take_tasks
-from app.core.trees.workspace import (
+from ..dtypes import Flags, Floats, Ints, Records
+from ..ensemble import Nodes
+from ..jit.compiler import kernel
+from ..jit.threads import spread
+from ..losses import Batch
+from ..training.presets import BoosterConfig
+from . import thread_team as crew
+from .branching import plant
+from .growth import grow_by_priority, grow_symmetric
+from .layout import BinLayout
+from .routing import total_leaves, weigh_branches, write_nodes
+from .sampling import draw_rows
+from .tasks import ROUTE, share, take_tasks
+from .workspace import (
     BEST_FIRST,
     BY_LEVEL,
     DEPTH_FIRST,
@@ -45,7 +45,7 @@ class Tree(NamedTuple):
 class _Team:
     """Some threads that grow one tree at a time, and their workspace."""
 
-    def __init__(self, layout: Layout, batch: Batch, rules: Records, threads: int, sharers: int) -> None:
+    def __init__(self, layout: BinLayout, batch: Batch, rules: Records, threads: int, sharers: int) -> None:
         self.crew = crew.Crew(threads, max(threads, len(layout.block_starts)))
         self.work = make_workspace(layout, batch, rules, self.crew.board, threads, sharers)
 
@@ -70,7 +70,13 @@ class _Team:
 
 class Grower:
     def __init__(
-        self, layout: Layout, batch: Batch, settings: Settings, n_columns: int, damping: float, threads: int
+        self,
+        layout: BinLayout,
+        batch: Batch,
+        settings: BoosterConfig,
+        n_columns: int,
+        damping: float,
+        threads: int,
     ) -> None:
         self._n_train, self._n_outputs = layout.n_train, len(batch.gradient)
         self._n_drawn = max(1, round(settings.subsample * layout.n_train))

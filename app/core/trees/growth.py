@@ -1,15 +1,15 @@
 """The shapes of tree: best-first, level by level, and symmetric."""
 
-from app.core.dtypes import Record
-from app.core.machine.jit import pasted, step
-from app.core.trees.branching import add_todo, divide, release_slot, search
-from app.core.trees.layout import STRIDE
-from app.core.trees.pairs import check_gain, pair_maker, pair_of
-from app.core.trees.routing import row_goes_left
-from app.core.trees.search import turn_of
-from app.core.trees.splitting import gain_of, has_room, judge_of, pair_at
-from app.core.trees.sweeping import bin_goes_left
-from app.core.trees.workspace import BEST_FIRST, BY_LEVEL, NONE, Workspace, histogram_start
+from ..dtypes import Record
+from ..jit.compiler import pasted, step
+from .branching import add_todo, divide, release_slot, search
+from .fixed_point import check_gain, pair_maker, pair_of
+from .layout import STRIDE
+from .routing import row_goes_left
+from .search import turn_of
+from .splitting import gain_of, has_room, judge_of, pair_at
+from .sweeping import bin_goes_left
+from .workspace import BEST_FIRST, BY_LEVEL, NONE, Workspace, histogram_start
 
 
 @pasted

@@ -5,12 +5,11 @@ Only the smaller child's rows are read. The larger child's sums are its parent's
 
 import numpy as np
 
-from app.core.dtypes import Ints, Pairs, Record, Records, Rows
-from app.core.machine.intrinsics import accumulate_pairs, add_pair, prefetch
-from app.core.machine.jit import routine, span, step
-from app.core.machine.lanes import interleave, load, store
-from app.core.trees.layout import SPARSE_RUN, STRIDE, Layout
-from app.core.trees.pairs import (
+from ..dtypes import Ints, Pairs, Record, Records, Rows
+from ..jit.compiler import routine, span, step
+from ..jit.intrinsics import accumulate_pairs, add_pair, prefetch
+from ..jit.simd import interleave, load, store
+from .fixed_point import (
     RUN_BITS,
     PairMaker,
     count_of,
@@ -20,7 +19,8 @@ from app.core.trees.pairs import (
     prefetch_pair,
     word_of,
 )
-from app.core.trees.workspace import Workspace
+from .layout import SPARSE_RUN, STRIDE, BinLayout
+from .workspace import Workspace
 
 _AHEAD = 80  # Rows between asking for a row's memory and using it.
 _LINE = 8  # Words. Going by whole lines saves the odd ends, which cost most when a feature has few bins.
@@ -126,7 +126,7 @@ def _add_sparse(w: Workspace, block: int, rows: Rows, cells: Ints) -> None:
 
 
 @step
-def accumulate(layout: Layout, feature: int, branch: Record, histogram: Pairs) -> None:
+def accumulate(layout: BinLayout, feature: int, branch: Record, histogram: Pairs) -> None:
     """Turn one feature's sums by bin into running sums."""
     first, stop = feature * STRIDE, feature * STRIDE + layout.features[feature]["n_bins"]
     accumulate_pairs(histogram, first, stop)
@@ -138,7 +138,7 @@ def accumulate(layout: Layout, feature: int, branch: Record, histogram: Pairs) -
 
 
 @step
-def combine(layout: Layout, feature: int, histogram: Pairs, other: Pairs, subtract: bool) -> None:
+def combine(layout: BinLayout, feature: int, histogram: Pairs, other: Pairs, subtract: bool) -> None:
     """Add one feature's share of another histogram, or take it away."""
     cells, others = histogram.view(np.int64), other.view(np.int64)
     for at in range(2 * feature * STRIDE, 2 * (feature * STRIDE + layout.features[feature]["n_bins"]), _LINE):

@@ -12,10 +12,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from app.core.binning import Bins
-from app.core.dtypes import Bytes, Floats, Ints, Records, aligned, starts_of
-from app.core.machine.jit import kernel, span, step
-from app.core.machine.threads import spread
+from ..dtypes import Bytes, Floats, Ints, Records, aligned, starts_of
+from ..features.binning import Bins
+from ..jit.compiler import kernel, span, step
+from ..jit.threads import spread
 
 STRIDE = 260  # Histogram cells for each feature. A power of two would put them all in the same cache sets.
 DENSE_WIDTH, _SPARSE_WIDTH, _LEAST_WIDTH = 32, 128, 4
@@ -33,7 +33,7 @@ _FEATURE = np.dtype(
 )
 
 
-class Layout(NamedTuple):
+class BinLayout(NamedTuple):
     """The first `n_train` rows are for training. The rest, up to `n_rows`, only pass through the trees."""
 
     features: Records
@@ -50,11 +50,11 @@ class Layout(NamedTuple):
 
 
 @step
-def is_presorted(layout: Layout) -> bool:
+def is_presorted(layout: BinLayout) -> bool:
     return len(layout.wide_codes) > 0
 
 
-def lay_out(bins: Bins, n_train: int, n_rows: int, monotone: Ints, threads: int) -> Layout:
+def lay_out(bins: Bins, n_train: int, n_rows: int, monotone: Ints, threads: int) -> BinLayout:
     """`monotone` has a direction for each of the features in `bins`."""
     train = bins.codes[:, :n_train]
     features = np.zeros(len(train), _FEATURE)
@@ -69,7 +69,7 @@ def lay_out(bins: Bins, n_train: int, n_rows: int, monotone: Ints, threads: int)
         for codes, categorical in zip(train, bins.categorical, strict=True)
     ]
     features = features[np.ptp(train, axis=1) > 0]
-    layout = Layout(
+    layout = BinLayout(
         features,
         np.concatenate([np.zeros(0), *bins.tops]),
         _blocks(len(features), DENSE_WIDTH, threads),
@@ -94,7 +94,7 @@ def _blocks(n_features: int, width: int, threads: int) -> Ints:
     return np.arange(n_blocks + 1) * n_features // max(1, n_blocks)
 
 
-def _with_blocks(layout: Layout, threads: int) -> Layout:
+def _with_blocks(layout: BinLayout, threads: int) -> BinLayout:
     features, n_train = layout.features, layout.n_train
     counts = [np.bincount(layout.codes[code, : n_train : 1 + n_train // 2000]) for code in features["code"]]
     features["common"] = [count.argmax() for count in counts]
@@ -117,7 +117,7 @@ def _with_blocks(layout: Layout, threads: int) -> Layout:
     )
 
 
-def _dense_blocks(layout: Layout, groups: list[Records], threads: int) -> Ints:
+def _dense_blocks(layout: BinLayout, groups: list[Records], threads: int) -> Ints:
     """A row takes one, two or four words, so that none straddles two cache lines."""
     words = next(n for n in (1, 2, 4) if all(len(group) <= 8 * n for group in groups))
     packed = aligned((len(groups), layout.n_train, words), np.int64)
@@ -125,7 +125,7 @@ def _dense_blocks(layout: Layout, groups: list[Records], threads: int) -> Ints:
     return packed
 
 
-def _sparse_blocks(layout: Layout, groups: list[Records], threads: int) -> tuple[Ints, NDArray[np.uint16]]:
+def _sparse_blocks(layout: BinLayout, groups: list[Records], threads: int) -> tuple[Ints, NDArray[np.uint16]]:
     ends = np.zeros((len(groups), layout.n_train + 1), np.int64)
     for group, sizes in zip(groups, ends, strict=True):
         for feature in group:

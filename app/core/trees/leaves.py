@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from app.core.dtypes import Floats, Ints
-from app.core.ensemble import LEAF, Nodes
-from app.core.losses import Batch, Loss
-from app.core.machine.jit import kernel, step
-from app.core.trees.grower import Tree
-from app.core.trees.splitting import shrink
+from ..dtypes import Floats, Ints
+from ..ensemble import LEAF, Nodes
+from ..jit.compiler import kernel, step
+from ..losses import Batch, Loss
+from .grower import Tree
+from .splitting import shrink
 
 LONGEST_LOG_STEP = 20.0  # A factor of 500 million in the odds; only a hessian near 0 asks for more.
 
@@ -27,7 +27,14 @@ def newton_steps(
 
 
 def cut_back(
-    steps: Floats, safe: float, tree: Tree, rows: Ints, output: int, batch: Batch, loss: Loss, knob: float
+    steps: Floats,
+    safe: float,
+    tree: Tree,
+    rows: Ints,
+    output: int,
+    batch: Batch,
+    loss: Loss,
+    parameter: float,
 ) -> None:
     """Halve each step longer than `safe` until it no longer raises the loss of its leaf's `rows`."""
     rows = rows[(np.abs(steps) > safe)[tree.leaf_of[rows]]]
@@ -35,10 +42,10 @@ def cut_back(
     leaves, starts = np.unique(tree.leaf_of[rows], return_index=True)
     trial = Batch.of(batch.y[rows], batch.weight[rows] if len(batch.weight) else None, batch.raw[:, rows])
     for leaf, start, stop in zip(leaves, starts.tolist(), [*starts[1:].tolist(), len(rows)], strict=True):
-        before, raw = loss.derive(trial, start, stop, knob), trial.raw[output, start:stop].copy()
+        before, raw = loss.derive(trial, start, stop, parameter), trial.raw[output, start:stop].copy()
         for _ in range(60):
             trial.raw[output, start:stop] = raw + steps[leaf]
-            if loss.derive(trial, start, stop, knob) <= before:
+            if loss.derive(trial, start, stop, parameter) <= before:
                 break
             steps[leaf] /= 2
 

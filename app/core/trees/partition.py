@@ -16,12 +16,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from app.core.dtypes import Rows
-from app.core.machine.intrinsics import fetch_add, pick
-from app.core.machine.jit import span, step
-from app.core.trees.layout import is_presorted
-from app.core.trees.sweeping import bin_goes_left, list_rows, sweep
-from app.core.trees.workspace import CHUNK, Workspace
+from ..dtypes import Rows
+from ..jit.compiler import span, step
+from ..jit.intrinsics import fetch_add, pick
+from .layout import is_presorted
+from .sweeping import bin_goes_left, list_rows, sweep
+from .workspace import CHUNK, Workspace
 
 
 @step

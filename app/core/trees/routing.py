@@ -2,19 +2,19 @@
 
 import numpy as np
 
-from app.core.binning import midway
-from app.core.dtypes import Record
-from app.core.ensemble import LEAF, NUMERIC
-from app.core.machine.jit import span, step
-from app.core.machine.lanes import join, load, store
-from app.core.trees.layout import Layout, is_presorted
-from app.core.trees.pairs import count_of, real_gain
-from app.core.trees.sweeping import bin_goes_left, clear_leaves, sweep
-from app.core.trees.workspace import BY_SET, CHUNK, Workspace, is_swept
+from ..dtypes import Record
+from ..ensemble import LEAF, NUMERIC
+from ..features.binning import midway
+from ..jit.compiler import span, step
+from ..jit.simd import join, load, store
+from .fixed_point import count_of, real_gain
+from .layout import BinLayout, is_presorted
+from .sweeping import bin_goes_left, clear_leaves, sweep
+from .workspace import BY_SET, CHUNK, Workspace, is_swept
 
 
 @step
-def place_cut(layout: Layout, exact: bool, split: Record, node: Record) -> None:
+def place_cut(layout: BinLayout, exact: bool, split: Record, node: Record) -> None:
     """Move a cut to the middle of the gap between its two sides, and give the node its threshold."""
     feature = layout.features[split["feature"]]
     node["feature"], node["value"] = feature["id"], 0.0
@@ -70,7 +70,7 @@ def _copy_leaves(w: Workspace, start: int, stop: int) -> None:
 
 
 @step
-def row_goes_left(layout: Layout, split: Record, row: int) -> bool:
+def row_goes_left(layout: BinLayout, split: Record, row: int) -> bool:
     code = layout.features[split["feature"]]["code"]
     bin_ = layout.wide_codes[code, row] if is_presorted(layout) else layout.codes[code, row]
     return bin_goes_left(bin_, split["cut"], split["left_bins"])

@@ -1,13 +1,13 @@
 """The tasks of a search for splits, for one entry of the to-do list."""
 
-from app.core.dtypes import Pairs
-from app.core.machine.jit import pasted, step
-from app.core.trees.histogram import accumulate, accumulate_sorted, build, combine
-from app.core.trees.layout import STRIDE, is_presorted
-from app.core.trees.pairs import pair_maker
-from app.core.trees.partition import divide_sorted
-from app.core.trees.splitting import INVALID, add_level_gains, judge_of, try_cuts, try_level, try_sets
-from app.core.trees.workspace import NONE, SYMMETRIC, Workspace, histogram_start
+from ..dtypes import Pairs
+from ..jit.compiler import pasted, step
+from .fixed_point import pair_maker
+from .histogram import accumulate, accumulate_sorted, build, combine
+from .layout import STRIDE, is_presorted
+from .partition import divide_sorted
+from .splitting import INVALID, add_level_gains, judge_of, try_cuts, try_level, try_sets
+from .workspace import NONE, SYMMETRIC, Workspace, histogram_start
 
 
 @pasted

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.core.dtypes import Floats, Ints, Pairs, Record
-from app.core.machine.elementary import as_float
-from app.core.machine.intrinsics import accumulate_pairs, from_bits, multiply_add, pick, shift_down, to_bits
-from app.core.machine.jit import span, step
-from app.core.trees.draws import draw
-from app.core.trees.pairs import count_of
-from app.core.trees.workspace import BY_SET
+from ..dtypes import Floats, Ints, Pairs, Record
+from ..jit.compiler import span, step
+from ..jit.intrinsics import accumulate_pairs, from_bits, multiply_add, pick, shift_down, to_bits
+from ..jit.vector_math import as_float
+from .fixed_point import count_of
+from .sampling import draw
+from .workspace import BY_SET
 
 INVALID = -1.0
 ALL_BINS = 2**32 - 1

@@ -7,11 +7,11 @@ row is faster than dealing out the branch's own.
 
 import numpy as np
 
-from app.core.dtypes import Rows
-from app.core.machine.intrinsics import count_ones, prefetch, trailing_zeros, without_lowest
-from app.core.machine.jit import routine, span, step
-from app.core.machine.lanes import WORD, Lanes, load, pack, store, where
-from app.core.trees.workspace import BY_SET, LIST_RUN, Workspace
+from ..dtypes import Rows
+from ..jit.compiler import routine, span, step
+from ..jit.intrinsics import count_ones, prefetch, trailing_zeros, without_lowest
+from ..jit.simd import WORD, Lanes, load, pack, store, where
+from .workspace import BY_SET, LIST_RUN, Workspace
 
 _AHEAD = 4096  # Rows between asking for a column's memory and using it.
 

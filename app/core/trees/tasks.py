@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from app.core.machine.jit import pasted, routine
-from app.core.trees import crew
-from app.core.trees.pairs import measure_part, total_part
-from app.core.trees.partition import deal_share, sweep_share
-from app.core.trees.routing import route_part
-from app.core.trees.search import build_share, search_block
-from app.core.trees.sweeping import clear_leaves
-from app.core.trees.workspace import Workspace
+from ..jit.compiler import pasted, routine
+from . import thread_team as crew
+from .fixed_point import measure_part, total_part
+from .partition import deal_share, sweep_share
+from .routing import route_part
+from .search import build_share, search_block
+from .sweeping import clear_leaves
+from .workspace import Workspace
 
 MEASURE, TOTAL, SWEEP, DEAL, BUILD, SEARCH, ROUTE = range(7)
 

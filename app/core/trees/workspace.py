@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from app.core.dtypes import PAIR, Bytes, Floats, Ints, Pairs, Records, Rows, aligned
-from app.core.ensemble import NODE, Nodes
-from app.core.losses import Batch
-from app.core.machine.jit import step
-from app.core.scales import BLOCK
-from app.core.trees.layout import DENSE_WIDTH, STRIDE, Layout
+from ..dtypes import PAIR, Bytes, Floats, Ints, Pairs, Records, Rows, aligned
+from ..ensemble import NODE, Nodes
+from ..features.bin_mapper import BLOCK
+from ..jit.compiler import step
+from ..losses import Batch
+from .layout import DENSE_WIDTH, STRIDE, BinLayout
 
 BEST_FIRST, BY_LEVEL, DEPTH_FIRST, SYMMETRIC = range(4)
 NONE = -1
@@ -56,7 +56,7 @@ NOW = _record(
 
 
 class Workspace(NamedTuple):
-    layout: Layout
+    layout: BinLayout
     batch: Batch
     curvatures: Floats  # What splits weigh rows by: the hessians, or one row of weights (empty for all 1).
     rules: Records  # One RULES.
@@ -117,7 +117,7 @@ def histogram_start(w: Workspace, slot: int, block: int, seat: int) -> int:
 
 
 def make_workspace(
-    layout: Layout, batch: Batch, rules: Records, board: Ints, threads: int, sharers: int
+    layout: BinLayout, batch: Batch, rules: Records, board: Ints, threads: int, sharers: int
 ) -> Workspace:
     """`sharers` is the number of workspaces that split the memory for histograms."""
     n_train, n_features, n_blocks = layout.n_train, len(layout.features), max(1, len(layout.block_starts) - 1)

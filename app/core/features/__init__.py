@@ -1,0 +1,1 @@
+"""What trees split on: bins, and columns derived from others."""

@@ -1,0 +1,189 @@
+"""From values to byte-sized bins, for training and prediction alike.
+
+A scale is a column and its sorted edges. Bin 0 is missing, and a value with r edges below it is in bin
+r + 1. A scale of more than `PAGE` edges fills several bytes, each for its own run of them.
+
+Most of the binary search is skipped: a value's float bits name a cell of a grid, which is even near the
+median and logarithmic in the tails, and each cell knows the first edge in it.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..dtypes import Bytes, Floats, Matrix, Record, Records, starts_of
+from ..jit.compiler import kernel, span, step
+from ..jit.intrinsics import prefetch, shift_down, to_bits
+from ..jit.simd import join, store
+
+PAGE = 254
+BLOCK = 512  # Rows that are binned together.
+_TOGETHER, _STRIP = 4, 64  # Columns and rows that are copied at a time, as neighbours share cache lines.
+_FEW_EDGES = 12  # Comparing with each of them vectorises, and beats the grid.
+
+# Level codes are binned by fixed edges: bin 1 is an unseen level, code c is in bin c + 2, and bin 31 takes
+# all later codes. So a set of bins fits 32 bits.
+MAX_DIRECT_LEVELS = 29
+LEVEL_EDGES = np.nextafter(np.arange(MAX_DIRECT_LEVELS + 1.0), -np.inf)
+
+_SCALE = np.dtype(
+    [
+        (name, np.int64)
+        for name in ("column", "edges", "n_edges", "cells", "n_cells", "byte", "origin", "shift", "reach")
+    ]
+    + [(name, np.float64) for name in ("low", "high", "centre", "width")]
+)
+
+
+class BinMapper(NamedTuple):
+    scales: Records
+    edges: Floats  # Every scale's edges, each run closed by an infinity.
+    cells: NDArray[np.uint32]
+
+    @classmethod
+    def of(cls, columns: Sequence[int], edges: Sequence[Floats]) -> "BinMapper":
+        scales = np.zeros(len(edges), _SCALE)
+        scales["column"] = columns
+        scales["n_edges"] = sizes = np.array([len(run) for run in edges], np.int64)
+        scales["n_cells"] = 16 * sizes + 1
+        scales["edges"] = starts_of(sizes + 1)[:-1]
+        scales["cells"] = starts_of(scales["n_cells"])[:-1]
+        scales["byte"] = starts_of(_pages(sizes))[:-1]
+        closed = np.concatenate([np.zeros(0), *(part for run in edges for part in (run, [np.inf]))])
+        result = cls(scales, closed, np.zeros(scales["n_cells"].sum(), np.uint32))
+        _lay_grids(result)
+        return result
+
+    @property
+    def n_bytes(self) -> int:
+        """Bytes of bins for each row."""
+        return int(_pages(self.scales["n_edges"]).sum())
+
+    def fill(self, X: Matrix, start: int, stop: int, bins: Bytes) -> None:
+        """Write the bins of rows start to stop into `bins` (blocks, bytes, rows)."""
+        _fill(self, X, start, stop, bins, np.empty((_TOGETHER, BLOCK)), np.empty(BLOCK, np.uint32))
+
+
+def _pages(n_edges: NDArray[np.int64]) -> NDArray[np.int64]:
+    return np.maximum(1, -(-n_edges // PAGE))
+
+
+@step
+def _key(x: float, low: float, high: float, centre: float, width: float) -> int:
+    """An integer that never falls as x rises."""
+    raised = x if x > low else low  # In two steps, the clamp compiles to a maximum and a minimum.
+    offset = (raised if raised < high else high) - centre
+    size = shift_down(to_bits(abs(offset) + width) - to_bits(width), 2)
+    return size if offset > 0 else -size
+
+
+@kernel
+def _lay_grids(scales: BinMapper) -> None:
+    for s in scales.scales:
+        edges = scales.edges[s["edges"] : s["edges"] + s["n_edges"]]
+        cells = scales.cells[s["cells"] : s["cells"] + s["n_cells"]]
+        if len(edges):
+            middle, nearby = len(edges) // 2, len(edges) // 4
+            s["low"], s["high"], s["centre"] = _finite(edges[0]), _finite(edges[-1]), _finite(edges[middle])
+            s["width"] = min(
+                s["centre"] - _finite(edges[nearby]), _finite(edges[-1 - nearby // 2]) - s["centre"]
+            )
+        s["origin"] = _key(-np.inf, s["low"], s["high"], s["centre"], s["width"])
+        while _cell(s, np.inf) >= len(cells):
+            s["shift"] += 1
+        passed = 0
+        for cell in range(len(cells)):
+            cells[cell] = passed
+            while passed < len(edges) and _cell(s, edges[passed]) == cell:
+                passed += 1
+            while passed - cells[cell] > max(1, 2 * s["reach"]):
+                s["reach"] = max(1, 2 * s["reach"])
+
+
+@step
+def _finite(x: float) -> float:
+    return min(max(x, -1e300), 1e300)
+
+
+@step
+def _cell(s: Record, x: float) -> int:
+    cell: int = (_key(x, s["low"], s["high"], s["centre"], s["width"]) - s["origin"]) >> s["shift"]
+    return cell
+
+
+@step
+def _rank(scales: BinMapper, s: Record, values: Floats, ranks: NDArray[np.uint32]) -> None:
+    """Count the edges below each value. Each stage is its own loop, so rows never wait on each other."""
+    low, high, centre, width = s["low"], s["high"], s["centre"], s["width"]
+    origin, shift, last = s["origin"], s["shift"], np.uint32(s["n_edges"])
+    edges, cells = scales.edges[s["edges"] :], scales.cells[s["cells"] :]
+    if last <= _FEW_EDGES:
+        for i in span(0, len(values)):
+            ranks[i] = edges[0] < values[i]
+        for edge in edges[1:last]:
+            for i in span(0, len(values)):
+                ranks[i] += edge < values[i]
+        return
+    for i in span(0, len(values)):
+        ranks[i] = shift_down(_key(values[i], low, high, centre, width) - origin, shift)
+    reach = s["reach"]
+    for i in span(0, len(values)):
+        rank = cells[ranks[i]]
+        ranks[i] = rank + (edges[rank] < values[i])
+    while reach:  # Only where a cell holds several edges.
+        for i in span(0, len(values)):
+            ranks[i] += reach * (edges[min(np.uint32(ranks[i] + reach - 1), last)] < values[i])
+        reach >>= 1
+
+
+@step
+def _copy_column(cells: Floats, start: int, stride: int, values: Floats) -> None:
+    at, by = np.uint64(start), np.uint64(stride)
+    for four in span(0, len(values) // 4):
+        store(
+            values, 4 * four, join(cells[at], cells[at + by], cells[at + by + by], cells[at + by + by + by])
+        )
+        at += by + by + by + by
+    for i in span(len(values) // 4 * 4, len(values)):
+        values[i], at = cells[at], at + by
+
+
+@step
+def _copy_columns(X: Matrix, scales: Records, first: int, n_rows: int, buffer: Floats) -> None:
+    cells, row_step, column_step = X
+    for strip in range(0, n_rows, _STRIP):
+        for place in range(len(scales)):
+            start = (first + strip) * row_step + scales[place]["column"] * column_step
+            _copy_column(cells, start, row_step, buffer[place, strip : min(strip + _STRIP, n_rows)])
+
+
+@kernel
+def _fill(
+    scales: BinMapper,
+    X: Matrix,
+    start: int,
+    stop: int,
+    bins: Bytes,
+    buffer: Floats,
+    ranks: NDArray[np.uint32],
+) -> None:
+    cells, row_step, column_step = X
+    for first in range(start, stop, BLOCK):
+        n_rows = min(BLOCK, stop - first)
+        block, offset = divmod(first, bins.shape[2])
+        for index in range(len(scales.scales)):
+            s, values = scales.scales[index], buffer[index % _TOGETHER, :n_rows]
+            if index % _TOGETHER == 0:
+                _copy_columns(X, scales.scales[index : index + _TOGETHER], first, n_rows, buffer)
+            if column_step == 1:  # The processor does not foresee the next block when reading by columns.
+                share = BLOCK * row_step // len(scales.scales)
+                for ahead in range(0, share * (row_step <= 4 * len(scales.scales)), 8):
+                    prefetch(cells, (first + BLOCK) * row_step + index * share + ahead)
+            _rank(scales, s, values, ranks)
+            for page in range(max(1, -(-s["n_edges"] // PAGE))):
+                target = bins[block, s["byte"] + page, offset:]
+                for i in span(0, len(values)):
+                    within = min(max(np.int32(ranks[i] - page * PAGE), np.int32(0)), np.int32(PAGE))
+                    target[i] = within + 1 if values[i] == values[i] else 0

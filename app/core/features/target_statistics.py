@@ -1,0 +1,135 @@
+"""Target statistics: a category with many levels becomes the mean target of each level, and its count.
+
+A row's own target must not reach its encoding, or trees would read the answer from it. So, as in
+CatBoost, the training rows are put in a random order and each is encoded from the rows before it.
+Other rows, and the model, use the statistics of all training rows.
+"""
+
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from ..dataset import Dataset
+from ..dtypes import Floats, Indices, Ints
+from ..ensemble import Encoding, level_keys
+from ..jit.compiler import kernel
+
+_SIGNIFICANT = 3.0  # Standard deviations above what random levels would show.
+_FEW_LEVELS, _MANY_ROWS = 32, 50  # With so few levels, or so many rows for each, even noise does no harm.
+_PAIRED_COLUMNS, _PAIRS, _PAIR_ROWS = 10, 24, 100_000
+_PAIR_LEVELS = 300  # Trees can tell fewer combinations apart by themselves.
+_RARE = 8
+
+
+class Encoded(NamedTuple):
+    encoding: Encoding
+    features: Floats  # (rows, outputs)
+
+
+class Effect(NamedTuple):
+    """How far the levels' means differ."""
+
+    significance: float
+    prior_weight: float  # How many rows the overall mean is worth in a level's: noise over signal.
+
+
+def targets_of(y: Floats, n_classes: int) -> Floats:
+    """What is averaged, as (rows, outputs): the target, or an indicator for each of more than two classes."""
+    return (y[:, None] == np.arange(n_classes)).astype(np.float64) if n_classes > 2 else y[:, None].copy()
+
+
+class Encoder:
+    """Encodes the `rows` of a data set, from the targets of the first `n_train` of them."""
+
+    def __init__(self, data: Dataset, rows: Indices, n_train: int, seed: int) -> None:
+        self._data, self._rows, train = data, rows, rows[:n_train]
+        self._weight = data.dense_weight(train)
+        self._order = np.random.default_rng(seed).permutation(n_train)
+        self._targets = targets_of(data.y[train], data.n_classes)
+        self._targets -= np.average(self._targets, axis=0, weights=self._weight)
+        self._targets /= np.abs(self._targets).max() or 1.0  # Fourth powers must not overflow.
+
+    def encode(self, columns: tuple[int, ...]) -> Encoded | None:
+        """The mean targets and counts of a column or a pair; None if its levels are noise, as ids are."""
+        n_train, keys = len(self._order), level_keys(self._data.X, columns)[self._rows]
+        known, levels = np.unique(keys[:n_train], return_inverse=True)
+        effect = _effect(levels, self._targets, self._weight)
+        if effect.significance < _SIGNIFICANT and len(known) > max(_FEW_LEVELS, n_train / _MANY_ROWS):
+            return None
+        seen, values = _ordered_means(self._order, levels, self._targets, self._weight, effect.prior_weight)
+        # A new row counts the training rows of its level, so a training row counts the others. Among
+        # common levels that matters less than being told apart by a count that stays the same.
+        counts = np.bincount(levels, minlength=len(values))
+        seen, values = (
+            np.column_stack([seen, (counts - (counts < _RARE))[levels]]),
+            np.column_stack([values, counts]),
+        )
+        at = np.minimum(np.searchsorted(known, keys[n_train:]), len(known) - 1)
+        others = values[np.where(known[at] == keys[n_train:], at, len(known))]
+        return Encoded(Encoding(columns, known, values), np.vstack([seen, others]))
+
+    def telling_pairs(self) -> list[tuple[int, int]]:
+        """The pairs of columns whose combinations say most about what the columns alone leave unexplained."""
+        sizes = self._data.column_levels
+        sample = self._order[:_PAIR_ROWS]
+        residuals, weight, levels = self._targets[sample], self._weight[sample], {}
+        for column in np.argsort(sizes, kind="stable")[-_PAIRED_COLUMNS:].tolist():
+            if sizes[column]:
+                levels[column] = own = level_keys(self._data.X, (column,))[self._rows[sample]]
+                prior_weight = _effect(own, residuals, weight).prior_weight
+                residuals -= _ordered_means(np.arange(len(sample)), own, residuals, weight, prior_weight)[0]
+        found = []
+        for a, b in combinations(sorted(levels), 2):
+            if sizes[a] * sizes[b] > _PAIR_LEVELS:
+                _, both = np.unique(levels[a] << 32 | levels[b], return_inverse=True)
+                found.append((_effect(both, residuals, weight).significance, a, b))
+        most = max(4, _PAIRS // residuals.shape[1])
+        return [
+            (a, b) for significance, a, b in sorted(found, reverse=True)[:most] if significance > _SIGNIFICANT
+        ]
+
+
+def _effect(levels: Ints, centred: Floats, weight: Floats) -> Effect:
+    """A one-way analysis of variance, from the products of two different rows of one level.
+
+    If the level has no effect, such a product has a mean of 0; otherwise its mean is the effect's variance.
+    """
+    weights = np.bincount(levels, weight)
+    damp = 1 / np.maximum(weights, 1.0)  # So that the largest levels do not drown the rest.
+
+    def products(values: Floats, scale: Floats) -> float:
+        return float((scale * (np.bincount(levels, values) ** 2 - np.bincount(levels, values**2))).sum())
+
+    terms = (centred * weight[:, None]).T
+    signal, noise = (
+        sum(products(term, damp) for term in terms),
+        sum(2 * products(term**2, damp**2) for term in terms),
+    )
+    n_products = products(weight, damp)
+    if min(signal, noise, n_products) <= 1e-12:
+        return Effect(0.0, 100.0)
+    variance = np.average((centred**2).sum(axis=1), weights=weight)
+    return Effect(signal / noise**0.5, float(np.clip(variance * n_products / signal - 1, 1.0, 100.0)))
+
+
+def _ordered_means(
+    order: Ints, levels: Ints, targets: Floats, weight: Floats, prior_weight: float
+) -> tuple[Floats, Floats]:
+    """Each row's level's mean over the rows before it; and each level's over all rows, then the prior."""
+    before, sums = np.zeros_like(targets), np.zeros((levels.max() + 2, targets.shape[1]))
+    weights = np.full(len(sums), prior_weight)
+    _run_through(order, levels, targets, weight, sums, weights, before)
+    return before, sums / weights[:, None]
+
+
+@kernel
+def _run_through(
+    order: Ints, levels: Ints, targets: Floats, weight: Floats, sums: Floats, weights: Floats, before: Floats
+) -> None:
+    for row in order:
+        level = levels[row]
+        for output in range(targets.shape[1]):
+            before[row, output] = sums[level, output] / weights[level]
+            sums[level, output] += weight[row] * targets[row, output]
+        weights[level] += weight[row]

@@ -1,1 +1,0 @@
-"""The kernels behind `predictor` and `explain`."""

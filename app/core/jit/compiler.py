@@ -1,0 +1,78 @@
+"""How loops are compiled, and where the machine code is cached."""
+
+import hashlib
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import platformdirs
+from llvmlite import binding as llvm
+from numba.core.codegen import get_host_cpu_features
+from numba.extending import overload
+
+F = TypeVar("F", bound=Callable[..., object])
+
+CPU_FEATURES: str = (
+    get_host_cpu_features() if numba.config.CPU_FEATURES is None else numba.config.CPU_FEATURES
+)
+
+
+def _cache_folder() -> Path | None:
+    """A writable folder named after the core's sources and this machine, or None on a read-only machine.
+
+    Numba notices a change only in a kernel's own file, not in the kernels that it calls. No other file's
+    kernel calls into `training`, so an edit there need not compile everything again.
+    """
+    cpu = numba.config.CPU_NAME or llvm.get_host_cpu_name(), CPU_FEATURES
+    digest = hashlib.sha256(repr((__name__, __file__, sys.version, numba.__version__, cpu)).encode())
+    core = Path(__file__).parents[1]
+    for source in sorted(set(core.rglob("*.py")) - set(core.glob("training/**/*.py"))):
+        digest.update(source.read_bytes())
+    try:
+        folder = platformdirs.user_cache_path("boostd") / "kernels" / digest.hexdigest()[:16]
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        return None
+    return folder
+
+
+CACHE = _cache_folder()
+if CACHE:
+    numba.config.CACHE_DIR = str(CACHE)
+
+# Kernels never allocate, so they need no reference counts, whose atomic updates threads would fight over.
+_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+
+def kernel(function: F) -> F:
+    """Compile a serial loop that Python calls. It releases the GIL, checks no bounds and cannot allocate."""
+    return cast(F, numba.njit(nogil=True, cache=CACHE is not None, **_OPTIONS)(function))
+
+
+def step(function: F) -> F:
+    """Compile a function that only kernels call. It is cached as a part of them."""
+    return cast(F, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+
+
+def pasted(function: F) -> F:
+    """A `step` compiled only inside its caller, as by itself it would compile again all that it calls."""
+    return cast(F, numba.njit(no_cpython_wrapper=True, inline="always", **_OPTIONS)(function))
+
+
+def routine(function: F) -> F:
+    """Compile a `step` that is too large to be copied into each of its callers."""
+    return cast(F, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def span(start: int, stop: int) -> Any:
+    """range(start, stop), unsigned: Numba tests a signed index for wrap-around, and will not vectorise."""
+    return range(start, stop)
+
+
+@overload(span, jit_options={"forceinline": True, **_OPTIONS})
+def _span(start, stop):  # type: ignore[no-untyped-def]
+    return lambda start, stop: range(numba.uint64(start), numba.uint64(max(start, stop)))

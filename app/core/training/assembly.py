@@ -1,0 +1,83 @@
+"""Making ensembles: from a booster's trees, and by blending several into one."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..dtypes import Floats, starts_of
+from ..ensemble import LEAF, NODE, NUMERIC, Encoding, Ensemble
+from ..features.bin_mapper import MAX_DIRECT_LEVELS
+from ..losses import Loss
+
+_OPAQUE = np.dtype((np.void, NODE.itemsize))  # NumPy copies records field by field, but these whole.
+
+
+def assemble(
+    trees: Sequence[bytes], base: Floats, loss: Loss, n_columns: int, encodings: tuple[Encoding, ...]
+) -> Ensemble:
+    """From the nodes of each round's trees, as the grower wrote them."""
+    nodes = np.frombuffer(bytearray().join(trees), NODE)
+    by_set = nodes["subset"] != NUMERIC
+    later_codes = nodes["unseen_left"][by_set] * np.uint32(0b111 << MAX_DIRECT_LEVELS)
+    words, nodes["subset"][by_set] = np.unique(
+        nodes["subset"][by_set].astype(np.uint32) | later_codes, return_inverse=True
+    )
+    return Ensemble(
+        loss=loss.name,
+        quantile=loss.level,
+        n_columns=n_columns,
+        base=base,
+        nodes=nodes,
+        tree_starts=starts_of(len(tree) // NODE.itemsize for tree in trees),
+        tree_outputs=np.arange(len(trees)) % len(base),
+        round_starts=np.arange(0, len(trees) + 1, len(base)),
+        subset_starts=np.arange(len(words) + 1),
+        subset_words=words,
+        encodings=encodings,
+    )
+
+
+def blend(members: Sequence[Ensemble], shares: Sequence[float]) -> Ensemble:
+    """The weighted mean of ensembles, as one ensemble whose round m holds every member's round m."""
+    first = members[0]
+    encodings = list({id(e): e for member in members for e in member.encodings}.values())
+    feature_starts = first.n_columns + starts_of(e.values.shape[1] for e in encodings)
+    features_of = {id(e): np.arange(*feature_starts[i : i + 2]) for i, e in enumerate(encodings)}
+    words = np.unique(np.concatenate([member.subset_words for member in members]))
+
+    rounds = np.concatenate([np.repeat(np.arange(m.n_rounds), np.diff(m.round_starts)) for m in members])
+    sizes = np.concatenate([np.diff(member.tree_starts) for member in members])
+    order = np.argsort(rounds, kind="stable")
+    tree_starts = starts_of(sizes[order])
+    new_starts = np.split(
+        tree_starts[np.argsort(order)], starts_of(len(m.tree_outputs) for m in members)[1:-1]
+    )
+    nodes = np.zeros(tree_starts[-1], NODE)
+    for member, share, starts in zip(members, shares, new_starts, strict=True):
+        own = member.nodes.view(_OPAQUE).copy().view(NODE)
+        own["value"] *= np.where(own["feature"] == LEAF, share, 1.0)
+        own["gain"] *= share
+        # The last entry of each table is what -1 looks up.
+        features = [
+            np.arange(first.n_columns),
+            *(features_of[id(e)] for e in member.encodings),
+            np.array([LEAF]),
+        ]
+        own["feature"] = np.concatenate(features)[own["feature"]]
+        own["subset"] = np.append(np.searchsorted(words, member.subset_words), NUMERIC)[own["subset"]]
+        places = np.arange(len(own)) + np.repeat(
+            starts - member.tree_starts[:-1], np.diff(member.tree_starts)
+        )
+        nodes.view(_OPAQUE)[places] = own.view(_OPAQUE)
+    return replace(
+        first,
+        base=np.average([member.base for member in members], axis=0, weights=shares),
+        nodes=nodes,
+        tree_starts=tree_starts,
+        tree_outputs=np.concatenate([member.tree_outputs for member in members])[order],
+        round_starts=starts_of(np.bincount(rounds)),
+        subset_starts=np.arange(len(words) + 1),
+        subset_words=words,
+        encodings=tuple(encodings),
+    )

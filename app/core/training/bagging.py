@@ -1,0 +1,178 @@
+"""Boosting several kinds of tree on several folds, side by side, and blending them by held-out loss."""
+
+import time
+from dataclasses import replace
+
+import numpy as np
+
+from ..dataset import Dataset
+from ..dtypes import Floats
+from ..ensemble import Ensemble
+from ..jit.threads import spread
+from ..losses import Loss
+from ..prediction.predictor import Predictor
+from .assembly import blend
+from .binned_fold import BinnedFold
+from .booster import Booster
+from .curves import loss_curve
+from .presets import BoosterConfig
+from .results import OnProgress, Progress
+from .splits import Fold
+from .stopping import Stopping, served_round
+
+_STRIDE = 10  # Rounds that a booster runs in one go, while its memory is in the cache.
+_SHARE_STEPS, _TRUSTED_ROWS = 8, 800
+_FAIR_CHANCE, _WELL_BEHIND = 100, 1.05  # Rounds, and a ratio of losses.
+
+
+class Member:
+    """One kind of tree, with a booster on each fold. They stop together, by their mean validation loss."""
+
+    def __init__(
+        self, settings: BoosterConfig, problems: list[BinnedFold], number: int, threads: int
+    ) -> None:
+        self.settings = settings
+        seeds = settings.random_state + number * len(problems) + np.arange(len(problems), dtype=np.uint64)
+        self.boosters = [
+            Booster(problem, replace(settings, random_state=int(seed)), threads)
+            for problem, seed in zip(problems, seeds, strict=True)
+        ]
+        self.train_loss: list[float] = []
+        self.validation_loss: list[float] = []
+        self._stopping = Stopping(settings)
+
+    @property
+    def n_rounds(self) -> int:
+        return len(self.train_loss) - 1
+
+    def is_done(self) -> bool:
+        """Take in the rounds that all the boosters have finished, and judge them."""
+        new = slice(len(self.train_loss), min(booster.n_rounds for booster in self.boosters) + 1)
+        for curve, parts in (
+            (self.train_loss, [booster.train_loss[new] for booster in self.boosters]),
+            (self.validation_loss, [booster.validation_loss[new] for booster in self.boosters]),
+        ):
+            curve += [sum(losses) / len(losses) for losses in zip(*parts, strict=True)]
+        return self._stopping.is_due(self.n_rounds, self.validation_loss)
+
+    def lags(self, best: float) -> bool:
+        """Whether even repeating the gain of its last half would leave it well behind the best loss."""
+        curve = self.validation_loss
+        may_stop = self.settings.patience_share and len(curve) > _FAIR_CHANCE
+        return bool(may_stop and 2 * curve[-1] - curve[len(curve) // 2] > _WELL_BEHIND * best)
+
+    def best_round(self, without_fold: int | None = None) -> int:
+        curves = [
+            b.validation_loss[: self.n_rounds + 1]
+            for fold, b in enumerate(self.boosters)
+            if fold != without_fold
+        ]
+        return served_round(self.settings, self.n_rounds, np.mean(curves, axis=0))
+
+
+def run(members: list[Member], deadline: float, threads: int, progress: OnProgress | None) -> bool:
+    """Boost until every member is done, or the deadline. Returns whether all were done."""
+    active, reported = members, 0
+    stride = _STRIDE if len(members) * len(members[0].boosters) > 1 else 1
+    while active:
+        boosters = [booster for member in active for booster in member.boosters]
+
+        def advance(index: int, _: int, boosters: list[Booster] = boosters) -> None:
+            booster = boosters[index]
+            for _ in range(min(stride, booster.settings.n_estimators - booster.n_rounds)):
+                if not booster.n_rounds or time.monotonic() < deadline:
+                    booster.boost()
+
+        spread(advance, len(boosters), threads, 1)
+        active = [member for member in active if not member.is_done()]
+        if len(members) > 1:
+            best = min(min(member.validation_loss, default=np.inf) for member in members)
+            active = [member for member in active if not member.lags(best)]
+        while progress and reported < max(member.n_rounds for member in members):
+            reported += 1
+            progress(_progress(members, reported))
+        if time.monotonic() >= deadline:
+            break
+    return not active
+
+
+def _progress(members: list[Member], round_: int) -> Progress:
+    """The losses of the member that leads."""
+    at = {member: min(round_, member.n_rounds) for member in members}
+    leader = min(members, key=lambda member: (member.validation_loss or member.train_loss)[at[member]])
+    held_out = leader.validation_loss[at[leader]] if leader.validation_loss else None
+    return Progress(round_, leader.settings.n_estimators, leader.train_loss[at[leader]], held_out)
+
+
+class Bag:
+    """The blend of finished members, and what the folds say of it."""
+
+    def __init__(self, members: list[Member], data: Dataset, folds: list[Fold], threads: int) -> None:
+        self._members, self._data, self._folds, self._threads = members, data, folds, threads
+        self._held = [data.take(fold.held) for fold in folds]
+        self._loss = members[0].boosters[0].loss
+        self.rounds = [member.best_round() for member in members]
+        self._parts = [
+            [booster.ensemble(n) for booster in member.boosters]
+            for member, n in zip(members, self.rounds, strict=True)
+        ]
+        self._raws = [[self._raw(part, fold) for fold, part in enumerate(parts)] for parts in self._parts]
+        self.shares = self._choose_shares(list(range(len(folds))))
+
+    def ensemble(self, folds: slice = slice(None)) -> Ensemble:
+        chosen = [
+            (part, share)
+            for parts, share in zip(self._parts, self.shares, strict=True)
+            if share
+            for part in parts[folds]
+        ]
+        parts, shares = zip(*chosen, strict=True)
+        return parts[0] if len(parts) == 1 else blend(parts, np.array(shares) / sum(shares))
+
+    def held_out_raw(self) -> Floats:
+        """Raw scores of each fold's held rows, at rounds and shares that the other folds chose.
+
+        Scoring the very rows that chose them would flatter: pure noise would show skill.
+        """
+        raws = []
+        for fold in range(len(self._held)):
+            others = [other for other in range(len(self._held)) if other != fold]
+            raw = np.zeros_like(self._raws[0][fold])
+            for index, share in enumerate(self._choose_shares(others) if others else self.shares):
+                member, own = self._members[index], self._raws[index][fold]
+                if share and others and member.best_round(fold) != self.rounds[index]:
+                    own = self._raw(member.boosters[fold].ensemble(member.best_round(fold)), fold)
+                raw += share * own
+            raws.append(raw)
+        return np.concatenate(raws)
+
+    def validation_curve(self) -> list[float]:
+        if len(self._members) == len(self._held) == 1:
+            return self._members[0].validation_loss[: self.rounds[0] + 1]
+        parts = [(self.ensemble(slice(n, n + 1)), fold.held) for n, fold in enumerate(self._folds)]
+        return loss_curve(parts, self._data, self._threads)
+
+    def _raw(self, ensemble: Ensemble, fold: int) -> Floats:
+        if not len(self._held[fold]):
+            return np.zeros((0, ensemble.n_outputs))
+        return Predictor(ensemble).raw(self._held[fold].X, self._threads)
+
+    def _choose_shares(self, folds: list[int]) -> Floats:
+        if len(self._members) == 1:
+            return np.ones(1)
+        held = [self._held[fold] for fold in folds]
+        weight = None if held[0].weight is None else np.concatenate([part.weight for part in held])
+        raws = [np.concatenate([own[fold] for fold in folds]) for own in self._raws]
+        return _greedy_shares(self._loss, np.concatenate([part.y for part in held]), weight, raws)
+
+
+def _greedy_shares(loss: Loss, y: Floats, weight: Floats | None, raws: list[Floats]) -> Floats:
+    """Caruana's selection: add, again and again, the member that most lowers the mean's loss."""
+    # A few rows cannot be trusted to rule a member out.
+    counts: Floats = np.full(len(raws), float(len(y) < _TRUSTED_ROWS))
+    total = counts[0] * sum(raws)
+    for size in range(int(counts.sum()) + 1, _SHARE_STEPS + 1):
+        best = int(np.argmin([loss.mean(y, (total + raw) / size, weight) for raw in raws]))
+        counts[best] += 1
+        total += raws[best]
+    return counts / _SHARE_STEPS

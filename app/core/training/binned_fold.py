@@ -1,0 +1,70 @@
+"""A data set made ready for boosting: rows chosen, categories encoded, features binned and laid out."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..dataset import Dataset
+from ..dtypes import Floats, Ints
+from ..ensemble import Encoding
+from ..features import target_statistics
+from ..features.binning import Bins, bin_columns
+from ..trees.layout import BinLayout, lay_out
+from .presets import BoosterConfig
+from .splits import Fold
+
+
+@dataclass(frozen=True, eq=False)
+class BinnedFold:
+    """Training rows come first, and validation rows after them."""
+
+    layout: BinLayout
+    y: Floats
+    weight: Floats | None
+    n_outputs: int
+    n_columns: int
+    encodings: tuple[Encoding, ...]
+    monotone: Ints | None
+
+
+def bin_data(data: Dataset, n_seen: int, settings: BoosterConfig, threads: int) -> Bins:
+    """Bin the columns that need no encoding. No target is involved, so folds can share the result."""
+    levels = data.column_levels
+    columns = np.flatnonzero(levels <= settings.direct_levels)
+    return bin_columns(data.X, columns, levels[columns] > 0, n_seen, settings.max_bins, threads)
+
+
+def prepare(data: Dataset, bins: Bins, fold: Fold, settings: BoosterConfig, threads: int) -> BinnedFold:
+    """Encoders see only the fold's training targets."""
+    n_train, y, weight = len(fold.train), data.y, data.weight
+    if fold.is_held[:n_train].any():
+        rows = fold.rows
+        bins, y, weight = bins.take(rows), y[rows], data.weight_of(rows)
+
+    encoded = _encode(data, fold, settings)
+    if encoded:
+        features = np.hstack([each.features for each in encoded])
+        outputs = np.arange(features.shape[1])
+        extra = bin_columns(features, outputs, outputs < 0, n_train, settings.max_bins, threads)
+        bins = bins.beside(replace(extra, ids=data.n_columns + outputs))
+
+    monotone = (
+        np.array(data.monotone, np.int64) if data.monotone is not None and data.monotone.any() else None
+    )
+    directions = np.zeros(len(bins.ids), np.int64)
+    if monotone is not None:
+        directions[bins.ids < data.n_columns] = monotone[bins.ids[bins.ids < data.n_columns]]
+    layout = lay_out(bins, n_train, len(data), directions, threads)
+    return BinnedFold(
+        layout, y, weight, data.n_outputs, data.n_columns, tuple(each.encoding for each in encoded), monotone
+    )
+
+
+def _encode(data: Dataset, fold: Fold, settings: BoosterConfig) -> list[target_statistics.Encoded]:
+    columns = np.flatnonzero(data.column_levels > settings.direct_levels).tolist()
+    if not columns:
+        return []
+    encoder = target_statistics.Encoder(data, fold.rows, len(fold.train), settings.random_state)
+    sources = [*((column,) for column in columns), *(encoder.telling_pairs() if settings.pairs else ())]
+    encoded = (encoder.encode(source) for source in sources)
+    return [each for each in encoded if each]

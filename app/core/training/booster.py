@@ -1,0 +1,125 @@
+"""Gradient boosting: start from the best constant, take the gradient, grow a tree, step, repeat."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..dtypes import Floats
+from ..ensemble import Ensemble
+from ..jit.compiler import kernel, span
+from ..jit.threads import spread
+from ..losses import Batch, make_loss
+from ..trees.grower import Grower, Tree
+from ..trees.leaves import LONGEST_LOG_STEP, cut_back, hold_monotone, newton_steps, smooth
+from .assembly import assemble
+from .binned_fold import BinnedFold
+from .presets import BoosterConfig
+
+_CHUNK = 2**17  # Scores in one piece of a pass over the rows. Less is not worth waking a thread for.
+
+
+class Booster:
+    def __init__(self, problem: BinnedFold, settings: BoosterConfig, threads: int) -> None:
+        self.problem, self.settings, self._threads = problem, settings, threads
+        self.loss = make_loss(settings.loss, problem.n_outputs, settings.quantile)
+        self.train_loss: list[float] = []
+        self.validation_loss: list[float] = []
+        self._trees: list[bytes] = []
+
+        layout, n_outputs = problem.layout, problem.n_outputs
+        self._train = slice(layout.n_train)
+        weight = np.zeros(0) if problem.weight is None else problem.weight
+        self._base = np.array(self.loss.start(problem.y[self._train], weight[self._train]))
+        self._batch = Batch.of(problem.y, weight, np.repeat(self._base[:, None], layout.n_rows, axis=1))
+        self._parts = [(0, layout.n_train), (layout.n_train, layout.n_rows)]
+        self._totals = [float(weight[a:b].sum()) if len(weight) else b - a for a, b in self._parts]
+        self._chunk = max(1024, _CHUNK // n_outputs)
+        self._take_gradient()
+        self._damping = 1.0 if n_outputs == 1 else settings.softmax_damping or n_outputs / (n_outputs - 1)
+        self._grower = Grower(layout, self._batch, settings, problem.n_columns, self._damping, threads)
+
+    def boost(self) -> None:
+        """One round: a tree for each output, all against the gradients from before the round."""
+        self._grower.draw()
+        for output, tree in enumerate(self._grower.grow()):
+            # The tree's helpers must make way if the next pass over the rows will be spread.
+            is_last = output == self.problem.n_outputs - 1
+            if self.problem.layout.n_rows > (self._chunk if is_last else _CHUNK):
+                self._grower.rest()
+            self._step(tree, self._leaf_values(tree, output), output)
+        self._take_gradient()
+
+    @property
+    def n_rounds(self) -> int:
+        return len(self.train_loss) - 1
+
+    def ensemble(self, n_rounds: int) -> Ensemble:
+        trees = self._trees[: n_rounds * self.problem.n_outputs]
+        return assemble(trees, self._base, self.loss, self.problem.n_columns, self.problem.encodings)
+
+    def _take_gradient(self) -> None:
+        self._parameter = self._derive(*self._parts[0], self._totals[0], self.train_loss)
+        if self._totals[1]:
+            self._derive(*self._parts[1], self._totals[1], self.validation_loss)
+
+    def _derive(self, first: int, last: int, total_weight: float, curve: list[float]) -> float:
+        batch, parameter = self._batch, self.loss.parameter(self._batch, first, last)
+        sums = spread(
+            lambda a, b: self.loss.derive(batch, first + a, first + b, parameter),
+            last - first,
+            self._threads,
+            self._chunk,
+        )
+        curve.append(sum(sums) / total_weight)
+        return parameter
+
+    def _leaf_values(self, tree: Tree, output: int) -> Floats:
+        settings, batch, loss, train = self.settings, self._batch, self.loss, self._train
+        rate, n_leaves = settings.learning_rate, len(tree.leaf_nodes)
+        if loss.has_newton_step:
+            steps, limit = np.empty(n_leaves), LONGEST_LOG_STEP if loss.is_logarithmic else np.inf
+            longest = newton_steps(
+                tree.leaf_sums, rate, settings.reg_alpha, settings.reg_lambda, self._damping, limit, steps
+            )
+        else:
+            drawn = self._grower.drawn
+            residual = (batch.y[train] - batch.raw[0, train])[drawn]
+            weight = batch.weight[train][drawn] if len(batch.weight) else batch.weight
+            steps = rate * loss.best_steps(
+                residual, weight, tree.leaf_of[train][drawn], n_leaves, self._parameter
+            )
+            longest = float(np.abs(steps).max())
+
+        # Over a step of length s, curvature on a log scale grows at most e^s-fold. So short steps are safe.
+        safe = 0.0 if rate > 1 else 1.5 - math.log(rate) if loss.is_logarithmic else np.inf
+        if longest > safe:
+            cut_back(
+                steps,
+                safe,
+                tree,
+                np.arange(train.stop)[self._grower.drawn],
+                output,
+                batch,
+                loss,
+                self._parameter,
+            )
+        if settings.smoothing:
+            smooth(tree.nodes, tree.leaf_nodes, settings.smoothing, steps, np.empty((2, len(tree.nodes))))
+        if self.problem.monotone is not None:
+            hold_monotone(
+                tree.nodes, tree.leaf_nodes, self.problem.monotone, steps, np.empty((3, len(tree.nodes)))
+            )
+        return steps
+
+    def _step(self, tree: Tree, steps: Floats, output: int) -> None:
+        raw = self._batch.raw[output]
+        spread(lambda a, b: _add_steps(raw, tree.leaf_of, steps, a, b), len(raw), self._threads, _CHUNK)
+        tree.nodes["value"][tree.leaf_nodes] = steps
+        self._trees.append(tree.nodes.tobytes())
+
+
+@kernel
+def _add_steps(raw: Floats, leaf_of: NDArray[np.int32], steps: Floats, start: int, stop: int) -> None:
+    for i in span(start, stop):
+        raw[i] += steps[np.uint32(leaf_of[i])]

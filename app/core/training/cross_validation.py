@@ -1,0 +1,84 @@
+"""Cross-validation of boosting against cheap baselines."""
+
+from typing import Any
+
+import numpy as np
+
+from ...errors import InvalidParams
+from ..dataset import Dataset
+from ..dtypes import Floats
+from ..losses import loss_for
+from ..metrics import Metrics, score
+from ..params import Params
+from ..prediction.predictor import Predictor
+from . import baselines
+from .fitting import fit
+from .results import OnProgress, Progress
+from .splits import k_folds
+
+MAX_FOLDS = 50
+
+_METRICS = {"squared_error": "rmse", "absolute_error": "mae"}
+_TITLES = {
+    "boosting": "boosting",
+    "linear": "the linear model",
+    "forest": "the random forest",
+    "constant": "a constant",
+}
+
+
+def evaluate(
+    data: Dataset, params: Params, *, folds: int = 5, threads: int = 1, progress: OnProgress | None = None
+) -> dict[str, Any]:
+    """Each model's metrics, as means and spreads over the folds, best first."""
+    if not 2 <= folds <= min(MAX_FOLDS, len(data)):
+        raise InvalidParams(
+            f"`folds` should be from 2 to {min(MAX_FOLDS, len(data))} for {len(data)} rows, not {folds}."
+        )
+    data, loss = data.normalised(), loss_for(params, data)
+    loss.check(data.y)
+    scores: dict[str, list[Metrics]] = {name: [] for name in _TITLES}
+    for number, fold in enumerate(k_folds(data, folds, params.random_state)):
+
+        def report(now: Progress, number: int = number) -> None:
+            if progress:
+                progress(now._replace(round=number * now.rounds + now.round, rounds=folds * now.rounds))
+
+        boosted = fit(data.take(fold.train), params, threads=threads, progress=report).ensemble
+        held = data.take(fold.held)
+        raws: dict[str, Floats] = {
+            "boosting": Predictor(boosted).raw(held.X, threads),
+            "linear": baselines.linear(data, fold, loss, params.random_state),
+            "forest": baselines.forest(data, fold, loss, params.random_state, threads),
+            "constant": baselines.constant(data, fold, loss),
+        }
+        for name, raw in raws.items():
+            scores[name].append(score(loss, held.y, raw, held.weight))
+
+    return _summary(scores, "log_loss" if loss.is_classification else _METRICS.get(loss.name, "loss"), folds)
+
+
+def _summary(scores: dict[str, list[Metrics]], metric: str, folds: int) -> dict[str, Any]:
+    results = [
+        {"name": name, "metrics": _over(np.mean, each), "std": _over(np.std, each)}
+        for name, each in scores.items()
+    ]
+    by_fold = {
+        name: np.array([np.inf if m[metric] is None else m[metric] for m in each])
+        for name, each in scores.items()
+    }
+    results.sort(key=lambda result: by_fold[str(result["name"])].mean())
+    best, second = (str(result["name"]) for result in results[:2])
+    rival = second if best == "boosting" else "boosting"
+    verdict = (
+        f"{'Boosting' if best == 'boosting' else 'A baseline'} wins: {_TITLES[best]} has a mean {metric} of "
+        f"{by_fold[best].mean():.4g} against {by_fold[rival].mean():.4g} for {_TITLES[rival]}, "
+        f"and is ahead in {(by_fold[best] < by_fold[rival]).sum()} of {folds} folds."
+    )
+    return {"metric": metric, "folds": folds, "results": results, "best": best, "verdict": verdict}
+
+
+def _over(summarise: Any, folds: list[Metrics]) -> Metrics:
+    """Each metric over the folds that define it."""
+    defined = {name: [fold[name] for fold in folds if fold[name] is not None] for name in folds[0]}
+    return {name: float(summarise(values)) if values else None for name, values in defined.items()}

@@ -1,0 +1,122 @@
+"""Parquet and Arrow bodies."""
+
+from contextlib import suppress
+
+import numpy as np
+import orjson
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from pyarrow import types
+
+from ...errors import TooLarge, UnreadableBody
+from ..columns import is_exact, is_text
+from ..payload import Format
+from ..table import Table, check_size, most_cells
+from .cleanup import saved_index
+
+_BYTES_PER_CELL = 16
+_FRAME_MAGICS = (0x184D2204, 0xFD2FB528)  # LZ4 and Zstandard.
+_VIEWS = (pa.string_view(), pa.binary_view())
+_TEXTS = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary(), *_VIEWS)
+_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
+
+
+def read_arrow(body: bytes, format: Format) -> Table:
+    try:
+        source = _read_parquet(body) if format == "parquet" else _read_ipc(body)
+        check_size(source.num_rows, source.num_columns, most_cells(len(body)))
+        source.validate(full=True)  # Arrow's kernels trust offsets and indices.
+        names = source.column_names
+        table = Table.from_columns([_plain(column, body) for column in source.columns], names)
+    except (pa.ArrowException, OSError, ValueError) as error:
+        reason = str(error).partition("\n")[0][:120].rstrip(". ")
+        raise UnreadableBody(
+            f"The body is not a readable {format.capitalize()} table ({reason}). "
+            "Send the whole file, unchanged: with curl, use --data-binary."
+        ) from None
+    table.format, table.saved_index = format, saved_index(names)
+    with suppress(ValueError, KeyError, TypeError):
+        index = orjson.loads(source.schema.metadata[b"pandas"])["index_columns"]
+        table.saved_index = tuple(
+            k for k, name in enumerate(names) if name in index or k in table.saved_index
+        )
+    return table
+
+
+def _check_bytes(unpacked: int, body: bytes) -> None:
+    if unpacked > (most := _BYTES_PER_CELL * most_cells(len(body))):
+        raise TooLarge(
+            f"The table unpacks to {unpacked:,} bytes; the limit for a body of this size is {most:,}. "
+            "Send fewer rows at a time, or send them uncompressed."
+        )
+
+
+def _read_parquet(body: bytes) -> pa.Table:
+    file = pq.ParquetFile(pa.BufferReader(body))
+    metadata = file.metadata
+    groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
+    check_size(sum(group.num_rows for group in groups), metadata.num_columns, most_cells(len(body)))
+    _check_bytes(sum(group.total_byte_size for group in groups), body)
+    fields = file.schema_arrow
+    if any(map(types.is_nested, fields.types)):  # A list holds any number of values in one row.
+        chunks = (group.column(index) for group in groups for index in range(group.num_columns))
+        _check_bytes(8 * sum(chunk.num_values for chunk in chunks), body)
+    # Text is read as a dictionary, so that a long value is held once however many rows repeat it.
+    texts = [f.name for f in fields if f.type in _TEXTS]
+    if texts:
+        file = pq.ParquetFile(pa.BufferReader(body), metadata=metadata, read_dictionary=texts)
+    return file.read(use_threads=False)
+
+
+def _read_ipc(body: bytes) -> pa.Table:
+    _check_bytes(_compressed_claims(body), body)
+    opener = pa.ipc.open_file if body.startswith(b"ARROW1") else pa.ipc.open_stream
+    return opener(pa.BufferReader(body), options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()
+
+
+def _compressed_claims(body: bytes) -> int:
+    """What the compressed buffers unpack to. Arrow will not say, but each frame follows its own size."""
+    words = np.frombuffer(body, "<i8", len(body) // 8)
+    starts = words.view("<u4")[2::2]
+    sizes = np.concatenate([words[:-1][starts == magic] for magic in _FRAME_MAGICS])
+    return int(sizes[(sizes > 0) & (sizes < 2**40)].sum())  # Larger ones are chance, or cannot be allocated.
+
+
+def _plain(column: pa.ChunkedArray, body: bytes) -> pa.ChunkedArray:
+    """The same values in one of a few types: numbers, text, booleans, or timestamps in UTC."""
+    kind = column.type
+    if types.is_dictionary(kind):
+        if kind.value_type in _TEXTS:
+            return _text_dictionary(column.cast(pa.dictionary(pa.int32(), pa.string())))
+        if types.is_primitive(kind.value_type) or types.is_decimal(kind.value_type):
+            return _plain(column.cast(kind.value_type), body)
+    if types.is_floating(kind) or types.is_null(kind):
+        return column.cast(pa.float64())
+    if types.is_timestamp(kind) or types.is_date(kind):
+        if types.is_timestamp(kind) and kind.unit == "ns":
+            column = pc.floor_temporal(column.cast(pa.timestamp("ns")), unit="microsecond")
+        return column.cast(pa.timestamp("us"))
+    if types.is_duration(kind):
+        return pa.chunked_array([column.cast(pa.int64()).to_numpy() / _PER_SECOND[kind.unit]])
+    if kind in _VIEWS:  # Any number of views can share one text. Each begins with its length.
+        views = (np.frombuffer(chunk.buffers()[1] or b"", "<u4", 4 * len(chunk)) for chunk in column.chunks)
+        _check_bytes(sum(int(view[::4].sum()) for view in views), body)
+    if types.is_integer(kind) or types.is_boolean(kind) or is_text(column):
+        return column
+    if types.is_decimal(kind):  # Through text, it rounds as the same digits in a CSV do.
+        numbers = column.cast(pa.string()).cast(pa.float64())
+        return numbers if is_exact(numbers.to_numpy()) else column.cast(pa.string())
+    if kind in _TEXTS or types.is_time(kind):
+        with suppress(pa.ArrowInvalid):
+            return column.cast(pa.string())
+    return pa.chunked_array([pa.nulls(len(column), pa.struct([]))])  # Refused only if it is used.
+
+
+def _text_dictionary(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Many short texts may be numbers or dates, which are quicker to read once they are spelt out."""
+    texts = pa.chunked_array([chunk.dictionary for chunk in column.chunks], pa.string())
+    many = len(texts) > len(column) // 16
+    return (
+        column.cast(pa.string()) if many and (pc.max(pc.binary_length(texts)).as_py() or 0) <= 40 else column
+    )

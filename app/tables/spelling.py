@@ -1,0 +1,67 @@
+"""How names, categories and missing values are spelt."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..errors import quote
+from .columns import Cell
+
+# These mean "no value" among numbers or dates. Among categories they are categories: NA is also Namibia.
+_MARKERS = frozenset(
+    {"", "?", "-", "--", "–", "—", ".", "na", "n/a", "n.a.", "<na>", "nan", "nat", "null", "none", "\\n"}
+    | {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
+)
+_WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
+_BOOLEANS = {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
+
+
+def tidy(text: str) -> str:
+    """Without blanks around it, and with accents stored one way."""
+    return unicodedata.normalize("NFC", text.strip().strip("\0\ufeff\u200b").strip())
+
+
+def fold(name: str) -> str:
+    """What is left of a column's name when letter case and the way of joining words do not count."""
+    return "_".join(name.casefold().split())
+
+
+def means_missing(cell: Cell) -> bool:
+    return cell.strip().lower() in _MARKERS if isinstance(cell, str) else cell is None or cell != cell
+
+
+def without_markers(texts: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Trimmed texts, with null for those that mean "no value"."""
+    texts = pc.ascii_trim_whitespace(texts)
+    return pc.if_else(pc.is_in(pc.ascii_lower(texts), pa.array(_MARKERS, texts.type)), None, texts)
+
+
+def category_text(cell: Cell) -> str | None:
+    """The one spelling of a category, whichever format carried it: 1, 1.0 and "1" are all "1"."""
+    if isinstance(cell, str):
+        text = tidy(cell)
+        whole = text.endswith("0") and _WHOLE.fullmatch(text)
+        return whole[1] if whole else _BOOLEANS.get(text, text) or None
+    if cell is None or cell != cell:
+        return None
+    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).lower()
+
+
+def listing(values: Iterable[object], most: int = 5) -> str:
+    """A few values for a message, and the number of the rest."""
+    values = list(values)
+    rest = f" and {len(values) - most:,} more" if len(values) > most else ""
+    return ", ".join(map(quote, values[:most])) + rest
+
+
+def suggestion(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str:
+    close = get_close_matches(word[:100], [choice for choice in choices if len(choice) < 100], 1, cutoff)
+    return f" Did you mean {quote(close[0])}?" if close else ""
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
