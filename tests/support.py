@@ -72,5 +72,7 @@ def version_numbers(client, model):
 
 def metric(client, name):
     """The sum of a metric over its labels."""
-    lines = client.get("/metrics").text.splitlines()
+    text = client.get("/metrics").text
+    assert name.partition("{")[0].removesuffix("_count") in text, "An absent metric would pass for 0."
+    lines = text.splitlines()
     return sum(float(line.split()[-1]) for line in lines if line.startswith((f"{name} ", f"{name}{{")))

@@ -8,7 +8,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from boostd.core.dataset import Dataset
-from boostd.core.ensemble import LEAF
 from boostd.core.losses import LOSSES, make_loss
 from boostd.core.params import Params
 from boostd.core.prediction.predictor import Predictor
@@ -147,7 +146,7 @@ def test_auto_finds_an_effect_that_only_a_pair_of_columns_has(train):
     fitted = train(X, y, levels=[40] * 3)
     assert fitted.fit.validation["r2"] > 0.65
     assert fitted.model.importances()[[0, 2]].min() > 0.4
-    assert (fitted.model.nodes["feature"] != LEAF).any()
+    assert (0, 2) in [encoding.columns for encoding in fitted.model.encodings]
 
 
 @pytest.mark.parametrize("load", [datasets.load_breast_cancer, datasets.load_wine, datasets.load_diabetes])
@@ -184,6 +183,9 @@ def test_every_model_of_an_evaluation_beats_the_constant(mixed, loss, classes):
         data["X"], data["y"].astype(float), classes, np.linspace(1, 2, 600), np.array(data["levels"])
     )
     answer = evaluate(data, Params(loss=loss, n_estimators=40), folds=3)
-    assert answer["results"][-1]["name"] == "constant"
+    losses = {result["name"]: result["metrics"]["loss"] for result in answer["results"]}
+    constant = losses.pop("constant")
+    assert losses.keys() == {"boosting", "linear", "forest"}
+    assert max(losses.values()) < 0.95 * constant
     with pytest.raises(InvalidParams, match="from 2 to 50"):
         evaluate(data, Params(), folds=1)

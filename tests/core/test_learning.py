@@ -128,8 +128,13 @@ def test_robust_losses_leave_the_start(closely, loss, value, sizes):
     assert closely(x, value * x, loss=loss)([0, 1]) == near([0, value])
 
 
-def test_hubers_threshold_follows_the_scale(closely):
-    assert closely(GROUPS, STEP * 1000, loss="huber")([0, 1]) == near([0, 10_000], 100)
+@pytest.mark.parametrize("scale", [2.0**-10, 2.0**10])
+def test_hubers_threshold_follows_the_scale(closely, scale):
+    """On skewed noise, a fixed threshold gives the mean of small targets and the median of large ones."""
+    y = STEP + np.tile(np.linspace(0, 1.5, 30) ** 4, 2)
+    expected = closely(GROUPS, y, loss="huber")([0, 1])
+    assert closely(GROUPS, y * scale, loss="huber")([0, 1]) / scale == near(expected, 1e-6)
+    assert np.median(y[:30]) + 0.1 < expected[0] < y[:30].mean()
 
 
 @pytest.mark.parametrize(

@@ -58,7 +58,7 @@ def test_the_start_is_the_best_constant(loss):
         loss.derive(Batch.of(y, weight, (start + shift * np.eye(loss.n_outputs)[0]).T), 0, len(y), parameter)
         for shift in (0, -0.05, 0.05)
     ]
-    assert np.argmin(totals) == 0
+    assert totals[0] < min(totals[1:])
 
 
 def test_probabilities_keep_their_precision_in_the_tails():

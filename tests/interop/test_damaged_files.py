@@ -57,6 +57,12 @@ def places(value):
         yield from places(value[key])
 
 
+@pytest.mark.parametrize("library", ["lightgbm", "xgboost"])
+def test_the_files_import_before_they_are_damaged(files, library):
+    """Otherwise every file below would be refused, and pass."""
+    assert import_model(files[library], library).ensemble.n_rounds == 2
+
+
 @SEEDED
 @given(st.sampled_from(["lightgbm", "xgboost"]), st.randoms(use_true_random=True))
 def test_changed_words(files, library, random):

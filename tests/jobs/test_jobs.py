@@ -57,7 +57,9 @@ def test_an_evaluation_waits_or_runs_as_a_job(client):
     request = noise(200, n_estimators=5) | {"folds": 2}
     direct = ok(client.post("/evaluations", json=request))
     job = ended(client, ok(client.post("/evaluations", json=request, headers=ASYNC), 202)["id"])
-    assert job["result"]["best"] == direct["best"]
+    assert [each["metrics"] for each in job["result"]["results"]] == [
+        each["metrics"] for each in direct["results"]
+    ]
     assert {each["name"] for each in direct["results"]} == {"boosting", "linear", "forest", "constant"}
 
 

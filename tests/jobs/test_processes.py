@@ -30,6 +30,7 @@ def test_sigterm_lets_short_jobs_finish_and_fails_long_ones(start_server):
         workers = server.children()
         server.stop()
     assert "stopped" in refused(waiting.result(), 503)
+    assert workers
     assert not any(map(is_running, workers))
     assert sorted(path.name for path in server.data_dir.rglob("*") if path.is_file()) == [
         "boostd.db",
@@ -57,6 +58,7 @@ def test_workers_share_models_jobs_and_metrics_and_end_with_their_supervisor(sta
                     5,
                 )
     family = server.children()
+    assert len(family) >= 2
     server.kill()
     until(lambda: not any(map(is_running, family)))
 
@@ -100,13 +102,28 @@ def test_a_read_only_install_starts(start_server, server, tmp_path):
     assert "Compiling" not in homeless.log
 
 
+EDIT_EACH_CORE_FILE = """
+import importlib, pathlib
+from app.core.jit import compiler
+
+for source in pathlib.Path("app/core").rglob("*.py"):
+    before = compiler.CACHE
+    source.write_text(source.read_text() + "# An upgrade.\\n")
+    if importlib.reload(compiler).CACHE != before:
+        print(source)
+"""
+
+
 def test_a_change_to_any_kernel_file_leaves_the_cache_behind(tmp_path):
     shutil.copytree(ROOT / "app", tmp_path / "app")
-    with (tmp_path / "app/core/intrinsics.py").open("a") as source:
-        source.write("# An upgrade.\n")
-    upgraded = cache_folder(tmp_path, XDG_CACHE_HOME=str(tmp_path))
-    assert upgraded.startswith(str(tmp_path))
-    assert not upgraded.endswith(CACHE.name)
+    env = os.environ | {"XDG_CACHE_HOME": str(tmp_path)}
+    noticed = subprocess.check_output(
+        [sys.executable, "-c", EDIT_EACH_CORE_FILE], cwd=tmp_path, env=env, text=True
+    )
+    sources = {str(path.relative_to(tmp_path)) for path in tmp_path.glob("app/core/**/*.py")}
+    # No kernel elsewhere calls into training, and Numba itself notices a change in a kernel's own file.
+    assert set(noticed.split()) == {name for name in sources if not name.startswith("app/core/training/")}
+    assert "app/core/jit/intrinsics.py" in noticed
 
 
 def test_a_first_start_says_what_it_is_doing_and_can_be_interrupted(tmp_path):

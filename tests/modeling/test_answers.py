@@ -52,6 +52,11 @@ def test_staged_scores_retrace_the_training_loss(models, name):
     assert ("confusion_matrix" in answer) == ("calibration" in answer) == (name != "regression")
 
 
+def test_the_best_iteration_need_not_be_the_last(models):
+    opposite = [not label for label in TARGETS["binary"]]
+    assert ask(answers.score, models["binary"], {"staged": True}, y=opposite)["best_iteration"] == 1
+
+
 def test_a_score_takes_weights_and_refuses_unknown_labels(models):
     y = [*TARGETS["binary"][:-1], False]
     assert ask(answers.score, models["binary"], y=y)["metrics"]["accuracy"] == pytest.approx(29 / 30)

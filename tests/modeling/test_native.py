@@ -75,6 +75,11 @@ def test_a_model_comes_back_as_it_was(y):
     assert dump_model(loaded) == file
 
 
+def test_a_file_that_is_only_sealed_again_loads():
+    """Otherwise the forged files below would be refused for their checksum, whatever else they held."""
+    assert load_model(with_header(lambda _: None)).describe() == load_model(FILE).describe()
+
+
 @PROPERTY
 @given(st.integers(0, len(FILE) - 1), st.integers(1, 255))
 def test_a_damaged_or_cut_file_is_always_refused(position, flip):

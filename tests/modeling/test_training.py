@@ -245,11 +245,15 @@ def test_empty_and_constant_columns_are_never_split_on():
 
 @pytest.mark.parametrize(("n_levels", "preset"), [(300, "classic"), (30_000, "leafwise")])
 def test_many_categories_fit_without_leaking_the_target(n_levels, preset):
+    """Each level tells something, or the column would be left out as noise and could leak nothing."""
     rng = np.random.default_rng(0)
-    ids, y = [f"u{index}" for index in range(n_levels)], rng.integers(0, 2, n_levels).tolist()
-    model = fit(X={"id": ids}, y=y, params={"preset": preset, "n_estimators": 20})
-    assert score(model, as_json(X={"id": ids}, y=rng.permutation(y).tolist()))["metrics"]["log_loss"] < 0.75
-    assert model.report["history"]["train_loss"][-1] > 0.5
+    ids, chance = [f"u{index}" for index in range(n_levels)] * 3, np.tile(rng.choice([0.2, 0.8], n_levels), 3)
+    y, fresh = (rng.random((2, len(ids))) < chance).tolist()
+    model = fit(X={"id": ids}, y=y, params={"preset": preset, "n_estimators": 40})
+    fresh_loss = score(model, as_json(X={"id": ids}, y=fresh))["metrics"]["log_loss"]
+    assert fresh_loss < 0.67  # A constant has 0.69.
+    # Even the true chances have a loss of 0.5. Only a row's own target can bring it lower.
+    assert model.report["history"]["train_loss"][-1] > 0.55
     feature = model.describe()["features"][0]
     assert (len(feature["categories"]), feature["n_categories"]) == (100, n_levels)
 
