@@ -15,12 +15,18 @@ Indices = NDArray[np.signedinteger]
 Bytes = NDArray[np.uint8]
 Flags = NDArray[np.bool_]
 Records = NDArray[np.void]
-PAIR = np.dtype([("gradient", np.int64), ("hessian", np.int64)], align=True)
-Pairs = NDArray[np.void]
+HISTOGRAM_BIN = np.dtype([("sum_gradients", np.int64), ("sum_hessians", np.int64)], align=True)
+Histogram = NDArray[np.void]  # Of HISTOGRAM_BIN.
 Record = Any  # One element of a structured array.
 
 # A matrix of either order, as one type, so that kernels are compiled once: cells, row step, column step.
 Matrix = tuple[Floats, int, int]
+
+
+def record(*ints: str, floats: str = "") -> np.dtype[np.void]:
+    """A structured dtype of int64 fields and then float64 ones, from names that are separated by spaces."""
+    fields = [(name, "i8") for name in " ".join(ints).split()] + [(name, "f8") for name in floats.split()]
+    return np.dtype(fields, align=True)
 
 
 def as_matrix(X: Floats) -> Matrix:

@@ -18,13 +18,13 @@ def bins_of(x, max_bins=255):
     st.lists(st.floats(), max_size=30),
     st.sampled_from([0, 254, 255, 900]),
 )
-def test_scales_match_a_binary_search(edges, values, extra):
+def test_the_bin_mapper_matches_a_binary_search(edges, values, extra):
     edges = np.unique([*edges, *np.random.default_rng(extra).lognormal(size=extra)])
     with np.errstate(over="ignore"):
         x = np.array([*values, *edges, *np.nextafter(edges, np.inf), *np.nextafter(edges, -np.inf), np.nan])
-    scales = BinMapper.of([0], [edges])
-    bins = np.zeros((1, scales.n_bytes, len(x)), np.uint8)
-    scales.fill(as_matrix(x[:, None]), 0, len(x), bins)
+    mapper = BinMapper.of([0], [edges])
+    bins = np.zeros((1, mapper.n_bytes, len(x)), np.uint8)
+    mapper.fill(as_matrix(x[:, None]), 0, len(x), bins)
     for page, found in enumerate(bins[0]):
         expected = 1 + np.clip(np.searchsorted(edges, x) - page * PAGE, 0, PAGE)
         assert found.tolist() == np.where(np.isnan(x), 0, expected).tolist()

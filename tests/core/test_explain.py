@@ -36,15 +36,15 @@ def expected_raw(ensemble, row, known):
     return ensemble.base + np.bincount(ensemble.tree_outputs, values)
 
 
-def brute_force(ensemble, players, row):
-    owners = [frozenset(players[list(source)]) for source in ensemble.sources]
+def brute_force(ensemble, groups, row):
+    owners = [frozenset(groups[list(source)]) for source in ensemble.sources]
     everyone = set(owners)
     worth = {
         frozenset(team): expected_raw(ensemble, row, [owner in team for owner in owners])
         for size in range(len(everyone) + 1)
         for team in combinations(everyone, size)
     }
-    values = np.zeros((ensemble.n_outputs, players.max() + 1))
+    values = np.zeros((ensemble.n_outputs, groups.max() + 1))
     for team in worth:
         for joiner in everyone - team:
             gain = (worth[team | {joiner}] - worth[team]) / len(everyone) / comb(len(everyone) - 1, len(team))
@@ -52,15 +52,15 @@ def brute_force(ensemble, players, row):
     return worth[frozenset()], values
 
 
-@pytest.mark.parametrize("players", [[0, 1, 2, 3, 4], [0, 0, 0, 1, 2], [1, 0, 1, 2, 2]])
+@pytest.mark.parametrize("groups", [[0, 1, 2, 3, 4], [0, 0, 0, 1, 2], [1, 0, 1, 2, 2]])
 @pytest.mark.parametrize("seed", range(6))
-def test_contributions_are_the_shapley_values(seed, players):
-    rng, players = np.random.default_rng(seed), np.array(players)
+def test_contributions_are_the_shapley_values(seed, groups):
+    rng, groups = np.random.default_rng(seed), np.array(groups)
     ensemble = random_ensemble(rng, "log_loss", n_outputs=(1, 3)[seed % 2], max_splits=20)
     X = random_rows(rng, 5)
-    explainer = Explainer(ensemble, players)
+    explainer = Explainer(ensemble, groups)
     for row, found in zip(Predictor(ensemble).features(X), explainer.contributions(X), strict=True):
-        base_value, values = brute_force(ensemble, players, row)
+        base_value, values = brute_force(ensemble, groups, row)
         np.testing.assert_allclose(explainer.base_value, base_value, atol=1e-12)
         np.testing.assert_allclose(found, values, atol=1e-12)
 

@@ -102,7 +102,7 @@ def test_the_best_of_many_close_rivals_is_never_ruled_out(train, l2):
 
 @pytest.mark.parametrize("sign", [1, -1])
 @pytest.mark.parametrize("n_before", [255, 256])
-def test_short_pairs_find_the_same_tree_even_when_a_run_fills_its_word(train, sign, n_before):
+def test_low_precision_finds_the_same_tree_even_when_a_run_fills_its_word(train, sign, n_before):
     random = np.random.default_rng(0)
     X = random.integers(0, 6, (1792 * 6, 9)).astype(float)
     X[:, 0] = np.arange(len(X)) >= len(X) // 2
@@ -138,7 +138,7 @@ def test_a_direct_split_finds_the_best_set_of_levels(train):
     assert fitted([-1]) == pytest.approx([9])  # An unseen level joins the heavier side.
 
 
-def test_symmetric_trees_ask_one_question_a_level(train, mixed):
+def test_symmetric_trees_have_one_split_a_level(train, mixed):
     for tree in trees(
         train(**mixed(3000), preset="symmetric", n_estimators=20, max_depth=5, reg_lambda=0).model
     ):
@@ -178,7 +178,7 @@ def test_without_a_depth_limit_a_tree_fits_every_row(train):
         ) == pytest.approx(y)
 
 
-def test_features_are_drawn_for_each_split(train):
+def test_features_are_sampled_for_each_split(train):
     X = np.random.default_rng(0).normal(size=(300, 4))
     fitted = train(X, X[:, 0], n_estimators=200, learning_rate=0.001, max_features=1)
     roots = np.bincount([tree["feature"][0] for tree in trees(fitted.model)])
@@ -197,7 +197,7 @@ def test_the_seed_decides_the_model(train, preset, mixed):
 
 @pytest.mark.parametrize("lacking", ["HISTOGRAM_BYTES", "_SWEPT_LEAVES", "HISTOGRAM_BYTES _SWEPT_LEAVES"])
 @pytest.mark.parametrize("n_rows", [2000, 30_000])
-def test_forgetting_histograms_or_dealing_rows_changes_nothing(
+def test_forgetting_histograms_or_scattering_rows_changes_nothing(
     train, preset, mixed, monkeypatch, lacking, n_rows
 ):
     def nodes():

@@ -1,7 +1,7 @@
 """From values to byte-sized bins, for training and prediction alike.
 
-A scale is a column and its sorted edges. Bin 0 is missing, and a value with r edges below it is in bin
-r + 1. A scale of more than `PAGE` edges fills several bytes, each for its own run of them.
+Each column has sorted edges. Bin 0 is missing, and a value with r edges below it is in bin r + 1. A column
+with more than `PAGE` edges fills several bytes, each for its own run of them.
 
 Most of the binary search is skipped: a value's float bits name a cell of a grid, which is even near the
 median and logarithmic in the tails, and each cell knows the first edge in it.
@@ -13,12 +13,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..dtypes import Bytes, Floats, Matrix, Record, Records, starts_of
+from ..dtypes import Bytes, Floats, Matrix, Record, Records, record, starts_of
 from ..jit.compiler import kernel, span, step
 from ..jit.intrinsics import prefetch, shift_down, to_bits
 from ..jit.simd import join, store
 
-PAGE = 254
+PAGE = 254  # The edges that one byte can tell apart, beside the bin for missing values.
 BLOCK = 512  # Rows that are binned together.
 _TOGETHER, _STRIP = 4, 64  # Columns and rows that are copied at a time, as neighbours share cache lines.
 _FEW_EDGES = 12  # Comparing with each of them vectorises, and beats the grid.
@@ -28,38 +28,38 @@ _FEW_EDGES = 12  # Comparing with each of them vectorises, and beats the grid.
 MAX_DIRECT_LEVELS = 29
 LEVEL_EDGES = np.nextafter(np.arange(MAX_DIRECT_LEVELS + 1.0), -np.inf)
 
-_SCALE = np.dtype(
-    [
-        (name, np.int64)
-        for name in ("column", "edges", "n_edges", "cells", "n_cells", "byte", "origin", "shift", "reach")
-    ]
-    + [(name, np.float64) for name in ("low", "high", "centre", "width")]
+_COLUMN = record(
+    "column edges_start n_edges cells_start n_cells",  # Its index in X, and its runs of `edges` and `cells`.
+    "byte",  # The first byte of a binned row that it fills.
+    "origin shift",  # A value's grid cell is (its `_key` - origin) >> shift.
+    "reach",  # The first step of the binary search within a cell.
+    floats="low high centre width",  # The arguments of `_key`.
 )
 
 
 class BinMapper(NamedTuple):
-    scales: Records
-    edges: Floats  # Every scale's edges, each run closed by an infinity.
+    columns: Records
+    edges: Floats  # Every column's edges, each run closed by an infinity.
     cells: NDArray[np.uint32]
 
     @classmethod
-    def of(cls, columns: Sequence[int], edges: Sequence[Floats]) -> "BinMapper":
-        scales = np.zeros(len(edges), _SCALE)
-        scales["column"] = columns
-        scales["n_edges"] = sizes = np.array([len(run) for run in edges], np.int64)
-        scales["n_cells"] = 16 * sizes + 1
-        scales["edges"] = starts_of(sizes + 1)[:-1]
-        scales["cells"] = starts_of(scales["n_cells"])[:-1]
-        scales["byte"] = starts_of(_pages(sizes))[:-1]
+    def of(cls, indices: Sequence[int], edges: Sequence[Floats]) -> "BinMapper":
+        columns = np.zeros(len(edges), _COLUMN)
+        columns["column"] = indices
+        columns["n_edges"] = sizes = np.array([len(run) for run in edges], np.int64)
+        columns["n_cells"] = 16 * sizes + 1
+        columns["edges_start"] = starts_of(sizes + 1)[:-1]
+        columns["cells_start"] = starts_of(columns["n_cells"])[:-1]
+        columns["byte"] = starts_of(_pages(sizes))[:-1]
         closed = np.concatenate([np.zeros(0), *(part for run in edges for part in (run, [np.inf]))])
-        result = cls(scales, closed, np.zeros(scales["n_cells"].sum(), np.uint32))
-        _lay_grids(result)
+        result = cls(columns, closed, np.zeros(columns["n_cells"].sum(), np.uint32))
+        _build_grids(result)
         return result
 
     @property
     def n_bytes(self) -> int:
         """Bytes of bins for each row."""
-        return int(_pages(self.scales["n_edges"]).sum())
+        return int(_pages(self.columns["n_edges"]).sum())
 
     def fill(self, X: Matrix, start: int, stop: int, bins: Bytes) -> None:
         """Write the bins of rows start to stop into `bins` (blocks, bytes, rows)."""
@@ -80,26 +80,31 @@ def _key(x: float, low: float, high: float, centre: float, width: float) -> int:
 
 
 @kernel
-def _lay_grids(scales: BinMapper) -> None:
-    for s in scales.scales:
-        edges = scales.edges[s["edges"] : s["edges"] + s["n_edges"]]
-        cells = scales.cells[s["cells"] : s["cells"] + s["n_cells"]]
+def _build_grids(mapper: BinMapper) -> None:
+    """Choose each column's grid, and write to `mapper.cells` the number of edges before each cell."""
+    for info in mapper.columns:
+        edges = mapper.edges[info["edges_start"] : info["edges_start"] + info["n_edges"]]
+        cells = mapper.cells[info["cells_start"] : info["cells_start"] + info["n_cells"]]
         if len(edges):
             middle, nearby = len(edges) // 2, len(edges) // 4
-            s["low"], s["high"], s["centre"] = _finite(edges[0]), _finite(edges[-1]), _finite(edges[middle])
-            s["width"] = min(
-                s["centre"] - _finite(edges[nearby]), _finite(edges[-1 - nearby // 2]) - s["centre"]
+            info["low"], info["high"], info["centre"] = (
+                _finite(edges[0]),
+                _finite(edges[-1]),
+                _finite(edges[middle]),
             )
-        s["origin"] = _key(-np.inf, s["low"], s["high"], s["centre"], s["width"])
-        while _cell(s, np.inf) >= len(cells):
-            s["shift"] += 1
+            info["width"] = min(
+                info["centre"] - _finite(edges[nearby]), _finite(edges[-1 - nearby // 2]) - info["centre"]
+            )
+        info["origin"] = _key(-np.inf, info["low"], info["high"], info["centre"], info["width"])
+        while _cell(info, np.inf) >= len(cells):
+            info["shift"] += 1
         passed = 0
         for cell in range(len(cells)):
             cells[cell] = passed
-            while passed < len(edges) and _cell(s, edges[passed]) == cell:
+            while passed < len(edges) and _cell(info, edges[passed]) == cell:
                 passed += 1
-            while passed - cells[cell] > max(1, 2 * s["reach"]):
-                s["reach"] = max(1, 2 * s["reach"])
+            while passed - cells[cell] > max(1, 2 * info["reach"]):
+                info["reach"] = max(1, 2 * info["reach"])
 
 
 @step
@@ -108,17 +113,19 @@ def _finite(x: float) -> float:
 
 
 @step
-def _cell(s: Record, x: float) -> int:
-    cell: int = (_key(x, s["low"], s["high"], s["centre"], s["width"]) - s["origin"]) >> s["shift"]
+def _cell(info: Record, x: float) -> int:
+    cell: int = (_key(x, info["low"], info["high"], info["centre"], info["width"]) - info["origin"]) >> info[
+        "shift"
+    ]
     return cell
 
 
 @step
-def _rank(scales: BinMapper, s: Record, values: Floats, ranks: NDArray[np.uint32]) -> None:
-    """Count the edges below each value. Each stage is its own loop, so rows never wait on each other."""
-    low, high, centre, width = s["low"], s["high"], s["centre"], s["width"]
-    origin, shift, last = s["origin"], s["shift"], np.uint32(s["n_edges"])
-    edges, cells = scales.edges[s["edges"] :], scales.cells[s["cells"] :]
+def _rank(mapper: BinMapper, info: Record, values: Floats, ranks: NDArray[np.uint32]) -> None:
+    """Write to `ranks` the number of edges below each value. Separate loops keep the rows independent."""
+    low, high, centre, width = info["low"], info["high"], info["centre"], info["width"]
+    origin, shift, last = info["origin"], info["shift"], np.uint32(info["n_edges"])
+    edges, cells = mapper.edges[info["edges_start"] :], mapper.cells[info["cells_start"] :]
     if last <= _FEW_EDGES:
         for i in span(0, len(values)):
             ranks[i] = edges[0] < values[i]
@@ -128,7 +135,7 @@ def _rank(scales: BinMapper, s: Record, values: Floats, ranks: NDArray[np.uint32
         return
     for i in span(0, len(values)):
         ranks[i] = shift_down(_key(values[i], low, high, centre, width) - origin, shift)
-    reach = s["reach"]
+    reach = info["reach"]
     for i in span(0, len(values)):
         rank = cells[ranks[i]]
         ranks[i] = rank + (edges[rank] < values[i])
@@ -151,17 +158,18 @@ def _copy_column(cells: Floats, start: int, stride: int, values: Floats) -> None
 
 
 @step
-def _copy_columns(X: Matrix, scales: Records, first: int, n_rows: int, buffer: Floats) -> None:
+def _copy_columns(X: Matrix, columns: Records, first: int, n_rows: int, buffer: Floats) -> None:
+    """Copy `n_rows` rows of some columns of X, from row `first` on, into `buffer` (columns, BLOCK)."""
     cells, row_step, column_step = X
     for strip in range(0, n_rows, _STRIP):
-        for place in range(len(scales)):
-            start = (first + strip) * row_step + scales[place]["column"] * column_step
-            _copy_column(cells, start, row_step, buffer[place, strip : min(strip + _STRIP, n_rows)])
+        for index in range(len(columns)):
+            start = (first + strip) * row_step + columns[index]["column"] * column_step
+            _copy_column(cells, start, row_step, buffer[index, strip : min(strip + _STRIP, n_rows)])
 
 
 @kernel
 def _fill(
-    scales: BinMapper,
+    mapper: BinMapper,
     X: Matrix,
     start: int,
     stop: int,
@@ -169,21 +177,22 @@ def _fill(
     buffer: Floats,
     ranks: NDArray[np.uint32],
 ) -> None:
+    """The loop of `BinMapper.fill`. `buffer` (_TOGETHER, BLOCK) and `ranks` (BLOCK,) are scratch."""
     cells, row_step, column_step = X
     for first in range(start, stop, BLOCK):
         n_rows = min(BLOCK, stop - first)
         block, offset = divmod(first, bins.shape[2])
-        for index in range(len(scales.scales)):
-            s, values = scales.scales[index], buffer[index % _TOGETHER, :n_rows]
+        for index in range(len(mapper.columns)):
+            info, values = mapper.columns[index], buffer[index % _TOGETHER, :n_rows]
             if index % _TOGETHER == 0:
-                _copy_columns(X, scales.scales[index : index + _TOGETHER], first, n_rows, buffer)
+                _copy_columns(X, mapper.columns[index : index + _TOGETHER], first, n_rows, buffer)
             if column_step == 1:  # The processor does not foresee the next block when reading by columns.
-                share = BLOCK * row_step // len(scales.scales)
-                for ahead in range(0, share * (row_step <= 4 * len(scales.scales)), 8):
+                share = BLOCK * row_step // len(mapper.columns)
+                for ahead in range(0, share * (row_step <= 4 * len(mapper.columns)), 8):
                     prefetch(cells, (first + BLOCK) * row_step + index * share + ahead)
-            _rank(scales, s, values, ranks)
-            for page in range(max(1, -(-s["n_edges"] // PAGE))):
-                target = bins[block, s["byte"] + page, offset:]
+            _rank(mapper, info, values, ranks)
+            for page in range(max(1, -(-info["n_edges"] // PAGE))):
+                target = bins[block, info["byte"] + page, offset:]
                 for i in span(0, len(values)):
                     within = min(max(np.int32(ranks[i] - page * PAGE), np.int32(0)), np.int32(PAGE))
                     target[i] = within + 1 if values[i] == values[i] else 0

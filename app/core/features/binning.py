@@ -16,10 +16,10 @@ _SAMPLE = 2**17  # Rows that place the edges of a column with many values.
 
 @dataclass(frozen=True, eq=False)
 class Bins:
-    """Bin 0 is missing, and bin b holds the values up to `tops[b - 1]`."""
+    """Bin 0 is missing, and bin b holds the values up to `upper_edges[b - 1]`."""
 
     codes: NDArray[Any]  # (features, rows padded to whole blocks); bytes when the bins fit.
-    tops: list[Floats]
+    upper_edges: list[Floats]
     ids: Ints  # The number that the model knows each feature by.
     categorical: Flags
 
@@ -29,7 +29,7 @@ class Bins:
     def beside(self, other: "Bins") -> "Bins":
         return Bins(
             np.concatenate([self.codes, other.codes]),
-            self.tops + other.tops,
+            self.upper_edges + other.upper_edges,
             np.concatenate([self.ids, other.ids]),
             np.concatenate([self.categorical, other.categorical]),
         )
@@ -43,7 +43,7 @@ def bin_columns(
         np.random.default_rng(0).choice(n_seen, _SAMPLE if n_seen > _SAMPLE else 0, replace=False)
     )
 
-    def tops_of(index: int, _: int) -> Floats:
+    def edges_of(index: int, _: int) -> Floats:
         column = X[:, columns[index]]
         if categorical[index]:
             return np.append(LEVEL_EDGES, np.inf)
@@ -53,24 +53,24 @@ def bin_columns(
             values, counts = _distinct(column[sample])
             # Among fewer values, a rare one that the sample lacks may deserve a bin.
             if len(values) > 4 * max_bins:
-                return _quantile_tops(values, counts, max_bins)
-        return _quantile_tops(*_distinct(column[:n_seen]), max_bins)
+                return _quantile_edges(values, counts, max_bins)
+        return _quantile_edges(*_distinct(column[:n_seen]), max_bins)
 
     threads = threads if len(X) > 8 * BLOCK else 1
-    tops = spread(tops_of, len(columns), threads, 1)
-    return Bins(_codes(X, columns, tops, threads), tops, columns, categorical)
+    upper_edges = spread(edges_of, len(columns), threads, 1)
+    return Bins(_codes(X, columns, upper_edges, threads), upper_edges, columns, categorical)
 
 
-def _codes(X: Floats, columns: Ints, tops: list[Floats], threads: int) -> NDArray[Any]:
-    fit_bytes = all(len(run) <= PAGE + 1 for run in tops)
+def _codes(X: Floats, columns: Ints, upper_edges: list[Floats], threads: int) -> NDArray[Any]:
+    fit_bytes = all(len(run) <= PAGE + 1 for run in upper_edges)
     codes: NDArray[Any] = np.zeros(
         (len(columns), len(X) + -len(X) % BLOCK), np.uint8 if fit_bytes else np.uint32
     )
     if fit_bytes:
-        scales, matrix = BinMapper.of(list(columns), [run[:-1] for run in tops]), as_matrix(X)
-        spread(lambda a, b: scales.fill(matrix, a, b, codes[None]), len(X), threads, 8 * BLOCK)
+        mapper, matrix = BinMapper.of(list(columns), [run[:-1] for run in upper_edges]), as_matrix(X)
+        spread(lambda a, b: mapper.fill(matrix, a, b, codes[None]), len(X), threads, 8 * BLOCK)
     else:
-        for row, column, run in zip(codes, columns, tops, strict=True):
+        for row, column, run in zip(codes, columns, upper_edges, strict=True):
             row[: len(X)] = np.where(np.isnan(X[:, column]), 0, np.searchsorted(run, X[:, column]) + 1)
     return codes
 
@@ -83,7 +83,7 @@ def _distinct(column: Floats) -> tuple[Floats, Ints]:
 
 @kernel
 def _count_runs(values: Floats, counts: Ints) -> int:
-    """Squeeze sorted values, less the NaNs at their end, into distinct ones with their counts."""
+    """Move the distinct sorted `values` to the front, without NaN, fill `counts`, and return how many."""
     n_values, run = 0, 0
     for i in span(0, len(values)):
         value, at = values[i], np.uint64(n_values)
@@ -96,9 +96,9 @@ def _count_runs(values: Floats, counts: Ints) -> int:
     return n_values
 
 
-def _quantile_tops(values: Floats, counts: Ints, max_bins: int) -> Floats:
-    tops = np.full(max_bins, np.inf)
-    return tops[: _place_edges(values, counts, tops) + 1]
+def _quantile_edges(values: Floats, counts: Ints, max_bins: int) -> Floats:
+    upper_edges = np.full(max_bins, np.inf)
+    return upper_edges[: _place_edges(values, counts, upper_edges) + 1]
 
 
 @step
@@ -110,7 +110,10 @@ def midway(below: float, above: float) -> float:
 
 @kernel
 def _place_edges(values: Floats, counts: Ints, edges: Floats) -> int:
-    """Bins of equal count. A value heavier than that has a bin to itself, and the rest share what is left."""
+    """Write `edges` for bins of equal count, from distinct `values` and `counts`. Returns how many.
+
+    A *heavy* value, with more rows than such a bin, has a bin to itself. The others share the remaining bins.
+    """
     heavy, n_heavy, light_rows = 1, 0, 0  # When the values fit, each counts as heavy.
     if len(values) > len(edges):
         heavy = counts.sum() + 1

@@ -1,4 +1,8 @@
-"""How loops are compiled, and where the machine code is cached."""
+"""How functions are compiled with Numba, and where the machine code is cached.
+
+Python calls a `kernel`. Kernels call the other three kinds, which differ only in how they are inlined: a
+`step` by LLVM, a `pasted` function by Numba before it is typed, and a `routine` not by force.
+"""
 
 import hashlib
 import sys

@@ -1,4 +1,4 @@
-"""The few machine instructions that Numba has no word for.
+"""The few machine instructions that Numba does not offer.
 
 Each is a plain Python function, which runs when the JIT is off, and the LLVM code that stands for it.
 """
@@ -16,7 +16,7 @@ from numba.core import cgutils
 from numba.extending import lower_builtin, type_callable
 from numpy.typing import NDArray
 
-from ..dtypes import Ints, Pairs
+from ..dtypes import Histogram, Ints
 from .compiler import F
 
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
@@ -25,7 +25,7 @@ _atomic = threading.Lock()
 
 
 def compiled_as(emit: Callable[..., Any], returns: Any = types.none) -> Callable[[F], F]:
-    """Have kernels run what `emit(builder, *arguments)` builds, from pointers, int64s, float64s and lanes.
+    """Make kernels run what `emit(builder, *arguments)` builds, from pointers, int64s, float64s and vectors.
 
     If `returns` is a function of the arguments' types, `emit` is also told the type of its `result`.
     """
@@ -63,8 +63,8 @@ def _emit_add_pair(builder: Any, pairs: Any, index: Any, first: Any, second: Any
 
 
 @compiled_as(_emit_add_pair)
-def add_pair(pairs: Pairs | Ints, index: int, first: int, second: int) -> None:
-    """Add to both halves of the pair at `index` with one 16-byte instruction."""
+def add_pair(pairs: Histogram | Ints, index: int, first: int, second: int) -> None:
+    """Add to both int64 of the histogram cell at `index` with one 16-byte instruction."""
     pairs.view(np.int64).reshape(-1, 2)[index] += first, second
 
 
@@ -88,9 +88,9 @@ def _emit_accumulate_pairs(builder: Any, pairs: Any, start: Any, stop: Any) -> N
 
 
 @compiled_as(_emit_accumulate_pairs)
-def accumulate_pairs(pairs: Pairs, start: int, stop: int) -> None:
+def accumulate_pairs(pairs: Histogram, start: int, stop: int) -> None:
     """Replace pairs[start:stop] by their running sums. Up to three pairs after them may be overwritten."""
-    for half in ("gradient", "hessian"):
+    for half in ("sum_gradients", "sum_hessians"):
         pairs[half][start:stop] = pairs[half][start:stop].cumsum()
 
 
@@ -102,7 +102,7 @@ def _emit_pick(builder: Any, condition: Any, chosen: Any, otherwise: Any) -> Any
 
 @compiled_as(_emit_pick, types.int64)
 def pick(condition: bool, chosen: int, otherwise: int) -> int:
-    """A choice that the compiler must not turn into a branch, as it is a coin toss."""
+    """A conditional move, for a condition so unpredictable that it must not become a branch."""
     return chosen if condition else otherwise
 
 

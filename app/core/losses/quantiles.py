@@ -42,7 +42,7 @@ def _move_to_front(
 
 @kernel
 def _select(values: Floats, weight: Floats, level: float) -> float:
-    """Quickselect, which reorders its arguments."""
+    """The weighted quantile by quickselect, which reorders `values` and `weight` (rows,)."""
     total = 0.0 if len(weight) else float(len(values))
     for w in weight:
         total += w
@@ -75,6 +75,10 @@ def _select_by_leaf(
     ends: Ints,
     result: Floats,
 ) -> None:
+    """Write each leaf's quantile to `result` (leaves,), after a counting sort of the rows by `leaf`.
+
+    `grouped` and `grouped_weight` (rows,) are scratch, and so is `ends` (leaves + 1,), which must be zeros.
+    """
     for i in span(0, len(values)):
         ends[np.uint32(leaf[i] + 1)] += 1
     for index in range(len(result)):

@@ -9,17 +9,17 @@ from ..dtypes import Floats, Ints
 from ..ensemble import Ensemble
 from ..jit.threads import spread
 from .predictor import Predictor
-from .tree_shap import Plan, credit_players, scratch_for, survey
+from .tree_shap import ShapTrees, add_contributions, analyse_paths, scratch_for
 
 _BLOCK = 128  # Rows swept together.
 _MAX_CELLS = 2**22  # Nodes times rows of scratch, so that huge trees get narrower blocks.
 
 
 class Explainer:
-    """Made once per model; thread-safe. `players[column]` groups the columns that count as one.
+    """Made once per model; thread-safe. Equal `players[column]` make a group, which has one Shapley value.
 
-    An encoding belongs to its column's player. That of a pair is a player of its own, whose contribution
-    the two columns share evenly.
+    An encoding belongs to its column's group. The encoding of a pair of columns is a group of its own, whose
+    contribution the two columns share evenly.
     """
 
     def __init__(self, ensemble: Ensemble, players: Ints) -> None:
@@ -27,24 +27,26 @@ class Explainer:
         self._n_players = int(players.max()) + 1
         owners = [tuple(sorted({int(players[column]) for column in source})) for source in ensemble.sources]
         pairs = sorted({owner for owner in owners if len(owner) == 2})
-        self._seats: dict[tuple[int, ...], int] = {
-            pair: seat for seat, pair in enumerate(pairs, self._n_players)
+        self._pair_groups: dict[tuple[int, ...], int] = {
+            pair: pair_group for pair_group, pair in enumerate(pairs, self._n_players)
         }
-        feature_players = np.array([self._seats.get(owner, owner[0]) for owner in owners], np.int64)
+        feature_groups = np.array([self._pair_groups.get(owner, owner[0]) for owner in owners], np.int64)
 
         nodes, starts, outputs = ensemble.nodes, ensemble.tree_starts, ensemble.tree_outputs
         self._largest = int(np.diff(starts).max(initial=1))
         earlier = np.zeros(len(nodes), np.uint32)
         means, degrees = np.zeros(len(outputs)), np.zeros(len(outputs), np.int64)
         paths, reach = np.zeros((2, self._largest), np.int64), np.ones(self._largest)
-        survey(nodes, starts, feature_players, paths, reach, earlier, means, degrees)
+        analyse_paths(nodes, starts, feature_groups, paths, reach, earlier, means, degrees)
 
         self.base_value: Floats = ensemble.base + np.bincount(outputs, means, ensemble.n_outputs)
         subsets = ensemble.subset_starts, ensemble.subset_words
-        self._plan = tuple(Plan(nodes, starts, outputs, *subsets, feature_players, earlier, *_rules(degrees)))
+        self._trees = tuple(
+            ShapTrees(nodes, starts, outputs, *subsets, feature_groups, earlier, *_quadrature(degrees))
+        )
 
     def contributions(self, X: Floats, threads: int = 1) -> Floats:
-        """(rows, outputs, players). With `base_value`, they sum to each row's raw scores."""
+        """(rows, outputs, groups). With `base_value`, they sum to each row's raw scores."""
         result = np.empty((len(X), len(self.base_value), self._n_players))
         block = max(1, min(_BLOCK, _MAX_CELLS // self._largest, math.ceil(len(X) / threads)))
 
@@ -56,17 +58,17 @@ class Explainer:
 
     def _explain_block(self, X: Floats) -> Floats:
         columns = np.array(self._predictor.features(X).T, order="C")
-        credit = np.zeros((len(self.base_value), self._n_players + len(self._seats), len(X)))
-        credit_players(self._plan, columns, scratch_for(self._largest, len(X)), credit)
-        for pair, seat in self._seats.items():
-            for player in pair:
-                credit[:, player] += credit[:, seat] / 2
-        return credit[:, : self._n_players].transpose(2, 0, 1)
+        shap_values = np.zeros((len(self.base_value), self._n_players + len(self._pair_groups), len(X)))
+        add_contributions(self._trees, columns, scratch_for(self._largest, len(X)), shap_values)
+        for pair, pair_group in self._pair_groups.items():
+            for group in pair:
+                shap_values[:, group] += shap_values[:, pair_group] / 2
+        return shap_values[:, : self._n_players].transpose(2, 0, 1)
 
 
-def _rules(degrees: Ints) -> tuple[Floats, Ints]:
+def _quadrature(degrees: Ints) -> tuple[Floats, Ints]:
     """The quadrature points that the trees need, end to end, and each tree's span of them."""
-    # On paths of n players, n / 2 points are exact. The error of q points also falls as exp(-4 q² / n), so
+    # On paths of n groups, n / 2 points are exact. The error of q points also falls as exp(-4 q² / n), so
     # on very long paths 4 sqrt(n) of them leave nothing but rounding.
     needed = np.ceil(np.minimum(degrees / 2, 4 * np.sqrt(degrees))).astype(np.int64)
     sizes, rule = np.unique(needed, return_inverse=True)

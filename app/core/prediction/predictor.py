@@ -12,11 +12,11 @@ from ..ensemble import Encoding, Ensemble
 from ..jit.compiler import kernel, step
 from ..jit.intrinsics import pick
 from ..jit.threads import spread
-from .bitset_predictor import Program
+from .bitset_predictor import BitsetPredictor
 from .split_tests import SET_ROWS
-from .traversal import LANES, trees_of, walk
+from .traversal import N_INTERLEAVED, trees_of, walk
 
-_FEW_ROWS = 12  # Up to here, walking beats running the program on a mostly empty block.
+_FEW_ROWS = 12  # Up to here, walking the trees beats the bitset predictor on a mostly empty block.
 _CHUNK_CELLS = 2**19  # Rows × features in one piece of work, so that its bins stay in the cache.
 
 
@@ -54,27 +54,27 @@ class Predictor:
         if len(X) <= _FEW_ROWS:
             self._walk(as_matrix(self.features(X)), 0, n_trees, raw)
             return raw
-        program = self._program
+        bitsets = self._bitset_predictor
 
         def work(start: int, stop: int) -> None:
             features, own = as_matrix(self.features(X[start:stop])), raw[start:stop]
-            if program:
-                program.add(program.questions.bytes_of(features, len(own)), own)
+            if bitsets:
+                bitsets.add(bitsets.tests.bin_rows(features, len(own)), own)
             else:
                 self._walk(features, 0, n_trees, own)
 
-        width = self._n_features + (program.questions.n_bytes if program else 0)
+        width = self._n_features + (bitsets.tests.n_bytes if bitsets else 0)
         blocks = min(_CHUNK_CELLS // width, len(X) // threads) // SET_ROWS
-        spread(work, len(X), threads, SET_ROWS * max(1, blocks) if program else SET_ROWS)
+        spread(work, len(X), threads, SET_ROWS * max(1, blocks) if bitsets else SET_ROWS)
         return raw
 
     def staged_raw(self, X: Floats) -> Iterator[Floats]:
         """Raw scores after each round, in one pass over the trees. The same array is yielded each time."""
         raw, features = self._start(X), as_matrix(self.features(X))
-        program = self._program if len(X) > _FEW_ROWS else None
+        bitsets = self._bitset_predictor if len(X) > _FEW_ROWS else None
         starts = self._model.round_starts.tolist()
-        if program:
-            yield from program.add_by_round(program.questions.bytes_of(features, len(X)), raw, starts)
+        if bitsets:
+            yield from bitsets.add_by_round(bitsets.tests.bin_rows(features, len(X)), raw, starts)
             return
         for first, last in pairwise(starts):
             self._walk(features, first, last, raw)
@@ -90,8 +90,8 @@ class Predictor:
         return features
 
     @cached_property
-    def _program(self) -> Program | None:
-        return Program(self._model) if Program.can_run(self._model) else None
+    def _bitset_predictor(self) -> BitsetPredictor | None:
+        return BitsetPredictor(self._model) if BitsetPredictor.supports(self._model) else None
 
     def _start(self, X: Floats) -> Floats:
         if X.dtype != np.float64 or X.shape[1:] != (self._model.n_columns,):
@@ -103,7 +103,7 @@ class Predictor:
         return raw
 
     def _walk(self, X: Matrix, first: int, last: int, raw: Floats) -> None:
-        walk(self._trees, first, last, X, raw, np.empty(2 * LANES, np.int64))
+        walk(self._trees, first, last, X, raw, np.empty(2 * N_INTERLEAVED, np.int64))
 
 
 @kernel

@@ -1,7 +1,7 @@
-"""Every split of an ensemble as a question about one byte of a row.
+"""Every split of an ensemble as a test on one byte of a binned row.
 
-A threshold asks whether a bin is past a cut, on a scale made of the model's own thresholds. Sets of
-levels are answered ahead, eight to a byte, by a table from a column's level to its answers.
+Numeric columns are binned with the model's own thresholds as edges, so a numeric split compares a bin. For
+categorical splits, a lookup table maps a column's level to a byte that holds the outcomes of eight splits.
 """
 
 import numpy as np
@@ -10,76 +10,82 @@ from ..dtypes import Bytes, Flags, Ints, Matrix, Record, Records, aligned, start
 from ..ensemble import LEAF, NUMERIC, Ensemble, Nodes
 from ..features.bin_mapper import BLOCK, PAGE, BinMapper
 from ..jit.compiler import kernel, span, step
-from ..jit.simd import Lanes, load, where
+from ..jit.simd import Vector, load, where
 from .traversal import Trees, goes_left, trees_of
 
-SET_ROWS = 2 * BLOCK  # Rows that are predicted together. With fewer, each cut waits for the one before it.
+SET_ROWS = 2 * BLOCK  # Rows that are predicted together. With fewer, each split waits for the last.
 SET_BYTES = SET_ROWS // 8  # In a set of rows, bit b of byte i stands for row b × SET_BYTES + i.
 
-# A row goes right if its byte, plus `turn` and cut down to `bits`, is above `limit`.
-_QUESTION = np.dtype([("limit", "u1"), ("turn", "u1"), ("bits", "u1"), ("unused", "u1"), ("byte", "u4")])
+# A row goes right if (its byte + shift) & mask > limit.
+_TEST = np.dtype([("limit", "u1"), ("shift", "u1"), ("mask", "u1"), ("unused", "u1"), ("byte", "u4")])
 # A table's entries are for a missing value, for a level past the sets' ends, and then for each code.
 _TABLE = np.dtype([(name, np.int64) for name in ("column", "start", "size")])
 
 
-class Questions:
-    def __init__(self, model: Ensemble) -> None:
-        nodes, asked = model.nodes, np.zeros(len(model.nodes), _QUESTION)
-        is_split, is_numeric = nodes["feature"] != LEAF, nodes["subset"] == NUMERIC
-        self._scales = self._ask_thresholds(nodes, _by_feature(nodes, is_split & is_numeric), asked)
-        self._tables, self._answers = self._ask_sets(model, _by_feature(nodes, is_split & ~is_numeric), asked)
-        self.n_bytes = self._scales.n_bytes + len(self._tables)
-        self.of_node = np.zeros(len(nodes), np.int64)
-        distinct, self.of_node[is_split] = np.unique(asked.view(np.uint64)[is_split], return_inverse=True)
-        self.distinct = distinct.view(_QUESTION)
+class SplitTests:
+    """`distinct` holds each different test once, and `of_node` (nodes,) is each node's index in it."""
 
-    def bytes_of(self, X: Matrix, n_rows: int) -> Bytes:
-        """The rows as (blocks, bytes, SET_ROWS)."""
+    def __init__(self, model: Ensemble) -> None:
+        nodes, tests = model.nodes, np.zeros(len(model.nodes), _TEST)
+        is_split, is_numeric = nodes["feature"] != LEAF, nodes["subset"] == NUMERIC
+        self._mapper = self._threshold_tests(nodes, _by_feature(nodes, is_split & is_numeric), tests)
+        self._tables, self._outcomes = self._category_tests(
+            model, _by_feature(nodes, is_split & ~is_numeric), tests
+        )
+        self.n_bytes = self._mapper.n_bytes + len(self._tables)
+        self.of_node = np.zeros(len(nodes), np.int64)
+        distinct, self.of_node[is_split] = np.unique(tests.view(np.uint64)[is_split], return_inverse=True)
+        self.distinct = distinct.view(_TEST)
+
+    def bin_rows(self, X: Matrix, n_rows: int) -> Bytes:
+        """The bytes that the tests read, as (blocks, bytes, SET_ROWS)."""
         bins = aligned((-(-n_rows // SET_ROWS), self.n_bytes, SET_ROWS), np.uint8)
-        self._scales.fill(X, 0, n_rows, bins)
+        self._mapper.fill(X, 0, n_rows, bins)
         if len(self._tables):
-            _read_tables(self._tables, self._answers, X, n_rows, bins, np.empty(SET_ROWS, np.int64))
+            _read_tables(self._tables, self._outcomes, X, n_rows, bins, np.empty(SET_ROWS, np.int64))
         return bins
 
-    def _ask_thresholds(self, nodes: Nodes, groups: dict[int, Ints], asked: Records) -> BinMapper:
+    def _threshold_tests(self, nodes: Nodes, groups: dict[int, Ints], tests: Records) -> BinMapper:
+        """Fill in `tests` for the numeric splits, and return the mapper that bins their columns."""
         ranked = [np.unique(nodes["value"][group], return_inverse=True) for group in groups.values()]
-        scales = BinMapper.of(list(groups), [edges for edges, _ in ranked])
-        for group, (_, ranks), byte in zip(groups.values(), ranked, scales.scales["byte"], strict=True):
+        mapper = BinMapper.of(list(groups), [edges for edges, _ in ranked])
+        for group, (_, ranks), byte in zip(groups.values(), ranked, mapper.columns["byte"], strict=True):
             missing_right = nodes["missing_left"][group] == 0  # Taking 1 from every bin wraps bin 0 round.
-            asked["byte"][group], asked["limit"][group] = (
-                byte + ranks // PAGE,
-                ranks % PAGE + 1 - missing_right,
-            )
-            asked["turn"][group], asked["bits"][group] = 255 * missing_right, 255
-        return scales
+            tests["byte"][group] = byte + ranks // PAGE
+            tests["limit"][group] = ranks % PAGE + 1 - missing_right
+            tests["shift"][group], tests["mask"][group] = 255 * missing_right, 255
+        return mapper
 
-    def _ask_sets(self, model: Ensemble, groups: dict[int, Ints], asked: Records) -> tuple[Records, Bytes]:
+    def _category_tests(
+        self, model: Ensemble, groups: dict[int, Ints], tests: Records
+    ) -> tuple[Records, Bytes]:
+        """Fill in `tests` for the categorical splits, and return the lookup tables and their contents."""
         nodes, words = model.nodes, np.diff(model.subset_starts)
         tables: list[tuple[int, int, int]] = []
-        askers, end = [], 0
+        table_nodes, end = [], 0
         for feature, group in groups.items():
             subsets = nodes["subset"][group].astype(np.int64)
             keys = 4 * subsets + 2 * (nodes["missing_left"][group] != 0) + (nodes["unseen_left"][group] != 0)
             _, firsts, numbers = np.unique(keys, return_index=True, return_inverse=True)
-            asked["byte"][group] = self._scales.n_bytes + len(tables) + numbers // 8
-            asked["bits"][group] = 1 << numbers % 8
+            tests["byte"][group] = self._mapper.n_bytes + len(tables) + numbers // 8
+            tests["mask"][group] = 1 << numbers % 8
             size = 2 + 32 * int(words[subsets].max())
             for first in range(0, len(firsts), 8):
                 tables.append((feature, end, size))
-                askers.append(np.resize(group[firsts[first : first + 8]], 8))
+                table_nodes.append(np.resize(group[firsts[first : first + 8]], 8))
                 end += size
-        described, answers = np.array(tables, _TABLE), np.zeros(end, np.uint8)
-        _fill_tables(trees_of(model), described, np.array(askers, np.int64).reshape(-1, 8), answers)
-        return described, answers
+        records, outcomes = np.array(tables, _TABLE), np.zeros(end, np.uint8)
+        _fill_tables(trees_of(model), records, np.array(table_nodes, np.int64).reshape(-1, 8), outcomes)
+        return records, outcomes
 
 
 @step
-def ask(question: Record, bins: Bytes, n_rows: int) -> Lanes:
-    """The set of a block's rows that go right."""
-    turn, bits, limit = question["turn"], question["bits"], question["limit"]
-    start, right = question["byte"] * SET_ROWS, load(bins, 0, SET_BYTES) & np.uint8(0)
+def rows_going_right(test: Record, bins: Bytes, n_rows: int) -> Vector:
+    """The set of the rows that a test sends right, from one block's `bins` (bytes, SET_ROWS)."""
+    shift, mask, limit = test["shift"], test["mask"], test["limit"]
+    start, right = test["byte"] * SET_ROWS, load(bins, 0, SET_BYTES) & np.uint8(0)
     for bit in range(8):  # A fixed count unrolls.
-        goes_right = (load(bins, start + bit * SET_BYTES, SET_BYTES) + turn) & bits > limit
+        goes_right = (load(bins, start + bit * SET_BYTES, SET_BYTES) + shift) & mask > limit
         right = where(goes_right, right + np.uint8(1 << bit), right)
         if (bit + 1) * SET_BYTES >= n_rows:
             break
@@ -96,19 +102,24 @@ def _by_feature(nodes: Nodes, chosen: Flags) -> dict[int, Ints]:
 
 
 @kernel
-def _fill_tables(trees: Trees, tables: Records, askers: Ints, answers: Bytes) -> None:
+def _fill_tables(trees: Trees, tables: Records, table_nodes: Ints, outcomes: Bytes) -> None:
+    """Write `outcomes`: bit b of a table's entry is whether `table_nodes[table, b]` sends it right."""
     nodes, _, _, subset_starts, subset_words = trees
     for index in range(len(tables)):
         for entry in range(tables[index]["size"]):
             for bit in range(8):
                 is_left = goes_left(
-                    nodes[askers[index, bit]], entry - 2.0 if entry else np.nan, subset_starts, subset_words
+                    nodes[table_nodes[index, bit]],
+                    entry - 2.0 if entry else np.nan,
+                    subset_starts,
+                    subset_words,
                 )
-                answers[tables[index]["start"] + entry] |= (not is_left) << bit
+                outcomes[tables[index]["start"] + entry] |= (not is_left) << bit
 
 
 @kernel
-def _read_tables(tables: Records, answers: Bytes, X: Matrix, stop: int, bins: Bytes, entries: Ints) -> None:
+def _read_tables(tables: Records, outcomes: Bytes, X: Matrix, stop: int, bins: Bytes, entries: Ints) -> None:
+    """Look up the rows of X in each table, and write the last len(tables) bytes of `bins`."""
     cells, row_step, column_step = X
     for block in range(len(bins)):
         first, column = block * SET_ROWS, -1
@@ -120,6 +131,6 @@ def _read_tables(tables: Records, answers: Bytes, X: Matrix, stop: int, bins: By
                 for i in range(n_rows):
                     x = cells[(first + i) * row_step + column * column_step]
                     entries[i] = int(x) + 2 if 0 <= x < table["size"] - 2 else x == x
-            own, target = answers[table["start"] :], bins[block, bins.shape[1] - len(tables) + index]
+            own, target = outcomes[table["start"] :], bins[block, bins.shape[1] - len(tables) + index]
             for i in span(0, n_rows):
                 target[i] = own[np.uint64(entries[i])]

@@ -7,11 +7,10 @@ from ..dtypes import Floats, Ints, Matrix, Record
 from ..ensemble import LEAF, NUMERIC, Ensemble, Nodes
 from ..jit.compiler import kernel, span, step
 
-LANES = 16  # Trees walked in step, so that one's wait for memory overlaps the others'.
+N_INTERLEAVED = 16  # Trees that are walked together, so that their waits for memory overlap.
 
-Trees = tuple[
-    Nodes, Ints, Ints, Ints, NDArray[np.uint32]
-]  # Nodes, tree starts and outputs, subset starts and words.
+# The nodes, the trees' starts and outputs, and the category sets' starts and words.
+Trees = tuple[Nodes, Ints, Ints, Ints, NDArray[np.uint32]]
 
 
 def trees_of(model: Ensemble) -> Trees:
@@ -31,26 +30,28 @@ def goes_left(node: Record, x: float, subset_starts: Ints, subset_words: NDArray
 
 
 @kernel
-def walk(trees: Trees, first: int, last: int, X: Matrix, raw: Floats, lanes: Ints) -> None:
-    """Add trees first to last to `raw` (rows, outputs). `lanes` holds 2 × LANES."""
+def walk(trees: Trees, first: int, last: int, X: Matrix, raw: Floats, scratch: Ints) -> None:
+    """Add trees first to last to `raw` (rows, outputs). `scratch` is (2 × N_INTERLEAVED,)."""
     nodes, tree_starts, tree_outputs, subset_starts, subset_words = trees
     cells, row_step, column_step = X
-    at, moving = lanes[:LANES], lanes[LANES:]
-    for group in range(first, last, LANES):
-        roots = tree_starts[group : min(group + LANES, last)]
+    at, moving = scratch[:N_INTERLEAVED], scratch[N_INTERLEAVED:]
+    for group in range(first, last, N_INTERLEAVED):
+        roots = tree_starts[group : min(group + N_INTERLEAVED, last)]
         for row in range(len(raw)):
             n_moving = 0
-            for lane in range(len(roots)):
-                at[lane], moving[n_moving] = roots[lane], lane
-                n_moving += nodes[np.uint64(roots[lane])]["feature"] != LEAF
+            for tree in range(len(roots)):
+                at[tree], moving[n_moving] = roots[tree], tree
+                n_moving += nodes[np.uint64(roots[tree])]["feature"] != LEAF
             while n_moving:
                 n_before, n_moving = n_moving, 0
                 for index in span(0, n_before):
-                    turn = np.uint64(moving[index])
-                    node = nodes[np.uint64(at[turn])]
+                    current = np.uint64(moving[index])
+                    node = nodes[np.uint64(at[current])]
                     x = cells[np.uint64(row * row_step + node["feature"] * column_step)]
-                    child = roots[turn] + node["left"] + 1 - goes_left(node, x, subset_starts, subset_words)
-                    at[turn], moving[np.uint64(n_moving)] = child, turn
+                    child = (
+                        roots[current] + node["left"] + 1 - goes_left(node, x, subset_starts, subset_words)
+                    )
+                    at[current], moving[np.uint64(n_moving)] = child, current
                     n_moving += nodes[np.uint64(child)]["feature"] != LEAF
-            for lane in range(len(roots)):
-                raw[row, tree_outputs[group + lane]] += nodes[np.uint64(at[lane])]["value"]
+            for tree in range(len(roots)):
+                raw[row, tree_outputs[group + tree]] += nodes[np.uint64(at[tree])]["value"]

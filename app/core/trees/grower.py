@@ -1,4 +1,4 @@
-"""Growing a round's trees on its gradients, each in one compiled call."""
+"""Growing a round's trees on its gradients. Each tree is one compiled call, whose outline is `_lead`."""
 
 from collections.abc import Iterable
 from queue import SimpleQueue
@@ -9,66 +9,61 @@ from numpy.typing import NDArray
 
 from ..dtypes import Flags, Floats, Ints, Records
 from ..ensemble import Nodes
-from ..jit.compiler import kernel
+from ..jit.compiler import kernel, pasted
 from ..jit.threads import spread
 from ..losses import Batch
 from ..training.presets import BoosterConfig
-from . import thread_team as crew
-from .branching import plant
-from .growth import grow_by_priority, grow_symmetric
+from . import thread_team
+from .finalize import route_unseen_bins, total_leaves, write_nodes
 from .layout import BinLayout
-from .routing import total_leaves, weigh_branches, write_nodes
-from .sampling import draw_rows
-from .tasks import ROUTE, share, take_tasks
-from .workspace import (
-    BEST_FIRST,
-    BY_LEVEL,
-    DEPTH_FIRST,
-    RULES,
-    SYMMETRIC,
-    Workspace,
-    make_workspace,
-)
+from .nodes import init_root
+from .policies import grow_by_priority, grow_symmetric
+from .sampling import sample_rows
+from .tasks import SUM_LEAVES, run_job, take_tasks
+from .workspace import BEST_FIRST, BY_LEVEL, DEPTH_FIRST, SYMMETRIC, TREE_PARAMS, Workspace, make_workspace
 
-_SHORT_ROWS = 10_000  # With fewer, short pairs gain little.
+_LOW_PRECISION_ROWS = 10_000  # With fewer rows, low precision saves little time.
 
 
 class Tree(NamedTuple):
     """A tree without its leaf values. The next tree may overwrite these arrays."""
 
     nodes: Nodes
-    leaf_nodes: Ints  # Each leaf's place in `nodes`.
-    leaf_sums: Floats  # Each leaf's gradient and hessian, summed over the drawn rows.
+    leaf_nodes: Ints  # Each leaf's index in `nodes`.
+    leaf_sums: Floats  # (leaves, 4): the GRADIENT, HESSIAN and WEIGHT of each leaf's sampled rows.
     leaf_of: NDArray[np.int32]  # For every row, validation rows too.
 
 
-class _Team:
-    """Some threads that grow one tree at a time, and their workspace."""
+class _TreeBuilder:
+    """A team of threads that grows one tree at a time, and its workspace."""
 
-    def __init__(self, layout: BinLayout, batch: Batch, rules: Records, threads: int, sharers: int) -> None:
-        self.crew = crew.Crew(threads, max(threads, len(layout.block_starts)))
-        self.work = make_workspace(layout, batch, rules, self.crew.board, threads, sharers)
+    def __init__(
+        self, layout: BinLayout, batch: Batch, params: Records, threads: int, n_workspaces: int
+    ) -> None:
+        self.team = thread_team.ThreadTeam(threads, max(threads, len(layout.group_starts)))
+        self.work = make_workspace(layout, batch, params, self.team.board, threads, n_workspaces)
 
-    def draw(self, seed: int, n_drawn: int) -> None:
-        w = self.work
-        draw_rows(seed, n_drawn, w.drawn[: w.layout.n_train], w.rows[0])
-        if w.layout.presorted.size:
-            _keep_drawn(w.layout.presorted, w.drawn, w.sorted_rows[0])
+    def draw(self, seed: int, n_sampled: int) -> None:
+        ws = self.work
+        sample_rows(seed, n_sampled, ws.partition.in_sample[: ws.layout.n_train], ws.partition.rows[0])
+        if ws.layout.presorted.size:
+            _keep_sampled(ws.layout.presorted, ws.partition.in_sample, ws.partition.sorted_rows[0])
 
-    def grow(self, output: int, seed: int, is_short: list[bool]) -> Tree:
-        """`is_short` says for each output whether short pairs have served it so far."""
-        w = self.work
-        self.crew.summon(_grow, w, 0, 0, False)
-        n_leaves = _grow(w, output, seed, is_short[output], 0)
+    def grow(self, output: int, seed: int, low_precision: list[bool]) -> Tree:
+        """`low_precision` says for each output whether 15-bit gradients have been enough so far."""
+        ws = self.work
+        self.team.start_helpers(_run_thread, ws, 0, 0, False)
+        n_leaves = _run_thread(ws, output, seed, low_precision[output], 0)
         if not n_leaves:
-            is_short[output] = False
-            return self.grow(output, seed, is_short)
-        return Tree(
-            w.nodes[: 2 * n_leaves - 1], w.leaf_nodes[:n_leaves], w.leaf_sums[0, :n_leaves], w.leaf_of
-        )
+            low_precision[output] = False
+            return self.grow(output, seed, low_precision)
+        nodes, leaf_nodes, leaf_of, leaf_sums, _ = ws.result
+        return Tree(nodes[: 2 * n_leaves - 1], leaf_nodes[:n_leaves], leaf_sums[0, :n_leaves], leaf_of)
 
 
 class Grower:
+    """Grows trees on the gradients that `batch` holds at the time. Each round calls `draw`, then `grow`."""
+
     def __init__(
         self,
         layout: BinLayout,
@@ -79,20 +74,20 @@ class Grower:
         threads: int,
     ) -> None:
         self._n_train, self._n_outputs = layout.n_train, len(batch.gradient)
-        self._n_drawn = max(1, round(settings.subsample * layout.n_train))
+        self._n_sampled = max(1, round(settings.subsample * layout.n_train))
         n_features, per_split = len(layout.features), settings.features_per_split(n_columns)
         growth = {"best_first": BEST_FIRST, "by_level": BY_LEVEL, "symmetric": SYMMETRIC}[settings.growth]
-        rules = {
+        params = {
             # Without a leaf limit any order gives the same tree, and depth first keeps the fewest histograms.
             "growth": growth if settings.max_leaves or growth == SYMMETRIC else DEPTH_FIRST,
             "max_depth": settings.max_depth or 2**31,
-            "max_leaves": settings.most_leaves(self._n_drawn),
+            "max_leaves": settings.most_leaves(self._n_sampled),
             "min_split": settings.min_samples_split,
             "min_leaf": settings.min_samples_leaf,
-            "n_drawn": self._n_drawn,
+            "n_sampled": self._n_sampled,
             "n_features": max(per_split, round(per_split * n_features / n_columns)),
             "newton": settings.newton_gain,
-            "random_cuts": settings.random_cuts,
+            "random_thresholds": settings.random_cuts,
             "exact": settings.max_bins is None,
             "min_hessian": settings.min_child_weight,
             "l2": settings.reg_lambda,
@@ -100,91 +95,110 @@ class Grower:
             "min_gain": settings.min_split_gain,
             "damping": damping,
         }
-        record = np.array([tuple(rules[name] for name in RULES.names or ())], RULES)
-        # Whole trees share out better than the pieces of one, if each team gets a few.
-        n_teams = max(1, min(threads, self._n_outputs // 2))
-        self._teams = [
-            _Team(layout, batch, record, threads // n_teams, settings.n_boosters * n_teams)
-            for _ in range(n_teams)
+        record = np.array([tuple(params[name] for name in TREE_PARAMS.names or ())], TREE_PARAMS)
+        # Threads are better used on whole trees than on pieces of one, if each team gets a few trees.
+        n_builders = max(1, min(threads, self._n_outputs // 2))
+        self._builders = [
+            _TreeBuilder(layout, batch, record, threads // n_builders, settings.n_boosters * n_builders)
+            for _ in range(n_builders)
         ]
-        self._is_short = [layout.n_train > _SHORT_ROWS and not layout.presorted.size] * self._n_outputs
+        is_large = layout.n_train > _LOW_PRECISION_ROWS and not layout.presorted.size
+        self._low_precision = [is_large] * self._n_outputs
         self._random = np.random.default_rng(settings.random_state)
 
     @property
     def drawn(self) -> Flags | slice:
         """The rows of this round's sample, among the training rows."""
-        flags = self._teams[0].work.drawn[: self._n_train].view(np.bool_)
-        return flags if self._n_drawn < self._n_train else slice(None)
+        flags = self._builders[0].work.partition.in_sample[: self._n_train].view(np.bool_)
+        return flags if self._n_sampled < self._n_train else slice(None)
 
     def draw(self) -> None:
         """Choose the rows for the next round."""
-        if self._n_drawn < self._n_train:
-            seed, teams = self._seed(), self._teams
-            spread(lambda index, _: teams[index].draw(seed, self._n_drawn), len(teams), len(teams), 1)
+        if self._n_sampled < self._n_train:
+            seed, builders = self._seed(), self._builders
+            spread(lambda i, _: builders[i].draw(seed, self._n_sampled), len(builders), len(builders), 1)
 
     def grow(self) -> Iterable[Tree]:
         """A tree for each output."""
         seeds = [self._seed() for _ in range(self._n_outputs)]
-        if len(self._teams) == 1:
-            return (self._teams[0].grow(output, seed, self._is_short) for output, seed in enumerate(seeds))
-        idle: SimpleQueue[_Team] = SimpleQueue()
-        for team in self._teams:
-            idle.put(team)
+        if len(self._builders) == 1:
+            only = self._builders[0]
+            return (only.grow(output, seed, self._low_precision) for output, seed in enumerate(seeds))
+        idle: SimpleQueue[_TreeBuilder] = SimpleQueue()
+        for builder in self._builders:
+            idle.put(builder)
 
         def grow_one(output: int, _: int) -> Tree:
-            team = idle.get()
+            builder = idle.get()
             try:
-                return Tree._make(array.copy() for array in team.grow(output, seeds[output], self._is_short))
+                tree = builder.grow(output, seeds[output], self._low_precision)
+                return Tree._make(array.copy() for array in tree)
             finally:
-                idle.put(team)
+                idle.put(builder)
 
-        return spread(grow_one, self._n_outputs, len(self._teams), 1)
+        return spread(grow_one, self._n_outputs, len(self._builders), 1)
 
     def rest(self) -> None:
-        """Let the helpers go. They would otherwise wait a moment for the next tree."""
-        for team in self._teams:
-            team.crew.dismiss()
+        """Release the helper threads, which would otherwise spin for a moment in wait for the next tree."""
+        for builder in self._builders:
+            builder.team.dismiss()
 
     def _seed(self) -> int:
         return self._random.bit_generator.random_raw() >> 2
 
 
 @kernel
-def _keep_drawn(presorted: Ints, drawn: NDArray[np.uint8], kept: Ints) -> None:
+def _keep_sampled(presorted: Ints, in_sample: NDArray[np.uint8], kept: Ints) -> None:
+    """Copy the sampled rows' entries of `presorted` (features, rows) to the front of `kept`, in order."""
     for feature in range(len(presorted)):
         count = 0
         for entry in presorted[feature]:
             kept[feature, count] = entry
-            count += int(drawn[entry & 0xFFFFFFFF])
+            count += int(in_sample[entry & 0xFFFFFFFF])
 
 
 @kernel
-def _grow(w: Workspace, output: int, seed: int, short: bool, seat: int) -> int:
-    """Seat 0 grows the tree, and returns its number of leaves or 0 if it was blurred. Other seats help."""
-    if seat:
-        ticket = crew.await_ticket(w.board, 0)
-        while ticket:
-            take_tasks(w, ticket, seat)
-            ticket = crew.await_ticket(w.board, ticket)
+def _run_thread(ws: Workspace, output: int, seed: int, low_precision: bool, thread_id: int) -> int:
+    """Leader and helpers share this entry point, as a second kernel would compile every task again."""
+    if thread_id:
+        _help(ws, thread_id)
         return 0
+    ws.state[0]["output"], ws.state[0]["seed"], ws.state[0]["low_precision"] = output, seed, low_precision
+    return _lead(ws)
 
-    w.now[0]["output"], w.now[0]["seed"], w.now[0]["short"] = output, seed, short
-    plant(w)
-    if w.rules[0]["growth"] == SYMMETRIC:
-        grow_symmetric(w)
+
+@pasted
+def _help(ws: Workspace, thread_id: int) -> None:
+    """Take tasks from each job that the leader posts, until it stops posting."""
+    ticket = thread_team.await_ticket(ws.board, 0)
+    while ticket:
+        take_tasks(ws, ticket, thread_id)
+        ticket = thread_team.await_ticket(ws.board, ticket)
+
+
+@pasted
+def _lead(ws: Workspace) -> int:
+    """Grow a tree into `ws.result`. Returns its number of leaves, or 0 if it needs full precision."""
+    state = ws.state[0]
+    init_root(ws)
+    if ws.params[0]["growth"] == SYMMETRIC:
+        grow_symmetric(ws)
     else:
-        grow_by_priority(w)
-    if short and w.now[0]["blurred"]:
+        grow_by_priority(ws)
+    if state["low_precision"] and state["too_coarse"]:
         return 0
 
-    has_others = w.rules[0]["n_drawn"] < w.layout.n_rows  # Only these can be in a split's free bins.
-    w.now[0]["stale"] = weigh_branches(w, True) and has_others
+    # Only rows outside the sample can be in a bin that a split did not see.
+    has_others = ws.params[0]["n_sampled"] < ws.layout.n_rows
+    state["stale_leaf_ids"] = route_unseen_bins(ws.tree, state, ws.result, True) and has_others
     for _ in range(2):
-        share(w, ROUTE, len(w.leaf_sums))
-        total_leaves(w)
-        # Weights are known only now, and may tip free bins the other way.
-        w.now[0]["stale"] = len(w.batch.weight) > 0 and weigh_branches(w, False) and has_others
-        if not w.now[0]["stale"]:
+        run_job(ws, SUM_LEAVES, ws.n_parts)
+        total_leaves(ws.result.leaf_sums, state["n_nodes"] // 2 + 1)
+        # The leaves' weights are known only now, and may send unseen bins the other way.
+        state["stale_leaf_ids"] = (
+            len(ws.batch.weight) > 0 and route_unseen_bins(ws.tree, state, ws.result, False) and has_others
+        )
+        if not state["stale_leaf_ids"]:
             break
-    write_nodes(w)
-    return int(w.now[0]["n_branches"] // 2 + 1)
+    write_nodes(ws.tree, state, ws.result)
+    return int(state["n_nodes"] // 2 + 1)

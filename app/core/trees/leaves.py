@@ -8,6 +8,7 @@ from ..jit.compiler import kernel, step
 from ..losses import Batch, Loss
 from .grower import Tree
 from .splitting import shrink
+from .workspace import GRADIENT, HESSIAN
 
 LONGEST_LOG_STEP = 20.0  # A factor of 500 million in the odds; only a hessian near 0 asks for more.
 
@@ -16,11 +17,11 @@ LONGEST_LOG_STEP = 20.0  # A factor of 500 million in the odds; only a hessian n
 def newton_steps(
     sums: Floats, rate: float, l1: float, l2: float, damping: float, limit: float, steps: Floats
 ) -> float:
-    """Fill in each leaf's step, and return the longest."""
+    """Write each leaf's Newton step to `steps` (leaves,) from `sums` (leaves, 4). Returns the longest."""
     longest = 0.0
     for leaf in range(len(steps)):
-        curvature = damping * sums[leaf, 1] + l2
-        full = -rate * shrink(sums[leaf, 0], l1) / max(curvature, 1e-300)
+        curvature = damping * sums[leaf, HESSIAN] + l2
+        full = -rate * shrink(sums[leaf, GRADIENT], l1) / max(curvature, 1e-300)
         steps[leaf] = min(max(full, -limit), limit)
         longest = max(longest, abs(steps[leaf]))
     return longest
@@ -52,7 +53,7 @@ def cut_back(
 
 @step
 def _average_upwards(nodes: Nodes, leaf_nodes: Ints, steps: Floats, mean: Floats) -> None:
-    """Each node's mean of the leaves below it."""
+    """Write to `mean` (nodes,) the weighted mean of the leaves below each node."""
     for leaf in range(len(steps)):
         mean[leaf_nodes[leaf]] = steps[leaf]
     for index in range(len(nodes) - 1, -1, -1):
@@ -63,27 +64,30 @@ def _average_upwards(nodes: Nodes, leaf_nodes: Ints, steps: Floats, mean: Floats
 
 
 @kernel
-def smooth(nodes: Nodes, leaf_nodes: Ints, strength: float, steps: Floats, notes: Floats) -> None:
-    """Hierarchical shrinkage: the fewer rows a node has, the less of its split's effect is believed."""
-    mean, smoothed = notes[0], notes[1]
+def smooth(nodes: Nodes, leaf_nodes: Ints, strength: float, steps: Floats, scratch: Floats) -> None:
+    """Hierarchical shrinkage of `steps` (leaves,), in place. `scratch` is (2, nodes).
+
+    The fewer rows a node has, the less of its split's effect is kept.
+    """
+    mean, smoothed = scratch[0], scratch[1]
     _average_upwards(nodes, leaf_nodes, steps, mean)
     smoothed[0] = mean[0]
     for index in range(len(nodes)):
         if nodes[index]["feature"] != LEAF:
-            belief = nodes[index]["cover"] / (nodes[index]["cover"] + strength)
+            kept_share = nodes[index]["cover"] / (nodes[index]["cover"] + strength)
             for child in range(nodes[index]["left"], nodes[index]["left"] + 2):
-                smoothed[child] = smoothed[index] + belief * (mean[child] - mean[index])
+                smoothed[child] = smoothed[index] + kept_share * (mean[child] - mean[index])
     for leaf in range(len(steps)):
         steps[leaf] = smoothed[leaf_nodes[leaf]]
 
 
 @kernel
-def hold_monotone(nodes: Nodes, leaf_nodes: Ints, directions: Ints, steps: Floats, notes: Floats) -> None:
-    """Clip the leaves so that, at each constrained split, all on one side lie below all on the other.
+def hold_monotone(nodes: Nodes, leaf_nodes: Ints, directions: Ints, steps: Floats, scratch: Floats) -> None:
+    """Clip `steps` (leaves,) so that one side of each constrained split lies wholly below the other.
 
-    This comes after the leaf values, so it holds whichever way a loss finds them.
+    This follows the leaf values, so it holds however a loss finds them. `scratch` is (3, nodes).
     """
-    mean, low, high = notes[0], notes[1], notes[2]
+    mean, low, high = scratch[0], scratch[1], scratch[2]
     _average_upwards(nodes, leaf_nodes, steps, mean)
     low[0], high[0] = -np.inf, np.inf
     for index in range(len(nodes)):

@@ -1,4 +1,4 @@
-"""Random draws inside kernels. Each is a hash of what it is for, so no thread's timing can change it."""
+"""Sampling rows and features. Each random number is a hash of its purpose, so threads cannot change it."""
 
 from ..dtypes import Bytes, Ints, Rows
 from ..jit.compiler import kernel, span, step
@@ -7,7 +7,7 @@ _LOW_32 = 2**32 - 1
 
 
 @step
-def draw(seed: int, n: int) -> int:
+def random_below(seed: int, n: int) -> int:
     """A number in range(n), for n under 2³². No product overflows, which the compiler takes for granted."""
     bits = (seed ^ seed >> 32) & _LOW_32
     bits = (bits ^ bits >> 16) * 0x21F0AAAD & _LOW_32
@@ -16,20 +16,21 @@ def draw(seed: int, n: int) -> int:
 
 
 @kernel
-def draw_rows(seed: int, wanted: int, drawn: Bytes, rows: Rows) -> None:
-    """Choose `wanted` rows, all sets alike. Flag them in `drawn`, and list them in order in `rows`."""
-    count, left = 0, len(drawn)
-    for row in span(0, len(drawn)):
-        take = draw(seed + left, left) < wanted - count
-        drawn[row], rows[count] = take, row
+def sample_rows(seed: int, wanted: int, in_sample: Bytes, rows: Rows) -> None:
+    """Sample `wanted` rows uniformly. Flag them in `in_sample` (rows,), and list them in order in `rows`."""
+    count, left = 0, len(in_sample)
+    for row in span(0, len(in_sample)):
+        take = random_below(seed + left, left) < wanted - count
+        in_sample[row], rows[count] = take, row
         count, left = count + take, left - 1
 
 
 @step
-def draw_features(seed: int, wanted: int, shuffled: Ints, allowed: Bytes) -> None:
+def sample_features(seed: int, wanted: int, feature_order: Ints, allowed: Bytes) -> None:
+    """Flag `wanted` random features in `allowed` (features,), by a partial shuffle of `feature_order`."""
     for feature in span(0, len(allowed)):
         allowed[feature] = 0
-    for place in range(wanted):
-        other = place + draw(seed + place, len(shuffled) - place)
-        shuffled[place], shuffled[other] = shuffled[other], shuffled[place]
-        allowed[shuffled[place]] = 1
+    for index in range(wanted):
+        other = index + random_below(seed + index, len(feature_order) - index)
+        feature_order[index], feature_order[other] = feature_order[other], feature_order[index]
+        allowed[feature_order[index]] = 1

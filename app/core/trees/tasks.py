@@ -1,57 +1,58 @@
-"""The jobs that the threads of one tree share."""
+"""The jobs that one tree's threads share. Each is cut into tasks: runs of rows, or feature groups."""
 
 import numpy as np
 
 from ..jit.compiler import pasted, routine
-from . import thread_team as crew
-from .fixed_point import measure_part, total_part
-from .partition import deal_share, sweep_share
-from .routing import route_part
-from .search import build_share, search_block
-from .sweeping import clear_leaves
+from . import thread_team
+from .finalize import sum_leaves_of_part
+from .fixed_point import measure_part, quantize_part
+from .leaf_ids import clear_leaf_ids
+from .partition import scatter_rows, sweep_rows
+from .split_search import build_partial, search_group
 from .workspace import Workspace
 
-MEASURE, TOTAL, SWEEP, DEAL, BUILD, SEARCH, ROUTE = range(7)
+MEASURE, QUANTIZE, SWEEP, SCATTER, BUILD, SEARCH, SUM_LEAVES = range(7)
 
 
 @pasted
-def _run(w: Workspace, job: int, task: int, n_tasks: int, seat: int) -> None:
-    n_parts, backwards = len(w.leaf_sums), 2 * task >= n_tasks
-    first, stop = n_parts * task // n_tasks, n_parts * (task + 1) // n_tasks
+def _run(ws: Workspace, job: int, task: int, n_tasks: int, thread_id: int) -> None:
+    """Do task number `task` of a job's `n_tasks`."""
+    first, stop = ws.n_parts * task // n_tasks, ws.n_parts * (task + 1) // n_tasks
+    backwards = 2 * task >= n_tasks
     if job == SEARCH:
-        search_block(w, task, seat)
+        search_group(ws, task, thread_id)
     elif job == BUILD:
-        build_share(w, task, n_tasks, seat)
-    elif job == DEAL:
-        deal_share(w, task, n_tasks, seat, backwards)
+        build_partial(ws, task, n_tasks, thread_id)
+    elif job == SCATTER:
+        scatter_rows(ws, task, n_tasks, thread_id, backwards)
     elif job == SWEEP:
-        sweep_share(w, w.part_starts[first], w.part_starts[stop], seat, backwards)
+        sweep_rows(ws, ws.part_starts[first], ws.part_starts[stop], thread_id, backwards)
     else:
         for part in range(first, stop):
             if job == MEASURE:
-                measure_part(w, part)
-                clear_leaves(w, w.part_starts[part], w.part_starts[part + 1])
-            elif job == TOTAL:
-                total_part(w, part)
+                measure_part(ws, part)
+                clear_leaf_ids(ws.partition, ws.part_starts[part], ws.part_starts[part + 1])
+            elif job == QUANTIZE:
+                quantize_part(ws, part)
             else:
-                route_part(w, part, seat)
+                sum_leaves_of_part(ws, part, thread_id)
 
 
 @routine
-def take_tasks(w: Workspace, ticket: int, seat: int) -> None:
+def take_tasks(ws: Workspace, ticket: int, thread_id: int) -> None:
     """Each thread starts at tasks of its own, whose memory is in its cache, and then helps with the rest."""
-    job, n_tasks = crew.read_ticket(ticket)
+    job, n_tasks = thread_team.read_ticket(ticket)
     for offset in range(n_tasks):
-        task = (seat * n_tasks // len(w.row_buffers) + offset) % n_tasks
-        if crew.claim(w.board, ticket, task):
-            _run(w, job, task, n_tasks, seat)
-            crew.finish(w.board)
+        task = (thread_id * n_tasks // ws.n_threads + offset) % n_tasks
+        if thread_team.claim(ws.board, ticket, task):
+            _run(ws, job, task, n_tasks, thread_id)
+            thread_team.finish(ws.board)
 
 
 @pasted
-def share(w: Workspace, job: int, pieces: int) -> None:
-    """Do a job that falls in so many pieces, with whichever helpers are there."""
-    n_tasks = pieces if job == SEARCH else max(1, min(pieces, len(w.row_buffers)))
-    seat: int = np.int64(0)  # type: ignore[assignment]  # A literal would get its own compilation.
-    take_tasks(w, crew.post(w.board, job, n_tasks), seat)
-    crew.await_tasks(w.board, n_tasks)
+def run_job(ws: Workspace, job: int, pieces: int) -> None:
+    """Post a job of at most `pieces` tasks, work on it with the helpers, and return when it is done."""
+    n_tasks = pieces if job == SEARCH else max(1, min(pieces, ws.n_threads))
+    thread_id: int = np.int64(0)  # type: ignore[assignment]  # A literal would get its own compilation.
+    take_tasks(ws, thread_team.post(ws.board, job, n_tasks), thread_id)
+    thread_team.await_tasks(ws.board, n_tasks)

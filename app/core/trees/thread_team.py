@@ -21,16 +21,18 @@ _SERIAL, _TICKET, _FINISHED, _DISMISSED, _CLAIMS = (cell * _LINE for cell in ran
 # A ticket holds a serial number, the number of tasks and the job. As one word it is never read half-changed.
 _JOB_BITS, _TASK_BITS = 4, 16
 _SPINS = 20_000
-_PATIENCE = 300  # Yields, about a millisecond or two, after which an idle helper leaves.
+_MAX_YIELDS = 300  # Yields, about a millisecond or two, after which an idle helper leaves.
 
 
-class Crew:
+class ThreadTeam:
+    """A leader (thread 0), its helpers, and the `board` through which they signal to each other."""
+
     def __init__(self, threads: int, max_tasks: int) -> None:
         self.board: Ints = aligned((_CLAIMS + max_tasks * _LINE,), np.int64)
         self._helpers: list[Future[object] | None] = [None] * (threads - 1)
 
-    def summon(self, assist: Callable[..., object], *arguments: object) -> None:
-        """Start `assist(*arguments, seat)` for each helper that is not already at work."""
+    def start_helpers(self, assist: Callable[..., object], *arguments: object) -> None:
+        """Start `assist(*arguments, thread_id)` for each helper that is not already running."""
         self.board[_DISMISSED] = 0
         for index, helper in enumerate(self._helpers):
             if helper is None or helper.done():
@@ -42,6 +44,7 @@ class Crew:
 
 @step
 def post(board: Ints, job: int, n_tasks: int) -> int:
+    """Announce a job to the helpers, and return its ticket."""
     board[_FINISHED] = 0
     board[_SERIAL] += 1
     ticket: int = (board[_SERIAL] << _TASK_BITS | n_tasks) << _JOB_BITS | job
@@ -70,6 +73,7 @@ def finish(board: Ints) -> None:
 
 @step
 def await_tasks(board: Ints, n_tasks: int) -> None:
+    """Spin until all the tasks of the current job have finished."""
     spins = 0
     while read_shared(board, _FINISHED) < n_tasks:
         spins += 1
@@ -80,7 +84,7 @@ def await_tasks(board: Ints, n_tasks: int) -> None:
 @step
 def await_ticket(board: Ints, last: int) -> int:
     """The next ticket, or 0 when it is time to leave."""
-    for _ in range(_PATIENCE):
+    for _ in range(_MAX_YIELDS):
         for _ in range(_SPINS):
             ticket = read_shared(board, _TICKET)
             if ticket != last:
