@@ -1,6 +1,5 @@
 """The ASGI entry point: `uvicorn boostd.main:app`, or `uvicorn app.main:app` in a checkout."""
 
-from .api.application import Application
-from .settings import Settings
+from .api.app import create_app
 
-app = Application(Settings())
+app = create_app()

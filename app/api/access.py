@@ -2,17 +2,37 @@
 
 import os
 import secrets
+import shlex
 import tempfile
 from contextlib import suppress
+from enum import IntEnum
 from functools import lru_cache
 from hmac import compare_digest
 
 from pydantic import SecretStr
+from starlette.types import Scope
 
 from ..errors import Forbidden, Unauthorized, quote
+from ..logs import log
 from ..settings import Settings, is_loopback
-from .call import Call
-from .routing import Role
+from .bodies import BODY_LIMIT
+
+Headers = dict[bytes, bytes]
+
+
+class Role(IntEnum):
+    ANYONE = 0
+    PREDICTOR = 1  # Holds the predict key. A route's `{id}` must be one of that key's models.
+    ADMIN = 2
+
+
+def api_key(settings: Settings) -> SecretStr | None:
+    """A service that listens beyond its own machine always has a key."""
+    if settings.api_key or is_loopback(settings.host):
+        return settings.api_key
+    key, folder = stored_key(settings), shlex.quote(str(settings.data_dir))
+    log.info("Requests need a key. To see it, run: boostd key --data-dir %s", folder)
+    return key
 
 
 def stored_key(settings: Settings) -> SecretStr:
@@ -26,45 +46,45 @@ def stored_key(settings: Settings) -> SecretStr:
     return SecretStr(settings.key_file.read_text().strip())
 
 
-class Guard:
+class Access:
     def __init__(self, settings: Settings, api_key: SecretStr | None) -> None:
         keys = [(settings.predict_key, Role.PREDICTOR), (api_key, Role.ADMIN)]
         self._keys = [(key.get_secret_value().encode(), role) for key, role in keys if key]
         self._keyless = api_key is None
         self._settings = settings
         self._models = frozenset(settings.predict_key_models)
-        self._max_body = settings.largest_body
-        self._small_body = min(self._max_body, settings.predict_key_max_body_bytes)
+        self._small_body = min(settings.largest_body, settings.predict_key_max_body_bytes)
 
-    def admit(self, call: Call, needed: Role) -> None:
-        """Refuse the call unless its sender has the role, and set the size of body that it may send."""
-        role = self._identify(call, needed)
+    def authorize(self, scope: Scope, needed: Role) -> None:
+        """Refuse the request unless its sender has the role. Only the API key may send large bodies."""
+        headers = dict(scope["headers"])
+        role = self._identify(scope, headers, needed)
         if role is Role.ADMIN:
-            call.max_body = self._max_body
             return
-        call.max_body = self._small_body
+        scope[BODY_LIMIT] = self._small_body
         if needed is Role.ANYONE:
             return
         if role is Role.ANYONE:
-            problem = "is not valid" if b"authorization" in call.headers else "is missing"
+            problem = "is not valid" if b"authorization" in headers else "is missing"
             raise Unauthorized(f"The key {problem}. Send it in the header Authorization: Bearer KEY.")
         if needed is Role.ADMIN:
             raise Forbidden("The predict key may only predict and read a schema. Use the API key.")
-        if self._models and "id" in call.params and call.params["id"] not in self._models:
-            raise Forbidden(f"The predict key is not allowed to use model {quote(call.params['id'])}.")
+        model = scope["path_params"].get("id")
+        if self._models and model is not None and model not in self._models:
+            raise Forbidden(f"The predict key is not allowed to use model {quote(model)}.")
 
-    def _identify(self, call: Call, needed: Role) -> Role:
-        scheme, _, offered = call.headers.get(b"authorization", b"").partition(b" ")
+    def _identify(self, scope: Scope, headers: Headers, needed: Role) -> Role:
+        scheme, _, offered = headers.get(b"authorization", b"").partition(b" ")
         if offered and scheme.lower() == b"bearer":
             for key, role in self._keys:
                 if compare_digest(offered.strip(), key):
                     return role
         if not self._keyless:
             return Role.ANYONE
-        _require_local(call)
-        if needed is Role.ANYONE or not _from_another_site(call):
+        _require_local(scope, headers)
+        if needed is Role.ANYONE or not _from_another_site(headers):
             return Role.ADMIN
-        if call.header(b"origin") not in self._settings.cors_origins:
+        if headers.get(b"origin", b"").decode("latin-1") not in self._settings.cors_origins:
             raise Forbidden(
                 "The request comes from a page of another site. To allow it, list the page's origin "
                 "in BOOSTD_CORS_ORIGINS."
@@ -76,14 +96,14 @@ class Guard:
 _is_loopback = lru_cache(256)(is_loopback)
 
 
-def _require_local(call: Call) -> None:
-    for end in (call.scope.get("server"), call.scope.get("client")):
+def _require_local(scope: Scope, headers: Headers) -> None:
+    for end in (scope.get("server"), scope.get("client")):
         if end and end[1] is not None and not _is_loopback(end[0]):  # A Unix socket has no port.
             raise Forbidden("Without a key, boostd serves only its own machine. Set BOOSTD_API_KEY.")
     # A site can point its own name at 127.0.0.1, and its pages then count as ours to the browser.
-    if not _names_loopback(call.headers.get(b"host", b"localhost")):
+    if not _names_loopback(host := headers.get(b"host", b"localhost")):
         raise Forbidden(
-            f"Without a key, boostd answers only to localhost, not to {quote(call.header(b'host'))}. "
+            f"Without a key, boostd answers only to localhost, not to {quote(host.decode('latin-1'))}. "
             "Set BOOSTD_API_KEY to use another name."
         )
 
@@ -94,8 +114,8 @@ def _names_loopback(host: bytes) -> bool:
     return is_loopback(text[1:].partition("]")[0] if text.startswith("[") else text.partition(":")[0])
 
 
-def _from_another_site(call: Call) -> bool:
-    if (origin := call.headers.get(b"origin")) is not None:
-        return origin.partition(b"://")[2] != call.headers.get(b"host")
+def _from_another_site(headers: Headers) -> bool:
+    if (origin := headers.get(b"origin")) is not None:
+        return origin.partition(b"://")[2] != headers.get(b"host")
     # Images, scripts and links carry no Origin.
-    return call.headers.get(b"sec-fetch-site") in (b"cross-site", b"same-site")
+    return headers.get(b"sec-fetch-site") in (b"cross-site", b"same-site")

@@ -26,8 +26,7 @@ class _Families:
 
 
 class Metrics:
-    def __init__(self, service: Service) -> None:
-        self._service = service
+    def __init__(self) -> None:
         self._process = ProcessCollector(registry=None)
         # By method, route and status: a count for each bucket, and then the sum of the seconds.
         self._requests: dict[tuple[str, str, int], list[float]] = defaultdict(lambda: [0] * (len(_EDGES) + 1))
@@ -37,12 +36,12 @@ class Metrics:
         tally[bisect_left(BOUNDS, seconds)] += 1
         tally[-1] += seconds
 
-    def text(self) -> bytes:
-        if self._service.settings.workers == 1:
-            return generate_latest(_Families(self._collect()))
+    def text(self, service: Service) -> bytes:
+        if service.settings.workers == 1:
+            return generate_latest(_Families(self._collect(service)))
         # A scrape reaches one of the processes behind the port, which answers for them all.
-        presence = self._service.presence
-        sources = {presence.name: [*self._collect()]}
+        presence = service.presence
+        sources = {presence.name: [*self._collect(service)]}
         for path in presence.folder.glob("*.metrics"):
             with suppress(FileNotFoundError):
                 sources.setdefault(path.stem, [*text_string_to_metric_families(path.read_text())])
@@ -53,15 +52,15 @@ class Metrics:
                 whole.samples += [s._replace(labels=s.labels | {"process": process}) for s in family.samples]
         return generate_latest(_Families(merged.values()))
 
-    async def share(self) -> None:
+    async def share(self, service: Service) -> None:
         """Leave this process's figures where the others can read them."""
-        presence = self._service.presence
+        presence = service.presence
         draft = presence.folder / f"{presence.name}.draft"
         with suppress(OSError):
-            draft.write_bytes(generate_latest(_Families(self._collect())))
+            draft.write_bytes(generate_latest(_Families(self._collect(service))))
             draft.replace(draft.with_suffix(".metrics"))
 
-    def _collect(self) -> Iterator[Metric]:
+    def _collect(self, service: Service) -> Iterator[Metric]:
         names = ["method", "route", "status"]
         counts = CounterMetricFamily("boostd_requests", "Requests answered.", labels=names)
         times = HistogramMetricFamily("boostd_request_duration_seconds", "Time to answer.", labels=names)
@@ -71,7 +70,6 @@ class Metrics:
             times.add_metric(labels, [*zip(_EDGES, accumulate(buckets), strict=True)], seconds)
         yield from (counts, times)
 
-        service = self._service
         statuses = [run.job.status for run in service.jobs.runs.values()]
         for name, meaning, value in [
             ("jobs_queued", "Jobs that wait for their turn.", statuses.count("queued")),

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from ..core.params import Task
 from ..jobs.records import Kind, Status
-from .options import Number
+from ..modeling.requests import VersionNumber
 
 Label = bool | int | float | str
 Numbers = list[float | None]
@@ -90,7 +90,7 @@ class Versions(BaseModel):
 class Rollback(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, json_schema_extra={"examples": [{"version": 1}]})
 
-    version: Number
+    version: VersionNumber
 
 
 class Answer(BaseModel):

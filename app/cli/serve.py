@@ -44,7 +44,8 @@ def serve(**options: Any) -> None:
         port=settings.port,
         workers=settings.workers,
         lifespan="on",
-        http=f"{__name__.partition('.')[0]}.api.http:Protocol",
+        http=f"{__name__.partition('.')[0]}.api.http:ProtocolChooser",
+        h11_max_incomplete_event_size=2**20,
         ws="none",
         log_config=None,
         access_log=False,  # The application writes its own.

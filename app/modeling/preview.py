@@ -4,36 +4,17 @@ import math
 from typing import Any
 
 import numpy as np
-from pydantic import ConfigDict, Field, StrictInt, StrictStr
 
 from ..errors import InvalidData
 from ..tables.inference import infer_schema
-from ..tables.options import CsvOptions, Spelling
 from ..tables.payload import Payload
 from ..tables.schema import Feature, shorten
-from ..tables.table import MAX_COLUMNS, Table
+from ..tables.table import Table
 from .reading import read_request
-from .requests import TableRequest
+from .requests import PreviewRequest
 
 SHOWN_ROWS = 5
 SHOWN_CHARACTERS = 200
-
-
-class Typing(Spelling):
-    categorical: list[StrictInt | StrictStr] | None = Field(
-        None, max_length=MAX_COLUMNS, description="Columns to take as categories, whatever they hold."
-    )
-
-
-class PreviewRequest(Typing, TableRequest):
-    model_config = ConfigDict(
-        json_schema_extra={
-            "examples": [{"X": {"plan": ["basic", "plus"], "joined": ["2024-03-01", None], "fee": [9, 19.5]}}]
-        }
-    )
-
-
-class PreviewQuery(Typing, CsvOptions): ...
 
 
 def preview(payload: Payload) -> dict[str, Any]:

@@ -1,6 +1,6 @@
-"""From a payload in any format to a checked envelope and its table."""
+"""From a payload in any format to a checked request and its table."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, TypeVar
 
 import orjson
@@ -17,22 +17,20 @@ from ..tables.readers.json import read_json, to_table
 from ..tables.schema import Schema
 from ..tables.spelling import counted, suggestion
 from ..tables.table import Table
-from .requests import FitRequest, PredictRequest, Roles, ScoreRequest, TableRequest
+from .requests import FitRequest, PredictRequest, ScoreRequest, TableRequest
 
 R = TypeVar("R", bound=TableRequest)
 M = TypeVar("M", bound=BaseModel)
 
-_LISTS = ("drop", "categorical", "keep", "feature_names")
 _ONLY_IN_JSON = ("X", "y", "sample_weight", "params", "validation")
-_ONLY_IN_QUERY = ("version", "activate", "threshold", "staged", *CsvOptions.model_fields)
 _PLAIN_CSV = CsvOptions.model_validate({})
 _PLAIN_PREDICT = PredictRequest.model_validate({"X": None})
 
 
 def read_rows(payload: Payload, schema: Schema) -> tuple[PredictRequest, Table]:
-    """A request to predict. One that holds nothing but `X` has no envelope to pay for."""
+    """A request to predict. One that holds nothing but `X` has no options to check."""
     members = None
-    if not payload.query and payload.format == "json":
+    if not payload.options and payload.format == "json":
         members = read_json(payload.utf8())
         if len(members) == 1 and "X" in members:
             return _PLAIN_PREDICT, to_table(members["X"], len(payload.body))
@@ -53,7 +51,7 @@ def read_request(
     format = payload.format
     if members is None:
         members = read_json(payload.utf8()) if format == "json" else {"X": None}
-    options, csv, params = _read_query(payload, kind)
+    options, csv, params = _sort_options(payload.options, kind)
     members = {_field_name(name, kind): value for name, value in members.items()}
     for name in options.keys() & members.keys():
         raise InvalidRequest(f"Both the query and the body give {quote(name)}. Give it once.")
@@ -78,7 +76,7 @@ def read_request(
 
 
 def described(table: Table, request: TableRequest) -> Table:
-    """The table, with what its envelope says about it."""
+    """The table, with what its request says about it."""
     request.apply(table)
     if (names := request.feature_names) is not None:
         if table.names is not None and sorted(table.names) != sorted(names):
@@ -101,46 +99,50 @@ def _field_name(name: str, kind: type[BaseModel]) -> str:
     )
 
 
-def _read_query(
-    payload: Payload, kind: type[BaseModel]
-) -> tuple[dict[str, Any], dict[str, Any], dict[str, str]]:
-    """The query's three kinds of entry: options of the request, options for CSV, and parameters."""
-    options: dict[str, Any] = {}
-    csv: dict[str, Any] = {}
-    params: dict[str, str] = {}
-    for spelling, value in payload.query:
-        name = _field_name(_field_name(spelling, kind), CsvOptions)
-        if name in _ONLY_IN_JSON:
-            raise InvalidRequest(
-                f"{quote(name)} cannot go in the query. Name columns with target and weight, and give "
-                "parameters one by one, as in ?target=price&n_estimators=200."
-            )
-        if name in _LISTS:
-            options.setdefault(name, []).extend(value.split(",") if name == "feature_names" else [value])
-            continue
+def _sort_options(
+    given: Mapping[str, Any], kind: type[TableRequest]
+) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
+    """The three kinds of option beside a body: those of the request, those for CSV, and parameters."""
+    options, csv, params = {}, {}, {}
+    for name, value in given.items():
         if name in CsvOptions.model_fields:
-            group = csv
-        elif name in kind.model_fields or name in Roles.model_fields:
-            group = options
-        else:
-            known = [*(n for n in kind.model_fields if n not in _ONLY_IN_JSON), *CsvOptions.model_fields]
-            close = suggestion(name, [*known, *_ONLY_IN_QUERY])
-            if "params" not in kind.model_fields or (close and not _is_like_a_parameter(name)):
-                advice = close or f" This route takes {', '.join(known)}."
-                raise InvalidRequest(f"There is no option {quote(spelling)} here.{advice}")
-            group = params
-        if group.setdefault(name, value) != value:
-            raise InvalidRequest(f"The query gives {quote(name)} twice. Give it once.")
+            csv[name] = value
+        elif name in SPELLINGS and "params" in kind.model_fields:
+            params[name] = value
+        elif name in kind.model_fields and name not in _ONLY_IN_JSON:
+            options[name] = value
+        elif name not in kind.query.ignored:
+            raise unknown_option(name, kind.query.model_fields)
     return options, csv, params
+
+
+def unknown_option(name: str, known: Iterable[str]) -> BoostdError:
+    """The error for a name that is not among the `known` options and parameters. It suggests only those."""
+    names = dict.fromkeys(known)
+    options = [each for each in names if each not in SPELLINGS]
+    if name in _ONLY_IN_JSON and "target" in names:
+        return InvalidRequest(
+            f"{quote(name)} cannot go in the query. Name columns with target and weight, and give "
+            "parameters one by one, as in ?target=price&n_estimators=200."
+        )
+    close = suggestion(name, options, cutoff=0.75)
+    if names.keys() >= Params.model_fields.keys() and (not close or _is_like_a_parameter(name)):
+        try:
+            Params.parse({name: None})
+        except InvalidParams as error:  # It knows what other libraries call each parameter.
+            return error
+    advice = close or f" It takes {', '.join(options) or 'none'}."
+    return InvalidRequest(f"{quote(name)} is not an option of this route.{advice}")
 
 
 def _is_like_a_parameter(name: str) -> bool:
     return name in SPELLINGS or bool(suggestion(name, SPELLINGS, cutoff=0.8))
 
 
-def _read_params(in_body: Any, in_query: Mapping[str, str]) -> Params | None:
+def _read_params(in_body: Any, in_query: Mapping[str, Any]) -> Params | None:
     if in_body is None:
-        return Params.parse(in_query, text=True) if in_query else None
+        text = all(isinstance(value, str) for value in in_query.values())
+        return Params.parse(in_query, text=text) if in_query else None
     if not isinstance(in_body, dict):
         raise InvalidParams('`params` must be an object, as in {"n_estimators": 200}.')
     for name in in_body.keys() & FitRequest.model_fields.keys():
@@ -177,7 +179,7 @@ def _refusal(kind: type[BaseModel], fault: str, path: list[str], message: str) -
         return InvalidParams(
             f'{quote(name)} is a parameter. Put it inside `params`: {{"params": {{"{name}": …}}}}.'
         )
-    if name in _ONLY_IN_QUERY:
+    if issubclass(kind, TableRequest) and name in kind.query.model_fields and not inner:
         return InvalidRequest(f"{quote(name)} belongs in the query, as in ?{name}=…, not in the body.")
     known = ["X", "y", "sample_weight"] if inner else sorted(kind.model_fields)
     close = " Did you mean 'X'?" if name == "x" else suggestion(name.lower(), known)

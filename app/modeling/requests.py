@@ -1,10 +1,30 @@
-"""The bodies that users send. Pydantic documents the whole, and checks everything but the cells."""
+"""What users send with a table. Pydantic documents all of it, and checks everything but the cells.
 
-from typing import Annotated, Any
+Each option is one field of an `...Options` class. A `...Request` adds the table to make a JSON body, and a
+`...Query` adds what only a query can say. So a new field is at once taken in both, and shown in OpenAPI.
+"""
 
-from pydantic import BeforeValidator, ConfigDict, Field, SkipValidation, StrictInt, StrictStr
+from functools import cached_property
+from typing import Annotated, Any, ClassVar, get_args, get_origin
 
-from ..core.params import Params, Task
+from pydantic import (
+    AliasChoices,
+    AliasGenerator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SkipValidation,
+    StrictInt,
+    StrictStr,
+    WithJsonSchema,
+    create_model,
+    field_validator,
+)
+from pydantic.alias_generators import to_camel
+from pydantic.fields import FieldInfo
+
+from ..core.params import SPELLINGS, Params, Task
 from ..tables.options import CsvOptions, Spelling
 from ..tables.table import MAX_COLUMNS
 from .model import Label
@@ -19,6 +39,7 @@ _References = Annotated[
     BeforeValidator(lambda value: [value] if isinstance(value, str | int) else value),
     Field(max_length=MAX_COLUMNS),
 ]
+VersionNumber = Annotated[int, Field(ge=1, lt=2**31)]
 
 _XOR = {"X": [[0, 0], [1, 1], [1, 0], [0, 1]], "y": [0, 1, 1, 0]}
 _RECORDS = [
@@ -34,36 +55,120 @@ def _examples(*bodies: dict[str, Any]) -> ConfigDict:
     return ConfigDict(json_schema_extra={"examples": list(bodies)})
 
 
-class Answers(Spelling):
-    """Where the right answers are, if they are columns of the table."""
-
-    target: _Reference | None = Field(None, description="The column to predict, in place of `y`.")
-    weight: _Reference | None = Field(None, description="A column of weights, in place of `sample_weight`.")
-
-
-class Roles(Answers):
-    task: Task | None = Field(
-        None, description="Left out, it follows from the loss, the last fit, or the target."
+class TableOptions(Spelling):
+    feature_names: Annotated[list[StrictStr], Field(max_length=MAX_COLUMNS)] | None = Field(
+        None, description="Names for the columns of a table that has none."
     )
-    drop: _References | None = Field(None, description="Columns not to learn from, by name or position.")
+
+
+class PreviewOptions(TableOptions):
     categorical: _References | None = Field(
         None, description="Columns to take as categories, whatever they hold."
     )
 
 
-class Keeping(Spelling):
+class PredictOptions(TableOptions):
     keep: _References | None = Field(None, description="Columns to copy into the answer, such as an id.")
 
 
-class Folds(Spelling):
+class ScoreOptions(TableOptions):
+    target: _Reference | None = Field(None, description="The column to predict, in place of `y`.")
+    weight: _Reference | None = Field(None, description="A column of weights, in place of `sample_weight`.")
+
+
+class TrainingOptions(PreviewOptions, ScoreOptions):
+    task: Task | None = Field(
+        None, description="Left out, it follows from the loss, the last fit, or the target."
+    )
+    drop: _References | None = Field(None, description="Columns not to learn from, by name or position.")
+
+
+class EvaluationOptions(TrainingOptions):
     folds: int = Field(5, ge=2, le=50, description="The number of folds.")
 
 
-class TableRequest(Spelling):
-    X: _Table = Field(description="Rows of cells, a list of records, one record, or an object of columns.")
-    feature_names: Annotated[list[StrictStr], Field(max_length=MAX_COLUMNS)] | None = Field(
-        None, description="Names for the columns of rows of cells."
+def _aliases(name: str) -> AliasChoices:
+    return AliasChoices(name, to_camel(name), *(other for other, own in SPELLINGS.items() if own == name))
+
+
+def spellings(name: str, field: FieldInfo) -> list[str]:
+    """The names under which a query can give this field."""
+    alias = field.validation_alias or field.alias or name
+    return [*map(str, alias.choices)] if isinstance(alias, AliasChoices) else [str(alias)]
+
+
+def is_list(annotation: Any) -> bool:
+    return get_origin(annotation) in (list, set, tuple) or any(map(is_list, get_args(annotation)))
+
+
+class QueryModel(BaseModel):
+    """FastAPI parses a query into one of these. List it last among the bases, so that its settings win."""
+
+    # Unknown names are refused beforehand, by a check that also knows those of a user's own dependencies.
+    model_config = ConfigDict(
+        extra="ignore", frozen=True, alias_generator=AliasGenerator(validation_alias=_aliases)
     )
+
+    ignored: ClassVar[frozenset[str]] = frozenset()  # Names that are neither used nor refused.
+
+    @field_validator("feature_names", check_fields=False)
+    @classmethod
+    def _split_names(cls, names: list[str]) -> list[str]:
+        return [name for joined in names for name in joined.split(",")]
+
+    @cached_property
+    def options(self) -> dict[str, Any]:
+        """What was given, for a `Payload`. That leaves out the fields that the route itself acts on."""
+        return self.model_dump(exclude_unset=True, exclude={"version", "activate", "threshold", "staged"})
+
+
+class VersionQuery(QueryModel):
+    version: VersionNumber | None = Field(
+        None, description="A version to use in place of the one that serves."
+    )
+
+
+class StoreQuery(QueryModel):
+    activate: bool = Field(True, description="With `false`, the new version is stored but does not serve.")
+
+
+class RowsQuery(PredictOptions, CsvOptions, VersionQuery):
+    ignored = frozenset(TrainingOptions.model_fields)  # So that the query of a fit can be sent again.
+
+
+class PredictQuery(RowsQuery):
+    threshold: float | None = Field(
+        None, ge=0, le=1, description="For two classes: the probability from which the larger label is given."
+    )
+
+
+class ScoreQuery(ScoreOptions, CsvOptions, VersionQuery):
+    ignored = RowsQuery.ignored
+
+    staged: bool = Field(False, description="Also score the model as it stood after each round.")
+
+
+# Parameters are documented with their types, but stay text here, for `Params.parse` to read.
+_PARAMS_AS_TEXT: dict[str, Any] = {
+    name: (Annotated[str | None, WithJsonSchema(schema)], Field(None, description=schema["description"]))
+    for name, schema in Params.model_json_schema()["properties"].items()
+}
+_ParamsQuery: Any = create_model("ParamsQuery", __base__=QueryModel, **_PARAMS_AS_TEXT)
+
+
+class FitQuery(_ParamsQuery, CsvOptions, TrainingOptions, StoreQuery): ...  # type: ignore[misc]
+
+
+class EvaluationQuery(_ParamsQuery, CsvOptions, EvaluationOptions, QueryModel): ...  # type: ignore[misc]
+
+
+class PreviewQuery(PreviewOptions, CsvOptions, QueryModel): ...
+
+
+class TableRequest(TableOptions):
+    query: ClassVar[type[QueryModel]] = QueryModel  # What the same route takes in its query.
+
+    X: _Table = Field(description="Rows of cells, a list of records, one record, or an object of columns.")
 
 
 class LabelledRequest(TableRequest):
@@ -75,11 +180,13 @@ class LabelledRequest(TableRequest):
     )
 
 
-class PredictRequest(Keeping, TableRequest):
+class PredictRequest(PredictOptions, TableRequest):
+    query = PredictQuery
     model_config = _examples({"X": [[0.9, 0.8], [0.1, 0.2]]})
 
 
-class ScoreRequest(Answers, LabelledRequest):
+class ScoreRequest(ScoreOptions, LabelledRequest):
+    query = ScoreQuery
     model_config = _examples(_XOR)
 
 
@@ -87,11 +194,12 @@ class Validation(LabelledRequest):
     """Rows to measure each round on, in place of any that would be held out."""
 
 
-class TrainingRequest(Roles, LabelledRequest):
+class TrainingRequest(TrainingOptions, LabelledRequest):
     params: SkipValidation[Params | None] = None
 
 
 class FitRequest(TrainingRequest):
+    query = FitQuery
     model_config = _examples(
         _XOR | {"params": {"n_estimators": 100, "learning_rate": 0.1, "max_depth": 3, "random_state": 0}},
         {"X": _RECORDS, "target": "churn"},
@@ -100,18 +208,13 @@ class FitRequest(TrainingRequest):
     validation: Validation | None = None
 
 
-class EvaluationRequest(Folds, TrainingRequest):
+class EvaluationRequest(EvaluationOptions, TrainingRequest):
+    query = EvaluationQuery
     model_config = _examples({"X": _RECORDS, "target": "churn", "folds": 2})
 
 
-# What the query can say in place of a JSON envelope, for OpenAPI.
-class PredictQuery(Keeping, CsvOptions): ...
-
-
-class ScoreQuery(Answers, CsvOptions): ...
-
-
-class FitQuery(Roles, CsvOptions): ...
-
-
-class EvaluationQuery(Folds, Roles, CsvOptions): ...
+class PreviewRequest(PreviewOptions, TableRequest):
+    query = PreviewQuery
+    model_config = _examples(
+        {"X": {"plan": ["basic", "plus"], "joined": ["2024-03-01", None], "fee": [9, 19.5]}}
+    )

@@ -1,8 +1,8 @@
 """A request body, with what the client said about it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 from ..errors import UnsupportedMediaType, quote
 
@@ -33,7 +33,8 @@ _FORMATS: dict[str, Format] = {
 class Payload:
     body: bytes
     content_type: str = JSON
-    query: Sequence[tuple[str, str]] = ()
+    # Options and parameters that were given beside the body, by name: as values, or as a query's texts.
+    options: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def format(self) -> Format:

@@ -2,15 +2,15 @@ import gzip
 import json
 import subprocess
 import sys
+import urllib.error
+import urllib.request
 
 import httpx
 import pytest
 from pydantic import ValidationError
 
 from benchmarks.serving import ROOT, Server, until
-from boostd.api.access import Guard, stored_key
-from boostd.api.call import Call
-from boostd.api.routing import Role
+from boostd.api.access import Access, Role, stored_key
 from boostd.errors import Forbidden, Unauthorized
 from boostd.settings import Settings
 from tests.support import ROWS, TINY, labelled, metric, ok, refused
@@ -61,6 +61,16 @@ def test_a_wrong_key_is_refused(stranger, header):
     assert response.headers["www-authenticate"] == "Bearer"
 
 
+@pytest.mark.parametrize("path", ["/models", "/models/open/predict"])
+def test_a_wrong_key_gets_its_401_while_a_large_body_is_still_being_sent(keyed, path):
+    """urllib sends the whole body before it reads, and asks for the connection to be closed."""
+    request = urllib.request.Request(keyed.url + path, bytes(30_000_000), {"Authorization": "Bearer wrong"})
+    with pytest.raises(urllib.error.HTTPError) as refusal:
+        urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=30)
+    with refusal.value as response:
+        assert json.load(response)["code"] == "unauthorized"
+
+
 def test_the_predict_key_may_only_predict_from_its_models_with_small_bodies(keyed):
     def send(method, path, **request):
         return keyed.client.request(method, path, headers=PREDICTOR, **request)
@@ -85,7 +95,7 @@ def test_the_predict_key_may_only_predict_from_its_models_with_small_bodies(keye
 def test_cors_is_for_listed_origins_and_on_errors_too(keyed, stranger):
     asking = {"Access-Control-Request-Method": "POST", "Access-Control-Request-Headers": "authorization"}
     preflight = stranger.options("/models/open/predict", headers=asking | {"Origin": SITE})
-    assert preflight.status_code == 204
+    assert preflight.status_code == 200
     assert "authorization" in preflight.headers["access-control-allow-headers"].lower()
     for response in (
         preflight,
@@ -95,7 +105,7 @@ def test_cors_is_for_listed_origins_and_on_errors_too(keyed, stranger):
     ):
         assert response.headers["access-control-allow-origin"] == SITE
     other = stranger.options("/models/open/predict", headers=asking | {"Origin": f"{SITE}.example.org"})
-    refused(other, 403)
+    assert other.status_code == 400
     assert "access-control-allow-origin" not in other.headers
 
 
@@ -144,22 +154,22 @@ def test_without_a_key_its_own_pages_are_served(server):
 def arriving(address, **headers):
     """A request as the server hands it over. Tests listen on loopback only, so the address is given."""
     named = [(name.encode(), value.encode()) for name, value in headers.items()]
-    return Call({"server": (address, 8000), "client": (address, 5000), "headers": named}, None)
+    return {"server": (address, 8000), "client": (address, 5000), "headers": named}
 
 
 def test_without_a_key_only_connections_on_loopback_are_served():
-    guard = Guard(Settings(), None)
+    access = Access(Settings(), None)
     for address in ("127.0.0.1", "::1", "::ffff:127.0.0.1"):
-        guard.admit(arriving(address, host="localhost"), Role.ADMIN)
+        access.authorize(arriving(address, host="localhost"), Role.ADMIN)
     with pytest.raises(Forbidden, match="BOOSTD_API_KEY"):
-        guard.admit(arriving("192.0.2.1", host="localhost"), Role.ADMIN)
+        access.authorize(arriving("192.0.2.1", host="localhost"), Role.ADMIN)
 
 
 def test_a_listed_page_gains_nothing_by_leaving_out_the_predict_key():
     page = arriving("127.0.0.1", host="localhost", origin=SITE)
-    Guard(Settings(cors_origins=SITE), None).admit(page, Role.ADMIN)
+    Access(Settings(cors_origins=SITE), None).authorize(page, Role.ADMIN)
     with pytest.raises(Unauthorized):
-        Guard(Settings(cors_origins=SITE, predict_key="p"), None).admit(page, Role.ADMIN)
+        Access(Settings(cors_origins=SITE, predict_key="p"), None).authorize(page, Role.ADMIN)
 
 
 def test_bound_elsewhere_it_makes_a_key_and_says_how_to_see_it(tmp_path):

@@ -27,6 +27,14 @@ def test_every_operation_is_described(document):
         assert "application/json" not in content or "example" in content["application/json"], path
 
 
+def test_swagger_ui_has_no_default_to_fill_in(document):
+    parameters = [
+        each for _, _, operation in operations(document) for each in operation.get("parameters", ())
+    ]
+    assert {"folds", "random_state", "activate", "prefer"} <= {each["name"] for each in parameters}
+    assert [each["name"] for each in parameters if "default" in each["schema"]] == []
+
+
 def test_every_example_runs_and_every_answer_fits_its_schema(server, document):
     client, schema = server.client, schemathesis.openapi.from_dict(document)
     fit = document["components"]["schemas"]["FitRequest"]["examples"]

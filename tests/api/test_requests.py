@@ -8,7 +8,7 @@ import threading
 import pytest
 
 from benchmarks.serving import until
-from tests.support import ROWS, TINY, answer, metric, noise, ok, refused, start_job, training
+from tests.support import ROWS, TINY, answer, metric, noise, ok, refused, start_job, succeeded, training
 
 JSON = {"Content-Type": "application/json"}
 GZIP = {"Content-Encoding": "gzip"}
@@ -69,16 +69,18 @@ def test_a_large_prediction_does_not_wait_for_fits(client):
 
 
 def test_a_large_body_is_not_parsed_by_the_serving_process(server, client):
-    """With the workers suspended, large requests stand still while small ones are answered."""
-    large = json.dumps({"X": ROWS * 100_000})
-    ok(client.post("/models/asked/predict", content=large))
-    workers = server.children()
-    request = threading.Thread(target=lambda: ok(client.post("/models/asked/predict", content=large)))
+    """With the workers suspended, nobody sees that a large body is cut short. Small ones are answered."""
+    whole = json.dumps({"X": ROWS * 100_000})
+    ok(client.post("/models/asked/predict", content=whole))
+    workers, large, responses = server.children(), whole[:-1], []
+    request = threading.Thread(
+        target=lambda: responses.append(client.post("/models/asked/predict", content=large))
+    )
     try:
         for worker in workers:
             worker.suspend()
         request.start()
-        until(lambda: metric(client, "boostd_body_bytes") >= len(large))
+        until(lambda: responses or metric(client, "boostd_body_bytes") >= len(large))
         answer(client, "asked")
         request.join(0.3)
         assert request.is_alive()
@@ -86,6 +88,7 @@ def test_a_large_body_is_not_parsed_by_the_serving_process(server, client):
         for worker in workers:
             worker.resume()
         request.join()
+    refused(responses[0], 400, "unreadable_body")
 
 
 def test_gzip_bodies_are_inflated(client):
@@ -137,22 +140,59 @@ def test_answers_leave_whole_and_in_order_with_or_without_a_body(server, client)
 
     body = client.get("/health/live").content
     with socket.create_connection(("127.0.0.1", server.port), timeout=30) as connection:
-        connection.sendall(ask("GET"))
-        assert connection.recv(1000).endswith(body)
-        connection.sendall(ask("HEAD"))
-        assert connection.recv(1000).endswith(b"\r\n\r\n")
         connection.sendall(ask("HEAD") + ask("GET") + ask("HEAD", "Connection: close"))
         answers = connection.makefile("rb").read().split(b"HTTP/1.1 200 OK")[1:]
     assert [each.partition(b"\r\n\r\n")[2] for each in answers] == [b"", body, b""]
 
 
+@pytest.mark.parametrize("first", [True, False], ids=["first", "later"])
 @pytest.mark.parametrize(
-    "start", [b"nonsense", b"GET / HTTP/1.1\r\nA: " + b"a" * 2**20], ids=["junk", "long"]
+    "start", [b"nonsense\r\n\r\n", b"GET / HTTP/1.1\r\nA: " + b"a" * 2**20], ids=["junk", "long"]
 )
-def test_what_is_not_http_gets_a_problem_too(server, start):
+def test_what_is_not_http_gets_a_400(server, start, first):
     with socket.create_connection(("127.0.0.1", server.port), timeout=30) as connection:
+        if not first:
+            connection.sendall(b"HEAD /health/live HTTP/1.1\r\nHost: localhost\r\n\r\n")
+            assert connection.recv(1000).startswith(b"HTTP/1.1 200")
         connection.sendall(start)
-        assert b'"code":"unreadable_body"' in connection.recv(1000)
+        assert connection.recv(1000).startswith(b"HTTP/1.1 400")
+
+
+def test_a_header_may_come_on_several_lines(client):
+    etag = client.get("/models/asked").headers["etag"]
+    lines = [("Prefer", "respond-async"), ("Prefer", "wait=1"), ("If-Match", etag), ("If-Match", '"other"')]
+    succeeded(client, ok(client.put("/models/asked?activate=false", json=TINY, headers=lines), 202)["id"])
+    ok(client.get("/models/asked", headers={"If-None-Match": "*"}), 304)
+
+
+def test_every_route_refuses_an_option_that_it_does_not_take(client):
+    for path, operations in ok(client.get("/openapi.json"))["paths"].items():
+        for method in operations if "/health/" not in path and path != "/metrics" else ():
+            response = client.request(method, path.format(id="asked", version=1, job="j") + "?bogus=1")
+            assert (response.status_code, "'bogus'" in response.text) == (422, True), (method, path)
+
+
+@pytest.mark.parametrize(
+    ("path", "advice"),
+    [
+        ("/models/asked/score?threshold=0.1", "It takes version, "),
+        ("/models/asked/predict?treshold=0.1", "Did you mean 'threshold'"),
+        ("/models?seed=1", "Did you mean 'random_state'"),
+        ("/models?class_weight=balanced", "There is no parameter"),
+        ("/models?targt=a", "Did you mean 'target'"),
+        ("/models?nEstimators=2&n_estimators=3", "twice"),
+        ("/models/asked/predict?version=1&version=2", "twice"),
+        ("/models/asked/predict?threshold=2", "'threshold' is not valid"),
+    ],
+)
+def test_advice_on_a_query_is_true_of_its_route(client, path, advice):
+    assert advice in refused(client.post(path, json=TINY), 422)
+
+
+def test_a_query_takes_every_spelling(client):
+    query = "featureNames=a,b&featureNames=c&target=c&nEstimators=2&numLeaves=3&monotone_constraints=a:1"
+    model = ok(client.post(f"/models?{query}", json={"X": [[*row, row[0]] for row in ROWS]}), 201)
+    assert (model["target"], model["n_iterations"], model["params"]["max_leaves"]) == ("c", 2, 3)
 
 
 def test_each_answer_has_a_request_id(client):

@@ -1,3 +1,7 @@
+import os
+from types import SimpleNamespace
+
+import psutil
 import pytest
 
 from boostd.settings import Settings, available_cores, available_memory
@@ -32,11 +36,13 @@ def test_threads_and_memory_follow_the_container(tmp_path, membership, files):
     assert (available_cores(root), available_memory(root)) == (1, 2**29)
 
 
-def test_without_limits_they_are_the_machines(tmp_path):
+def test_without_limits_they_are_the_machines(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(37)), raising=False)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=123_456_789))
     files = {"cpu.max": "max 100000", "memory.max": "max", "cpu.cfs_quota_us": -1, "cpu.cfs_period_us": 1}
     root = machine(tmp_path / "unlimited", "0::/", files)
-    assert available_cores(root) == available_cores(tmp_path)
-    assert available_memory(root) == available_memory(tmp_path)
+    for place in (root, tmp_path):  # With control groups that set no limit, and with none.
+        assert (available_cores(place), available_memory(place)) == (37, 123_456_789)
 
 
 def test_variables_are_read_as_deployments_write_them(monkeypatch):

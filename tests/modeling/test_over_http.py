@@ -18,7 +18,7 @@ TABLE = {
 
 def post(server, path, payload, **headers):
     headers["Content-Type"] = payload.content_type
-    return server.client.post(path, content=payload.body, params=payload.query, headers=headers)
+    return server.client.post(path, content=payload.body, params=payload.options, headers=headers)
 
 
 @pytest.fixture(scope="module")

@@ -3,10 +3,11 @@
 import csv
 import io
 import json
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qs
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pydantic.alias_generators import to_snake
 
 from boostd.tables.inference import infer_schema
 from boostd.tables.options import CsvOptions, Spelling
@@ -18,26 +19,32 @@ from boostd.tables.readers.json import read_json, to_table
 FORMS = ("rows", "records", "columns", "csv", "parquet", "arrow")
 
 
+def options_in(query):
+    """A payload's options from the text of a query. A name that is repeated gives a list."""
+    found = parse_qs(query, keep_blank_values=True)
+    return {to_snake(name): values if len(values) > 1 else values[0] for name, values in found.items()}
+
+
 def as_json(query="", **members):
-    return Payload(json.dumps(members, default=str).encode(), JSON, parse_qsl(query, keep_blank_values=True))
+    return Payload(json.dumps(members, default=str).encode(), JSON, options_in(query))
 
 
 def as_csv(text, query="", content_type=CSV):
     body = text.encode() if isinstance(text, str) else text
-    return Payload(body, content_type, parse_qsl(query, keep_blank_values=True))
+    return Payload(body, content_type, options_in(query))
 
 
 def as_parquet(table, query="", **options):
     sink = io.BytesIO()
     pq.write_table(pa.table(table), sink, **options)
-    return Payload(sink.getvalue(), PARQUET, parse_qsl(query))
+    return Payload(sink.getvalue(), PARQUET, options_in(query))
 
 
 def as_arrow(table, query="", **options):
     table, sink = pa.table(table), io.BytesIO()
     with pa.ipc.new_stream(sink, table.schema, options=pa.ipc.IpcWriteOptions(**options)) as writer:
         writer.write_table(table)
-    return Payload(sink.getvalue(), ARROW, parse_qsl(query))
+    return Payload(sink.getvalue(), ARROW, options_in(query))
 
 
 def as_form(form, columns, query=""):
@@ -55,7 +62,7 @@ def as_form(form, columns, query=""):
 
 
 def table_of(payload, expected=()):
-    query = dict(payload.query)
+    query = dict(payload.options)
     spelling = Spelling(**{name: query.pop(name) for name in Spelling.model_fields if name in query})
     if payload.format == "json":
         members = read_json(payload.utf8())

@@ -1,14 +1,13 @@
 """Probes and metrics."""
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Request, Response, Security
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
-from .. import __version__
-from ..jobs.service import Service
-from . import schemas
-from .call import Current
-from .replies import reply
-from .routing import Role, allow
+from ... import __version__
+from ...jobs.service import Service
+from .. import schemas
+from ..dependencies import NO_KEY, ServiceDep, require_api_key, resources
+from ..responses import reply
 
 router = APIRouter(tags=["Operations"])
 
@@ -18,18 +17,20 @@ def is_ready(service: Service) -> bool:
     return not service.jobs.draining and (service.database_up or bool(service.registry.cache))
 
 
-@router.get("/health/live", response_model=schemas.Live)
-@allow(Role.ANYONE)
+@router.get("/health/live", response_model=schemas.Live, dependencies=NO_KEY)
 async def live() -> Response:
     """Whether the process answers at all."""
     return reply({"status": "live"})
 
 
-@router.get("/health/ready", response_model=schemas.Ready, responses={503: {"model": schemas.Ready}})
-@allow(Role.ANYONE)
-async def ready(call: Current) -> Response:
+@router.get(
+    "/health/ready",
+    response_model=schemas.Ready,
+    responses={503: {"model": schemas.Ready}},
+    dependencies=NO_KEY,
+)
+async def ready(service: ServiceDep) -> Response:
     """Whether the process can predict. It is `degraded` while it can predict but cannot fit."""
-    service = call.service
     parts = {"database": service.database_up, "workers": not service.pool.failing}
     if is_ready(service):
         code, status = 200, "ready" if all(parts.values()) else "degraded"
@@ -38,7 +39,12 @@ async def ready(call: Current) -> Response:
     return reply({"status": status, **parts, "version": __version__}, code)
 
 
-@router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
-async def metrics(request: Request) -> Response:
+@router.get(
+    "/metrics",
+    response_class=Response,
+    responses={200: {"content": {"text/plain": {}}}},
+    dependencies=[Security(require_api_key)],
+)
+async def metrics(request: Request, service: ServiceDep) -> Response:
     """Metrics in Prometheus's text format."""
-    return Response(request.app.gateway.metrics.text(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+    return Response(resources(request).metrics.text(service), media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -4,22 +4,27 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 
-from .. import __version__
-from ..errors import InvalidRequest, NotFound, quote
-from ..interop import inference_protocol as inferring
-from ..interop.tensors import HEADER, Datatype, InferenceRequest
-from ..registry import catalog
-from ..registry.registry import Served
-from .call import Call, Current
+from ... import __version__
+from ...errors import InvalidRequest, NotFound, quote
+from ...interop import inference_protocol
+from ...interop.tensors import HEADER, Datatype, InferenceRequest
+from ...registry import catalog
+from ...registry.registry import Served
+from ..bodies import Body
+from ..dependencies import (
+    NO_KEY,
+    PREDICT_KEY,
+    ModelId,
+    ServiceDep,
+    resources,
+)
+from ..openapi import FILE, json_body
+from ..responses import JsonBytes, reply
 from .health import is_ready
-from .openapi import FILE, json_body
-from .options import Options, read_query
-from .predicting import compute
-from .replies import JsonBytes, reply
-from .routing import Role, allow, direct
+from .predicting import compute, header
 
 BINARY = "application/octet-stream"
 
@@ -76,71 +81,71 @@ class InferenceResponse(BaseModel):
 
 
 _FAULT = {"model": InferenceError, "description": "The statuses are those of the other routes."}
+_VERSION = {"name": "version", "in": "path", "required": True, "schema": {"type": "string"}}
 
 router = APIRouter(prefix="/v2", tags=["Open Inference Protocol"], responses={"default": _FAULT})
 
 
-def _model_route(method: str, path: str, **options: Any) -> Callable[[Any], None]:
+def _model_route(method: str, path: str, **options: Any) -> Callable[[Any], Any]:
     """A route of a model, and its twin for one version. Both are open to the predict key."""
 
-    def add(endpoint: Any) -> None:
-        allow(Role.PREDICTOR)(endpoint)
-        for stem, suffix in (("/models/{id}", ""), ("/models/{id}/versions/{version}", "_of_version")):
-            name = endpoint.__name__ + suffix
-            router.add_api_route(stem + path, endpoint, methods=[method], name=name, **options)
+    def add(endpoint: Any) -> Any:
+        shared = options | {"methods": [method], "dependencies": PREDICT_KEY}
+        router.add_api_route("/models/{id}" + path, endpoint, **shared)
+        shared["name"] = f"{endpoint.__name__}_of_version"
+        shared["openapi_extra"] = options.get("openapi_extra", {}) | {"parameters": [_VERSION]}
+        router.add_api_route("/models/{id}/versions/{version}" + path, endpoint, **shared)
+        return endpoint
 
     return add
 
 
-async def _served(call: Call) -> Served:
-    if call.scope["query_string"]:
-        read_query(call, Options)  # `?version=2` must not get another version's answer.
-    model, version = call.params["id"], call.params.get("version")
+async def _served(request: Request, model: str) -> Served:
+    version = request.path_params.get("version")
     if version is not None and not _is_count(version, 9):
         raise NotFound(f"Model {quote(model)} has no version {quote(version)}. Versions are numbers from 1.")
-    return await call.service.registry.serving(model, None if version is None else int(version))
+    return await resources(request).service.registry.serving(model, None if version is None else int(version))
 
 
 def _is_count(text: str, digits: int) -> bool:
     return text.isascii() and text.isdecimal() and len(text) <= digits
 
 
-@router.get("/health/live", response_model=ServerLive)
-@allow(Role.ANYONE)
+@router.get("/health/live", response_model=ServerLive, dependencies=NO_KEY)
 async def server_live() -> Response:
     """Whether the process answers at all."""
     return reply({"live": True})
 
 
-@router.get("/health/ready", response_model=ServerReady, responses={503: {"model": ServerReady}})
-@allow(Role.ANYONE)
-async def server_ready(call: Current) -> Response:
+@router.get(
+    "/health/ready", response_model=ServerReady, responses={503: {"model": ServerReady}}, dependencies=NO_KEY
+)
+async def server_ready(service: ServiceDep) -> Response:
     """Whether the process can predict."""
-    ready = is_ready(call.service)
+    ready = is_ready(service)
     return reply({"ready": ready}, 200 if ready else 503)
 
 
-@router.get("", response_model=ServerMetadata)
-@allow(Role.PREDICTOR)
+@router.get("", response_model=ServerMetadata, dependencies=PREDICT_KEY)
 async def server_metadata() -> Response:
     """The service's name and version."""
     return reply({"name": "boostd", "version": __version__, "extensions": ["binary_tensor_data"]})
 
 
 @_model_route("GET", "/ready", response_model=ModelReady)
-async def model_ready(call: Current) -> Response:
+async def model_ready(request: Request, id: ModelId) -> Response:
     """Loads the model if need be, and answers 200 if it can predict."""
-    await _served(call)
-    return reply({"name": call.params["id"], "ready": True})
+    await _served(request, id)
+    return reply({"name": id, "ready": True})
 
 
 @_model_route("GET", "", response_model=ModelMetadata)
-async def model_metadata(call: Current) -> Response:
+async def model_metadata(request: Request, service: ServiceDep, id: ModelId) -> Response:
     """The model's versions, and the tensors that it takes and gives."""
-    name, served = call.params["id"], await _served(call)
-    stored = await call.service.database.read(lambda db: catalog.list_versions(db, name))
-    about = {"name": name, "versions": [str(each["version"]) for each in stored], "platform": "boostd"}
-    return reply(about | inferring.signature(served.model))
+    served = await _served(request, id)
+    stored = await service.database.read(lambda db: catalog.list_versions(db, id))
+    about = {"name": id, "versions": [str(each["version"]) for each in stored], "platform": "boostd"}
+    return reply(about | inference_protocol.signature(served.model))
 
 
 @_model_route(
@@ -152,15 +157,15 @@ async def model_metadata(call: Current) -> Response:
         "requestBody": {"required": True, "content": json_body(InferenceRequest) | {BINARY: FILE}}
     },
 )
-@direct
-async def infer(call: Current) -> Response:
+async def infer(request: Request, id: ModelId) -> Response:
     """`predict` and `predict_proba` for one matrix, or for a tensor for each named column."""
-    body = await call.body()
-    length = call.header(_HEADER_KEY)
-    if length and not (_is_count(length, 18) and int(length) <= len(body)):
-        raise InvalidRequest(f"{HEADER} must be the length of the JSON, within the body's {len(body)} bytes.")
-    served = await _served(call)
-    version = served.version
-    question = partial(inferring.infer, body, int(length or len(body)), version.model, version.number)
-    answer, json_bytes = await compute(call, served, question, len(body))
+    service, length = resources(request).service, header(request, _HEADER_KEY)
+    with Body(request, service) as body:
+        content = await body.read()
+        size = len(content)
+        if length and not (_is_count(length, 18) and int(length) <= size):
+            raise InvalidRequest(f"{HEADER} must be the length of the JSON, within the body's {size} bytes.")
+        served = await _served(request, id)
+        task = partial(inference_protocol.infer, content, int(length or size), id, served.version.number)
+        answer, json_bytes = await compute(service, served, task, size, body.content_type)
     return Response(answer, 200, {HEADER: str(json_bytes)}, BINARY) if json_bytes else JsonBytes(answer)
