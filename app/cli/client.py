@@ -1,4 +1,4 @@
-"""Requests to a running service. Whatever goes wrong becomes a `Failure` in the service's own words."""
+"""Requests to a running service. Every error becomes a `Failure`, with the service's message if any."""
 
 import json
 import os
@@ -13,7 +13,7 @@ from urllib.parse import quote
 import click
 import httpx
 
-from .faults import Exit, Failure
+from .errors import Exit, Failure
 from .options import MEDIA_TYPES, Query
 
 Json = dict[str, Any]
@@ -107,8 +107,8 @@ class Client:
                 *events, pending = (pending + piece).split(b"\n\n")
                 yield from (json.loads(event.removeprefix(b"data:")) for event in events)
 
-    def refusal(self, problem: Json) -> Failure:
-        """The service speaks of headers and queries, so add how this command line says the same."""
+    def failure_for(self, problem: Json) -> Failure:
+        """The service's messages name headers and query options, so add the command-line equivalent."""
         advice = ""
         if problem["status"] == 401:
             advice = " Here, set BOOSTD_API_KEY."
@@ -134,7 +134,7 @@ class Client:
     def _check(self, response: httpx.Response) -> None:
         media_type = response.headers.get("Content-Type", "")
         if media_type == "application/problem+json":
-            raise self.refusal(json.loads(response.read()))
+            raise self.failure_for(json.loads(response.read()))
         if not response.is_success or media_type.startswith("text/html"):
             status = f"{response.status_code} {response.reason_phrase}"
             detail = (

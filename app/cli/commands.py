@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
 
-from .faults import plain
-from .options import Forwarding, Query, as_query, client_options, role_options, table_argument
+from .errors import escape
+from .options import ForwardingCommand, Query, as_query, client_options, role_options, table_argument
 
 if TYPE_CHECKING:
     from .client import Client
@@ -15,7 +15,7 @@ _PARAMETERS = """Any other option goes to the service, which checks it. That cov
 --preset leafwise --learning-rate 0.05, and the ways to read a table, as in --date-order dmy."""
 
 
-@click.command(cls=Forwarding, epilog=_PARAMETERS)
+@click.command(cls=ForwardingCommand, epilog=_PARAMETERS)
 @table_argument
 @click.option(
     "--id", "model", metavar="MODEL", help="Its id; one in use gets a new version.  [default: random]"
@@ -37,7 +37,7 @@ def fit(
     (reports.show_json if as_json else reports.show_model)(description)
 
 
-@click.command(cls=Forwarding, epilog=_PARAMETERS)
+@click.command(cls=ForwardingCommand, epilog=_PARAMETERS)
 @table_argument
 @role_options
 @click.option("--folds", type=int, help="[default: 5]")
@@ -54,7 +54,7 @@ def evaluate(file: BinaryIO, format: str | None, as_json: bool, url: str, query:
     (reports.show_json if as_json else reports.show_evaluation)(evaluation)
 
 
-@click.command(cls=Forwarding, epilog="Any other option, such as --date-order dmy, goes to the service.")
+@click.command(cls=ForwardingCommand, epilog="Other options, such as --date-order dmy, go to the service.")
 @click.argument("model")
 @table_argument
 @click.option("--proba", is_flag=True, help="Give each class's probability in place of a label.")
@@ -84,11 +84,11 @@ def predict(
     accept = {"Accept": "application/json" if as_json else "text/csv"}
     answer = _connect(url).send("POST", path, Upload(file, format), as_query(options, query), accept)
     if sys.stdout.isatty():
-        click.echo("\n".join(map(plain, answer.text.removesuffix("\n").split("\n"))))
+        click.echo("\n".join(map(escape, answer.text.removesuffix("\n").split("\n"))))
     else:
         click.echo(answer.content, nl=as_json)  # Files and programs get the cells exactly.
     for warning in json.loads(answer.headers.get("Boostd-Warnings", "[]")):
-        click.echo(f"Warning: {plain(warning)}", err=True)
+        click.echo(f"Warning: {escape(warning)}", err=True)
 
 
 @click.command()

@@ -7,14 +7,14 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
 from .client import Client, Json, Upload
-from .faults import Exit, Failure
+from .errors import Exit, Failure
 from .options import Query
 from .reports import number
 
 _PENDING = ("queued", "running")
 
 
-class _Bar(Progress):
+class _ProgressBar(Progress):
     """On standard error, and only if that is a terminal."""
 
     def __init__(self) -> None:
@@ -39,7 +39,7 @@ def run(client: Client, method: str, path: str, upload: Upload, query: Query) ->
     """Start a job, and return its result."""
     job = None
     try:
-        with _Bar() as bar:
+        with _ProgressBar() as bar:
             # An upload that is cut short starts nothing, but a whole one does. So from its last byte until
             # the job's id is known, a first Ctrl-C has to wait.
             upload.on_sent = lambda: signal.signal(signal.SIGINT, _hold_interrupt)
@@ -54,17 +54,17 @@ def run(client: Client, method: str, path: str, upload: Upload, query: Query) ->
         if job["status"] == "cancelled":
             raise Failure("The job is cancelled, and nothing was stored.", Exit.INTERRUPTED) from None
     if job["error"]:
-        raise client.refusal(job["error"])
+        raise client.failure_for(job["error"])
     result: Json = job["result"]
     return result
 
 
 def _hold_interrupt(*_: object) -> None:
-    """Putting the usual handler back both records the key press and lets a second one through."""
+    """Restore the usual handler. `run` takes that as a sign of Ctrl-C, and a second one interrupts."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
-def _follow(client: Client, job: Json, bar: _Bar) -> Json:
+def _follow(client: Client, job: Json, bar: _ProgressBar) -> Json:
     name = job["id"]
     try:
         while job["status"] in _PENDING:

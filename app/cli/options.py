@@ -1,4 +1,4 @@
-"""The options that client commands share, and the passing on of those that only the service knows."""
+"""The options that client commands share. Unknown options are forwarded to the service."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -17,7 +17,7 @@ MEDIA_TYPES = {
 _PASSED = "--pass-on"
 
 
-class Forwarding(click.Command):
+class ForwardingCommand(click.Command):
     """A command whose unknown options reach it as `query`, so that only the service has to know them."""
 
     def __init__(self, *args: Any, **options: Any) -> None:

@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from .client import Json
-from .faults import plain
+from .errors import escape
 
 _METRICS = ("log_loss", "accuracy", "auc", "average_precision", "brier", "rmse", "mae", "r2")
 _SHOWN_FEATURES = 10
@@ -30,13 +30,13 @@ def show_json(answer: Json) -> None:
 
 def show_model(model: Json) -> None:
     state = "serving" if model["active"] else "not serving"
-    _say(Text.assemble((model["id"], "bold"), f", version {model['version']}, {state}"))
-    _say(_purpose(model))
-    facts = [_counted(model["n_samples"], "row"), _counted(model["n_features"], "feature")]
-    facts.append(_counted(model["n_iterations"], "round"))
+    _echo(Text.assemble((model["id"], "bold"), f", version {model['version']}, {state}"))
+    _echo(_task_line(model))
+    facts = [_count_of(model["n_samples"], "row"), _count_of(model["n_features"], "feature")]
+    facts.append(_count_of(model["n_iterations"], "round"))
     if model["fit_seconds"] is not None:
         facts.append(f"preset {model['params'].get('preset')}, fitted in {model['fit_seconds']:.2f} s")
-    _say(", ".join(filter(None, facts)))
+    _echo(", ".join(filter(None, facts)))
 
     if model["validation"]:
         scores = {"this model": model["validation"]} | (model.get("baselines") or {})
@@ -44,7 +44,7 @@ def show_model(model: Json) -> None:
         rows = ([name, *(number(each.get(metric)) for metric in names)] for name, each in scores.items())
         _table(["Held out", *names], rows, numeric=names)
     elif losses := model["history"]["train_loss"]:
-        _say(f"Training loss {number(losses[0])} to {number(losses[-1])}; no rows were held out.")
+        _echo(f"Training loss {number(losses[0])} to {number(losses[-1])}; no rows were held out.")
     _show_importances(model)
     if "versions" in model:
         _list("Version", model["versions"], lambda v: f"{v['version']}{' (serving)' * v['active']}")
@@ -53,7 +53,7 @@ def show_model(model: Json) -> None:
 
 def show_evaluation(evaluation: Json) -> None:
     results, main = evaluation["results"], evaluation["metric"]
-    _say(f"{evaluation['task'].capitalize()}, {evaluation['n_samples']:,} rows, {evaluation['folds']} folds")
+    _echo(f"{evaluation['task'].capitalize()}, {evaluation['n_samples']:,} rows, {evaluation['folds']} folds")
     names = [name for name in _metric_names(results[0]["metrics"]) if name not in (main, "average_precision")]
     rows = (
         [
@@ -64,7 +64,7 @@ def show_evaluation(evaluation: Json) -> None:
         for result in results
     )
     _table(["Model", main, *names], rows, numeric=[main, *names])
-    _say(f"\n{evaluation['verdict']}")
+    _echo(f"\n{evaluation['verdict']}")
     _warn(evaluation["warnings"])
 
 
@@ -72,17 +72,17 @@ def show_models(page: Json) -> None:
     if page["models"]:
         _list("Model", page["models"], lambda model: f"{model['id']} v{model['version']}", gap=0)
     else:
-        _say("There are no models yet. Fit one with: boostd fit FILE --target COLUMN")
+        _echo("There are no models yet. Fit one with: boostd fit FILE --target COLUMN")
 
 
 def show_rollback(model: Json) -> None:
-    _say(f"{model['id']} now serves version {model['version']}.")
+    _echo(f"{model['id']} now serves version {model['version']}.")
 
 
-def _purpose(model: Json) -> str:
-    target = "" if model["target"] is None else f" of {plain(model['target'])}"
+def _task_line(model: Json) -> str:
+    target = "" if model["target"] is None else f" of {escape(model['target'])}"
     labels = [
-        plain(label if isinstance(label, str) else json.dumps(label)) for label in model["classes"] or ()
+        escape(label if isinstance(label, str) else json.dumps(label)) for label in model["classes"] or ()
     ]
     if len(labels) > _SHOWN_CLASSES:
         labels[_SHOWN_CLASSES:] = [f"and {len(labels) - _SHOWN_CLASSES} more"]
@@ -125,21 +125,21 @@ def _table(
     for title in header:
         table.add_column(Text(title), justify="right" if title in numeric else "left", overflow="fold")
     for row in rows:
-        table.add_row(*(Text(plain(cell)) for cell in row))
+        table.add_row(*(Text(escape(cell)) for cell in row))
     console = Console()
     console.width = console.width if console.is_terminal else 10_000  # For grep, a row is one line.
     console.line(gap)
     console.print(table)
 
 
-def _counted(count: int | None, noun: str) -> str:
+def _count_of(count: int | None, noun: str) -> str:
     return "" if count is None else f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def _say(text: Text | str) -> None:
+def _echo(text: Text | str) -> None:
     Console().print(Text(text) if isinstance(text, str) else text, soft_wrap=True)
 
 
 def _warn(warnings: Iterable[str]) -> None:
     for warning in warnings:
-        click.echo(f"{click.style('Warning:', fg='yellow')} {plain(warning)}", err=True)
+        click.echo(f"{click.style('Warning:', fg='yellow')} {escape(warning)}", err=True)

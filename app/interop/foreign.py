@@ -1,4 +1,4 @@
-"""What is common to other libraries' models: the neutral form that each reader gives, and its limits."""
+"""`Forest`, the common form in which the LightGBM and XGBoost readers return a model, and its limits."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -16,20 +16,20 @@ MAX_FILE_BYTES = 2**29
 MAX_TREES = 500_000
 MAX_DEPTH = 2**12
 MAX_MEMBERS = 2**26  # Over all categorical splits: the categories listed, and the words of their bit sets.
-ZERO_BOUND = float(np.float32(1e-35))  # To LightGBM, no number is smaller than this but zero.
+ZERO_BOUND = float(np.float32(1e-35))  # To LightGBM, any number this close to zero is zero.
 
 
 class Damaged(ValueError):
     """The file breaks its own format. The message completes "the file is damaged: ..."."""
 
 
-def require(holds: object, fault: str) -> None:
-    if not holds:
-        raise Damaged(fault)
+def require(condition: object, message: str) -> None:
+    if not condition:
+        raise Damaged(message)
 
 
-def cannot_reproduce(what: str, way_out: str = "Fit the data with boostd instead.") -> InvalidModel:
-    return InvalidModel(f"boostd cannot reproduce {what}. {way_out}")
+def cannot_reproduce(what: str, advice: str = "Fit the data with boostd instead.") -> InvalidModel:
+    return InvalidModel(f"boostd cannot reproduce {what}. {advice}")
 
 
 def limit(count: int, most: int, things: str) -> None:
@@ -43,7 +43,7 @@ def limit_shape(n_columns: int, n_outputs: int) -> None:
 
 
 def owners_of(sizes: Ints) -> Ints:
-    """The run that each item belongs to, when runs of these sizes are laid end to end."""
+    """The group of each item, for consecutive groups of these sizes: [2, 1] gives [0, 0, 1]."""
     return np.repeat(np.arange(len(sizes)), sizes)
 
 

@@ -45,7 +45,7 @@ _OBJECTIVES = {
 _CATEGORICAL, _DEFAULT_LEFT = 1, 2
 _NOTHING, _ZERO, _NAN = 0, 1, 2
 
-_MAX_OPEN_WAYS = 100  # Bounds the search for the columns that lists of categories belong to.
+_MAX_PARTIAL_MATCHES = 100  # Bounds the search for the columns that lists of categories belong to.
 
 Fields = dict[str, str]
 
@@ -110,7 +110,7 @@ def _objective(line: str, n_outputs: int, tail: str) -> tuple[Objective, float]:
 
 
 def _numbers(trees: list[Fields], key: str, sizes: Ints | int, dtype: type = np.int64) -> NDArray[Any]:
-    """One field of every tree, end to end."""
+    """One field of all the trees, concatenated."""
     lines = [tree.get(key, "") for tree in trees]
     found = np.array([line.count(" ") + 1 if line else 0 for line in lines], np.int64)
     require((found == sizes).all(), f"a tree's {key} has the wrong length")
@@ -137,24 +137,24 @@ def _trees(trees: list[Fields]) -> tuple[Splits, Leaves, Ints]:
         counts=counts,
         children=children,
         column=column,
-        threshold=_clear_of_zero(threshold),
+        threshold=_move_out_of_zero_band(threshold),
         categorical=categorical,
         missing_left=missing_left,
         unseen_left=np.zeros_like(categorical),
         gain=_numbers(trees, "split_gain", counts, float),
         cover=_numbers(trees, "internal_count", counts, float),
-        members=_members(trees, tree[:, 0], categorical, threshold),
+        members=_category_sets(trees, tree[:, 0], categorical, threshold),
     )
     return splits, leaves, missing
 
 
-def _clear_of_zero(threshold: NDArray[Any]) -> NDArray[Any]:
-    """LightGBM reads whatever is within 1e-35 of zero as zero, so no threshold may cut that band."""
+def _move_out_of_zero_band(threshold: NDArray[Any]) -> NDArray[Any]:
+    """LightGBM reads whatever is within 1e-35 of zero as zero, so no threshold may lie in that band."""
     moved = np.where(threshold < 0, np.nextafter(-ZERO_BOUND, -1), ZERO_BOUND)
     return np.where(np.abs(threshold) <= ZERO_BOUND, moved, threshold)
 
 
-def _members(trees: list[Fields], tree_of: Ints, categorical: Flags, threshold: NDArray[Any]) -> Ints:
+def _category_sets(trees: list[Fields], tree_of: Ints, categorical: Flags, threshold: NDArray[Any]) -> Ints:
     """Unpack the bit sets. A tree holds one for each categorical split, which names it in its threshold."""
     split = np.flatnonzero(categorical)
     n_sets = np.bincount(tree_of[split], minlength=len(trees))
@@ -213,20 +213,20 @@ def _category_lists(ranges: list[str], codes: dict[int, list[int]], tail: str) -
         return has_ordered and ranges[column] == (f"[0:{size - 1}]" if size > 1 else "none")
 
     # For each number of lists placed so far, up to two ways to place them, as bit sets of columns.
-    ways = {0: [0]}
+    matches = {0: [0]}
     for column in range(len(ranges)):
         must_take = column in declared and len(lists) >= len(declared)
-        further = {} if must_take else dict(ways)
-        for placed, sets in ways.items():
+        extended = {} if must_take else dict(matches)
+        for placed, sets in matches.items():
             if placed < len(lists) and fits(column, len(lists[placed])):
-                further[placed + 1] = [*further.get(placed + 1, []), *(s | 1 << column for s in sets)][:2]
-        ways = further if len(further) <= _MAX_OPEN_WAYS else {}
-    if len(ways.get(len(lists), [])) != 1:
+                extended[placed + 1] = [*extended.get(placed + 1, []), *(s | 1 << column for s in sets)][:2]
+        matches = extended if len(extended) <= _MAX_PARTIAL_MATCHES else {}
+    if len(matches.get(len(lists), [])) != 1:
         raise cannot_reproduce(
             "this model's categories: the file does not show which column each list of them belongs to",
             "Train with every categorical column, and no other, as an unordered pandas category.",
         )
-    chosen = ways[len(lists)][0]
+    chosen = matches[len(lists)][0]
     return dict(zip((column for column in range(len(ranges)) if chosen >> column & 1), lists, strict=True))
 
 

@@ -45,7 +45,7 @@ _OBJECTIVES = {
         ("squared_error", False),
     ),
 }
-_REAL_LISTS = {"split_conditions", "loss_changes", "sum_hessian", "base_weights", "leaf_weights"}
+_FLOAT_LISTS = {"split_conditions", "loss_changes", "sum_hessian", "base_weights", "leaf_weights"}
 _BRACKETS_PER_TREE = 20
 
 Json = dict[str, Any]
@@ -59,7 +59,7 @@ def read(data: bytes) -> Forest:
         )
     limit((data.count(b"[") + data.count(b"{")) // _BRACKETS_PER_TREE, MAX_TREES, "trees")
     # Not orjson: older releases write NaN. The hook keeps no more than one tree in Python objects.
-    learner = json.loads(data, object_hook=_pack_tree)["learner"]
+    learner = json.loads(data, object_hook=_lists_to_arrays)["learner"]
     settings, booster = learner["learner_model_param"], learner["gradient_booster"]
     if booster["name"] not in ("gbtree", "dart"):
         raise cannot_reproduce(f"XGBoost's booster {quote(booster['name'])}, which is not made of trees")
@@ -89,11 +89,11 @@ def read(data: bytes) -> Forest:
     )
 
 
-def _pack_tree(fields: Json) -> Json:
+def _lists_to_arrays(fields: Json) -> Json:
     if "left_children" not in fields:
         return fields
     return {
-        key: np.fromiter(value, np.float32 if key in _REAL_LISTS else np.int64)
+        key: np.fromiter(value, np.float32 if key in _FLOAT_LISTS else np.int64)
         if type(value) is list
         else value
         for key, value in fields.items()
@@ -140,7 +140,7 @@ def _rounds(model: Json, n_outputs: int, attributes: Json) -> tuple[Ints, list[s
 
 
 def _numbers(trees: list[Json], key: str, sizes: Ints) -> NDArray[Any]:
-    """One field of every tree, end to end."""
+    """One field of all the trees, concatenated."""
     lists = [tree[key] for tree in trees]
     require(np.array_equal(list(map(len, lists)), sizes), f"a tree's {key} has the wrong length")
     return np.concatenate(lists)
@@ -185,7 +185,7 @@ def _trees(trees: list[Json]) -> tuple[Splits, Leaves]:
 
 def _largest_below(conditions: NDArray[np.float32]) -> Floats:
     """XGBoost tests float32(x) < condition. Find the largest float64 x that passes."""
-    # Rounding takes infinity to stand one step past the largest float32.
+    # For rounding, infinity counts as 2**128, one step past the largest float32.
     upper, lower = (
         np.clip(bound.astype(np.float64), -(2.0**128), 2.0**128)
         for bound in (conditions, np.nextafter(conditions, np.float32(-np.inf)))

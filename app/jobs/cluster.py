@@ -15,7 +15,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 from urllib.parse import urlsplit
 
 from .. import __version__
@@ -36,14 +36,14 @@ _INSTALL = "Each node needs this release of boostd, with the same Python and Ray
 
 
 @dataclass(frozen=True)
-class Booking:
+class Reservation:
     """Where a job goes, and what it reserves there."""
 
     address: str
     threads: int
-    cpus: int | None  # Left out, one for each thread, or all of the largest node's if that is fewer.
+    cpus: int | None  # If None, one for each thread, or all of the largest node's if that is fewer.
     memory: int | None
-    patience: float = 600  # Seconds in which an autoscaler may add a node that is large enough.
+    wait_seconds: float = 600  # Time for an autoscaler to add a node that is large enough.
 
     @property
     def head(self) -> tuple[str, int]:
@@ -57,15 +57,16 @@ class Cluster:
     """The `Runner` for BOOSTD_RAY_ADDRESS."""
 
     def __init__(self, settings: Settings, local: Runner) -> None:
+        if __package__ != "boostd.jobs":  # Work is pickled under this name, and nodes could not import it.
+            raise CannotStart("Ray's nodes import boostd, not app. Run `uvicorn boostd.main:app` instead.")
         self._local = local
-        self._booking = Booking(
-            settings.ray_address or "", settings.threads, settings.ray_cpus, settings.ray_memory_bytes
-        )
+        address, memory = settings.ray_address or "", settings.ray_memory_bytes
+        self._reservation = Reservation(address, settings.threads, settings.ray_cpus, memory)
         try:
-            self._booking.head  # noqa: B018
+            self._reservation.head  # noqa: B018
         except ValueError:
             raise CannotStart(
-                f"BOOSTD_RAY_ADDRESS is {quote(settings.ray_address)}. Write it as ray://HOST:10001, "
+                f"BOOSTD_RAY_ADDRESS is {quote(address)}. Write it as ray://HOST:10001, "
                 "or as HOST:6379 on a machine that is one of the cluster's nodes."
             ) from None
         if importlib.util.find_spec("ray") is None:
@@ -75,11 +76,10 @@ class Cluster:
 
     async def run(self, work: Callable[[Report], T], report: Report) -> T:
         try:
-            outcome = await self._local.run(partial(attempt, partial(drive, self._booking, work)), report)
+            outcome = await self._local.run(partial(attempt, partial(drive, self._reservation, work)), report)
         except WorkerLost:  # The driver itself died, as it does a minute after the cluster's head.
             raise WorkerLost(_LOST) from None
-        result: T = _unwrap(outcome)
-        return result
+        return cast(T, _unwrap(outcome))
 
     async def close(self) -> None:
         """Each job has a connection of its own, so a cluster that restarts is simply there again."""
@@ -101,18 +101,18 @@ class Fitter:
         return self._latest
 
 
-def drive(booking: Booking, work: Callable[[Report], object], report: Report) -> Any:
+def drive(reservation: Reservation, work: Callable[[Report], object], report: Report) -> Any:
     """Have the cluster do the work, and relay its progress."""
     os.environ["RAY_CLIENT_RECONNECT_GRACE_PERIOD"] = "0"  # Or a cancelled fit would go on for a while.
     os.environ["RAY_ENABLE_AUTO_CONNECT"] = "0"  # Or, once cut off, Ray would start a cluster here.
     import ray
 
     try:
-        _connect(booking)
-        return _unwrap(_supervise(booking, work, report))
+        _connect(reservation)
+        return _unwrap(_supervise(reservation, work, report))
     except BoostdError:
         raise
-    except Exception as error:  # The work's own faults are BoostdErrors. Ray's have no common class.
+    except Exception as error:  # The work's own errors are BoostdErrors. Ray's have no common class.
         log.warning("Ray lost a job: %s", type(error).__name__)
         raise WorkerLost(_LOST) from None
     finally:
@@ -126,13 +126,13 @@ def _unwrap(outcome: tuple[str, Any]) -> Any:
     return value
 
 
-def _connect(booking: Booking) -> None:
+def _connect(reservation: Reservation) -> None:
     import ray
 
-    join = partial(ray.init, booking.address, log_to_driver=False, logging_level=logging.ERROR)
+    join = partial(ray.init, reservation.address, log_to_driver=False, logging_level=logging.ERROR)
     on_terminate = signal.getsignal(signal.SIGTERM)
     try:
-        socket.create_connection(booking.head, CONNECT_SECONDS).close()  # Ray would retry for minutes.
+        socket.create_connection(reservation.head, CONNECT_SECONDS).close()  # Ray would retry for minutes.
         for _ in range(2):  # Now and then, Ray Client's server crashes as it forks for a new client.
             with suppress(ConnectionAbortedError):
                 join()
@@ -140,16 +140,16 @@ def _connect(booking: Booking) -> None:
             ray.shutdown()
         join()
     except (OSError, RuntimeError, ValueError) as error:
-        log.error("Cannot join the Ray cluster at %s: %s", booking.address, error)
+        log.error("Cannot join the Ray cluster at %s: %s", reservation.address, error)
         raise WorkerLost("The Ray cluster cannot be joined. The service's log has the cause.") from None
     finally:
         signal.signal(signal.SIGTERM, on_terminate)  # Ray's handler would cut a drain short.
 
 
-def _supervise(booking: Booking, work: Callable[[Report], object], report: Report) -> Any:
+def _supervise(reservation: Reservation, work: Callable[[Report], object], report: Report) -> Any:
     import ray
 
-    fitter = _start_fitter(booking)
+    fitter = _start_fitter(reservation)
     outcome = fitter.run.remote(ray.put(pickle.dumps(work, pickle.HIGHEST_PROTOCOL)))
     while True:
         done, _ = ray.wait([outcome], timeout=POLL_SECONDS)
@@ -168,17 +168,17 @@ def _node_sizes() -> list[tuple[int, int]]:
     return [(int(size.get("CPU", 0)), int(size.get("memory", 0))) for size in sizes]
 
 
-def _start_fitter(booking: Booking) -> Any:
+def _start_fitter(reservation: Reservation) -> Any:
     """An actor that has answered. Until Ray notices that a node is lost, it goes on placing them there."""
     import ray
 
     for _ in range(START_ATTEMPTS):
         largest = max((cpus for cpus, _ in _node_sizes()), default=0)
-        cpus = booking.cpus or min(booking.threads, largest) or 1
-        options = {"num_cpus": cpus, "memory": booking.memory, "max_concurrency": 2}
+        cpus = reservation.cpus or min(reservation.threads, largest) or 1
+        options = {"num_cpus": cpus, "memory": reservation.memory, "max_concurrency": 2}
         fitter: Any = ray.remote(Fitter).options(**options).remote()
         version = fitter.version.remote()
-        _await_node(booking, cpus, version)
+        _await_node(reservation, cpus, version)
         try:
             found = ray.get(version)
         except ray.exceptions.RayError as error:  # No table has been sent, so the text holds none of it.
@@ -190,14 +190,14 @@ def _start_fitter(booking: Booking) -> Any:
     raise WorkerLost(f"The job could not start on a node; the service's log has the cause. {_INSTALL}")
 
 
-def _await_node(booking: Booking, cpus: int, version: Any) -> None:
+def _await_node(reservation: Reservation, cpus: int, version: Any) -> None:
     """Wait as long as it takes for a busy node, but not for one that does not exist."""
     import ray
 
-    deadline = time.monotonic() + booking.patience
+    deadline = time.monotonic() + reservation.wait_seconds
     while not ray.wait([version], timeout=1)[0]:
-        if any(size[0] >= cpus and size[1] >= (booking.memory or 0) for size in _node_sizes()):
-            deadline = time.monotonic() + booking.patience
+        if any(size[0] >= cpus and size[1] >= (reservation.memory or 0) for size in _node_sizes()):
+            deadline = time.monotonic() + reservation.wait_seconds
         elif time.monotonic() > deadline:
             raise WorkerLost(
                 f"No node of the cluster has room for a fit, which reserves {cpus} CPUs. "

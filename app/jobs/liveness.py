@@ -1,4 +1,4 @@
-"""Telling whether the process that owns a job still lives."""
+"""Detects whether the process that owns a job is still alive."""
 
 import fcntl
 import secrets
@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from pathlib import Path
 
 
-class Presence:
-    """Each serving process holds a lock on a file, which the system lets go however the process ends.
+class Liveness:
+    """Each serving process holds a lock on a file, which the system releases however the process ends.
 
-    That answers at once for the processes that share a data folder. Any other, such as a replica on
-    another machine, counts as dead when its jobs' heartbeats have stood still for a while.
+    Processes that share a data folder test each other's locks. Any other process, such as a replica on
+    another machine, counts as dead once its jobs have had no heartbeat for `lease_seconds`.
     """
 
     def __init__(self, data_dir: Path, lease_seconds: float) -> None:
@@ -24,8 +24,8 @@ class Presence:
         # Timed on this process's own clock, so that machines need not agree on the time.
         self._seen: dict[tuple[str, int], float] = {}
 
-    def neighbours(self) -> dict[str, bool]:
-        """Whether each process that has a file here lives."""
+    def local_processes(self) -> dict[str, bool]:
+        """The name of each process that has a lock file here, and whether it is alive."""
         alive = {}
         for path in self.folder.glob("*.lock"):
             try:
@@ -38,24 +38,24 @@ class Presence:
                 continue
         return alive
 
-    def orphans(self, pending: Mapping[str, tuple[str, int]], neighbours: Mapping[str, bool]) -> list[str]:
-        """Those of the pending jobs whose owner is dead."""
+    def orphaned_jobs(self, pending: Mapping[str, tuple[str, int]], local: Mapping[str, bool]) -> list[str]:
+        """The pending jobs whose owner is dead."""
         now = time.monotonic()
-        self._seen = {(job, beats): self._seen.get((job, beats), now) for job, (_, beats) in pending.items()}
+        self._seen = {(job, count): self._seen.get((job, count), now) for job, (_, count) in pending.items()}
         return [
             job
-            for job, (owner, beats) in pending.items()
-            if not neighbours.get(owner, now - self._seen[job, beats] < self._lease_seconds)
+            for job, (owner, count) in pending.items()
+            if not local.get(owner, now - self._seen[job, count] < self._lease_seconds)
         ]
 
-    def excuse(self) -> None:
-        """Start every lease afresh: nobody could beat while the database was down."""
+    def restart_leases(self) -> None:
+        """No process can write a heartbeat while the database is down, so that time must not count."""
         self._seen.clear()
 
-    def clear(self, name: str) -> None:
+    def remove_files(self, name: str) -> None:
         for path in self.folder.glob(f"{name}.*"):
             path.unlink(missing_ok=True)
 
     def close(self) -> None:
-        self.clear(self.name)
+        self.remove_files(self.name)
         self._lock.close()

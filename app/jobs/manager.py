@@ -1,4 +1,4 @@
-"""The queue of jobs: accepting, following and cancelling them, and clearing up after the dead.
+"""The queue of jobs: accepting, following and cancelling them, and failing those of dead processes.
 
 The process that accepts a job owns it, as it holds the body. Records are shared through the database,
 so any process can show or cancel any job.
@@ -23,9 +23,9 @@ from ..registry.registry import Registry
 from ..registry.tables import jobs as table
 from ..settings import Settings
 from . import records
-from .liveness import Presence
+from .liveness import Liveness
 from .records import Job, Kind
-from .run import Lane, Order, Run
+from .run import Order, Queue, Run
 
 WATCH_SECONDS = 0.1
 
@@ -34,13 +34,13 @@ _STOPPING = "The service stopped before this job finished. Nothing was changed; 
 
 class Jobs:
     def __init__(
-        self, settings: Settings, registry: Registry, presence: Presence, lanes: Mapping[Kind, Lane]
+        self, settings: Settings, registry: Registry, liveness: Liveness, queues: Mapping[Kind, Queue]
     ) -> None:
-        self._settings, self._registry, self._presence, self._lanes = settings, registry, presence, lanes
-        self._database = registry.database
+        self._settings, self._registry, self._database = settings, registry, registry.database
+        self._liveness, self._queues = liveness, queues
         self.runs: dict[str, Run] = {}
         self._accepting: set[str] = set()
-        self._passed_on: dict[str, bytes | None] = {}
+        self._saved_progress: dict[str, bytes | None] = {}
         self.draining = False
         self.durations = Histogram(
             "boostd_job_duration_seconds",
@@ -75,7 +75,7 @@ class Jobs:
                 raise refusal
             if order.model:
                 order.condition.check(db, order.model)
-            records.add(db, job, self._presence.name, order.retry)
+            records.add(db, job, self._liveness.name, order.retry)
             return job
 
         self._accepting.add(job.id)
@@ -86,9 +86,9 @@ class Jobs:
         if accepted is job:
             same_model = (run for run in reversed(self.runs.values()) if run.job.model == job.model)
             after = next(same_model, None) if job.model else None
-            run = Run(job, order, self._lanes[order.kind], self._registry, self._settings, after)
+            run = Run(job, order, self._queues[order.kind], self._registry, self._settings, after)
             self.runs[job.id] = run
-            run.outcome.add_done_callback(self._retire)
+            run.outcome.add_done_callback(self._record_end)
         return accepted
 
     async def get(self, job_id: str) -> Job:
@@ -101,7 +101,7 @@ class Jobs:
         return job
 
     async def watch(self, job: Job) -> AsyncIterator[Job]:
-        """The job as it stands, several times a second, up to its end."""
+        """The job's current state, several times a second, until it ends."""
         yield job
         while not job.finished:
             if run := self.runs.get(job.id):
@@ -138,14 +138,14 @@ class Jobs:
         for job_id in self.runs.keys() & await self._database.change(delete):
             self.runs[job_id].stop(reason)
 
-    async def tend(self) -> None:
-        """Share this process's progress, obey cancels made elsewhere, and end the jobs of dead processes."""
+    async def synchronise(self) -> None:
+        """Stop jobs that were cancelled elsewhere, fail those of dead processes, and save progress."""
         owned = dict(self.runs)
-        neighbours = self._presence.neighbours()
+        processes = self._liveness.local_processes()
         try:
             pending = await self._database.read(records.pending)
         except DatabaseLost:
-            self._presence.excuse()
+            self._liveness.restart_leases()
             raise
         for job_id in owned.keys() - pending.keys():
             with suppress(NotFound):
@@ -153,26 +153,26 @@ class Jobs:
                     continue
             owned[job_id].stop(Cancelled("The job was cancelled. Nothing was changed."))
 
-        orphans = self._presence.orphans(pending, neighbours)
-        ours = {job_id for job_id, (owner, _) in pending.items() if owner == self._presence.name}
+        orphans = self._liveness.orphaned_jobs(pending, processes)
+        ours = {job_id for job_id, (owner, _) in pending.items() if owner == self._liveness.name}
         orphans += ours - self.runs.keys() - self._accepting - owned.keys()
         if orphans:
             chosen = table.c.id.in_(orphans)
             await self._database.change(lambda db: records.end_all(db, chosen, WorkerLost(_STOPPING)))
-        for name in (name for name, alive in neighbours.items() if not alive):
-            self._presence.clear(name)
+        for name in (name for name, alive in processes.items() if not alive):
+            self._liveness.remove_files(name)
 
         if self.runs:
             latest = {job_id: run.progress for job_id, run in self.runs.items()}
-            news = {job: text for job, text in latest.items() if text and text != self._passed_on.get(job)}
-            await self._database.change(lambda db: records.beat(db, self._presence.name, news))
-            self._passed_on = latest
+            new = {job: now for job, now in latest.items() if now and now != self._saved_progress.get(job)}
+            await self._database.change(lambda db: records.heartbeat(db, self._liveness.name, new))
+            self._saved_progress = latest
 
     async def expire(self) -> None:
         await self._database.change(lambda db: records.expire(db, self._settings.job_ttl_seconds))
 
     def begin_drain(self) -> None:
-        """Refuse new jobs, and give those in hand a bounded time to finish."""
+        """Refuse new jobs, and give the accepted ones a limited time to finish."""
         if not self.draining:
             self.draining = True
             if self.runs:
@@ -189,14 +189,14 @@ class Jobs:
         while self.runs:
             await asyncio.wait([run.outcome for run in self.runs.values()])
 
-    def _retire(self, outcome: asyncio.Task[Job]) -> None:
+    def _record_end(self, outcome: asyncio.Task[Job]) -> None:
         if outcome.cancelled():  # The event loop is being torn down.
             return
         job = outcome.result()
         run = self.runs.pop(job.id)
         seconds = time.time() - job.created_at
         self.durations.labels(job.kind, job.status).observe(seconds)
-        # Only the fault's code is logged: its detail may quote the user's data.
+        # Only the error's code is logged: its detail may quote the user's data.
         code = job.error and orjson.loads(job.error)["code"]
         about = {"job": job.id, "model": job.model, "request_id": run.order.request_id, "error": code}
         log.info("The %s %s", job.kind, job.status, extra=fields(**about, seconds=round(seconds, 3)))

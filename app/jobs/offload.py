@@ -1,4 +1,4 @@
-"""Putting a large question to a model in a worker. Parsing and writing JSON hold the GIL throughout."""
+"""Answers large requests in a worker, because parsing and writing JSON hold the GIL throughout."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
@@ -31,10 +31,10 @@ class Offload:
         async with self._worker(self._slots) as worker:
             return await worker.run(work)
 
-    async def ask(self, served: Served, question: Callable[[Model], T], *, slow: bool = False) -> T:
-        """`question(served.model)`, computed in a worker. The question and its answer must pickle.
+    async def ask(self, served: Served, call: Callable[[Model], T], *, slow: bool = False) -> T:
+        """`call(served.model)`, computed in a worker. The call and its result must pickle.
 
-        `slow` questions may take a minute, so they queue apart from predictions.
+        `slow` calls may take a minute, so they queue apart from predictions.
         """
         key = served.version.key
         async with self._worker(self._slow_slots if slow else self._slots) as worker:
@@ -42,7 +42,7 @@ class Offload:
                 # From memory, since the database may be down, or the version deleted by now.
                 file = await asyncio.to_thread(dump_model, served.model)
                 await worker.run(partial(tasks.hold, key, file))
-            return await worker.run(partial(tasks.ask, key, question))
+            return await worker.run(partial(tasks.ask, key, call))
 
     @asynccontextmanager
     async def _worker(self, slots: asyncio.Semaphore) -> AsyncIterator[Worker]:

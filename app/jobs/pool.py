@@ -54,7 +54,7 @@ class Worker:
     async def run(self, work: Callable[[Report], T] | None, report: Report = _ignore) -> T:
         """As `Runner.run`. Without work, it waits for the process to be warm."""
         try:
-            kind, value = await asyncio.wrap_future(self._thread.submit(self._converse, work, report))
+            kind, value = await asyncio.wrap_future(self._thread.submit(self._exchange, work, report))
         except (EOFError, OSError, pickle.UnpicklingError):
             if not self._stopped:
                 log.warning("A worker died", extra=fields(pid=self._process.pid))
@@ -82,7 +82,7 @@ class Worker:
         self.stop()
         await asyncio.to_thread(self._process.wait)
 
-    def _converse(self, work: object, report: Report) -> tuple[str, Any]:
+    def _exchange(self, work: object, report: Report) -> tuple[str, Any]:
         if work is not None:
             self._channel.send(work)
         while True:
@@ -97,7 +97,7 @@ class Worker:
 
 
 class Pool:
-    """The local `Runner`. It grows with demand, which its callers bound."""
+    """The local `Runner`. It starts as many workers as are asked for, so its callers limit that."""
 
     def __init__(self) -> None:
         self._all: WeakSet[Worker] = WeakSet()  # A stopped one stays until its thread has reaped it.
@@ -120,8 +120,8 @@ class Pool:
         finally:
             self._release(worker)
 
-    def tend(self) -> None:
-        """Keep one worker idle: replace the dead, start a spare beside long work, retire a surplus."""
+    def maintain(self) -> None:
+        """Keep one worker idle: drop dead ones, start a spare during long work, and stop extra ones."""
         now = time.monotonic()
         self._drop_dead()
         if self._idle or self._starting:
@@ -174,9 +174,9 @@ class Pool:
             worker.stop()
 
     def _start(self) -> None:
-        self._starting.add(asyncio.create_task(self._warm()))
+        self._starting.add(asyncio.create_task(self._start_and_warm_up()))
 
-    async def _warm(self) -> None:
+    async def _start_and_warm_up(self) -> None:
         try:
             worker = Worker()
             self._all.add(worker)

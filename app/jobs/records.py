@@ -41,7 +41,7 @@ class Job:
         return self.status not in UNFINISHED
 
     def ended(self, error: BoostdError) -> "Job":
-        return replace(self, **_ending(error))
+        return replace(self, **_error_fields(error))
 
     def document(self) -> dict[str, Any]:
         """The job as the API shows it, for orjson to write."""
@@ -80,7 +80,7 @@ def add(connection: Connection, job: Job, owner: str, retry: Retry | None) -> No
 
 
 def earlier_attempt(connection: Connection, retry: Retry) -> Job | None:
-    """The job that a retry joins. One that was cancelled, or that the service failed, is tried anew."""
+    """The job that a retry joins. One that was cancelled, or that the service failed, is run again."""
     same_key = jobs.c.idempotency_key == retry.idempotency_key
     row = connection.execute(select(jobs.c.id, jobs.c.fingerprint).where(same_key)).first()
     if row is None:
@@ -116,23 +116,23 @@ def is_next(connection: Connection, job: Job) -> bool:
     return connection.scalar(ahead.limit(1)) is None
 
 
-def advance(connection: Connection, job_id: str, **values: Any) -> Job:
-    """Update a job unless it has finished, and return it as it then stands."""
+def update_pending(connection: Connection, job_id: str, **values: Any) -> Job:
+    """Update a job unless it has finished, and return it in its new state."""
     connection.execute(update(jobs).where(jobs.c.id == job_id, _PENDING), values)
     return get(connection, job_id)
 
 
 def succeed(connection: Connection, job_id: str, result: object, **values: Any) -> Job:
     values |= {"status": "succeeded", "finished_at": time.time(), "result": to_json(result)}
-    return advance(connection, job_id, **values)
+    return update_pending(connection, job_id, **values)
 
 
 def end(connection: Connection, job_id: str, error: BoostdError) -> Job:
-    return advance(connection, job_id, **_ending(error))
+    return update_pending(connection, job_id, **_error_fields(error))
 
 
 def end_all(connection: Connection, chosen: ColumnElement[bool], error: BoostdError) -> list[str]:
-    query = update(jobs).where(_PENDING, chosen).values(_ending(error)).returning(jobs.c.id)
+    query = update(jobs).where(_PENDING, chosen).values(_error_fields(error)).returning(jobs.c.id)
     return list(connection.scalars(query))
 
 
@@ -142,8 +142,8 @@ def pending(connection: Connection) -> dict[str, tuple[str, int]]:
     return {row.id: (row.owner, row.heartbeats) for row in rows}
 
 
-def beat(connection: Connection, owner: str, progress: Mapping[str, bytes]) -> None:
-    """Show that an owner still lives, and pass on its jobs' new progress."""
+def heartbeat(connection: Connection, owner: str, progress: Mapping[str, bytes]) -> None:
+    """Record that an owner is still alive, and save its jobs' new progress."""
     owned = update(jobs).where(_PENDING, jobs.c.owner == owner)
     connection.execute(owned.values(heartbeats=jobs.c.heartbeats + 1))
     for job_id, text in progress.items():
@@ -154,6 +154,6 @@ def expire(connection: Connection, age: float) -> None:
     connection.execute(delete(jobs).where(jobs.c.finished_at < time.time() - age))
 
 
-def _ending(error: BoostdError) -> dict[str, Any]:
+def _error_fields(error: BoostdError) -> dict[str, Any]:
     status = "cancelled" if isinstance(error, Cancelled) else "failed"
     return {"status": status, "finished_at": time.time(), "error": to_json(fault(error))}

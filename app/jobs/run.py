@@ -1,4 +1,4 @@
-"""One job's way from the queue to its commit."""
+"""Runs one job: wait in the queue, do the work in another process, and commit the result."""
 
 import asyncio
 import time
@@ -25,13 +25,13 @@ from .runner import Runner
 
 T = TypeVar("T")
 
-DATABASE_PATIENCE = 60.0  # Seconds for which accepted work waits for a database that has gone.
-TURN_SECONDS = 0.025  # How often a job looks whether another process has finished the one before it.
+DATABASE_WAIT_SECONDS = 60.0  # How long an accepted job waits for a database that is down.
+QUEUE_POLL_SECONDS = 0.025  # How often a job checks whether the one before it has finished elsewhere.
 
 
 @dataclass(frozen=True)
 class Order:
-    """What a client asks for."""
+    """The job that a client asks for, with its body and options."""
 
     kind: Kind
     payload: Payload
@@ -44,7 +44,7 @@ class Order:
 
 
 @dataclass(frozen=True)
-class Lane:
+class Queue:
     """Where jobs of one kind run, and how many at once."""
 
     runner: Runner
@@ -52,25 +52,25 @@ class Lane:
 
 
 class Run:
-    """A job that this process owns. Nothing of it touches a model before the one transaction at its end."""
+    """A job that this process owns. It changes no model before the one transaction at its end."""
 
     def __init__(
-        self, job: Job, order: Order, lane: Lane, registry: Registry, settings: Settings, after: "Run | None"
+        self, job: Job, order: Order, queue: Queue, registry: Registry, settings: Settings, last: "Run | None"
     ) -> None:
         self.job, self.order = job, order
         self.progress: bytes | None = None
-        self._lane, self._registry, self._settings = lane, registry, settings
+        self._queue, self._registry, self._settings = queue, registry, settings
         self._database = registry.database
         self._stopped_by: BoostdError | None = None
-        self._work = asyncio.create_task(self._perform(after.outcome if after else None))
-        self.outcome: asyncio.Task[Job] = asyncio.create_task(self._see_through())
+        self._work = asyncio.create_task(self._execute(last.outcome if last else None))
+        self.outcome: asyncio.Task[Job] = asyncio.create_task(self._await_outcome())
 
     def stop(self, reason: BoostdError) -> None:
         if self._stopped_by is None:
             self._stopped_by = reason
             self._work.cancel()
 
-    async def _see_through(self) -> Job:
+    async def _await_outcome(self) -> Job:
         try:
             return await self._work
         except asyncio.CancelledError:
@@ -85,32 +85,32 @@ class Run:
             self._stopped_by = self._stopped_by or Cancelled("The job has ended.")
         try:
             return await self._database.change(lambda db: records.end(db, self.job.id, reason))
-        except BoostdError:  # The record is ended later, as an orphan.
+        except BoostdError:  # `Jobs.synchronise` ends the record later.
             return self.job.ended(reason)
 
-    async def _perform(self, predecessor: "asyncio.Task[Job] | None") -> Job:
+    async def _execute(self, predecessor: "asyncio.Task[Job] | None") -> Job:
         if predecessor:
             await asyncio.wait([predecessor])
         is_next = partial(records.is_next, job=self.job)
-        while self.job.model and not await _patiently(self._database.read, is_next):
-            await asyncio.sleep(TURN_SECONDS)
-        async with self._lane.slots:
-            self.job, recipe = await _patiently(self._database.change, self._start)
+        while self.job.model and not await _retrying(self._database.read, is_next):
+            await asyncio.sleep(QUEUE_POLL_SECONDS)
+        async with self._queue.slots:
+            self.job, recipe = await _retrying(self._database.change, self._start)
             if self.job.finished:
                 return self.job
-            result = await self._lane.runner.run(self._work_for(recipe), self._note)
+            result = await self._queue.runner.run(self._task(recipe), self._set_progress)
         if isinstance(result, Artifact):
             return await self._publish(result)
-        return await _patiently(self._database.add, lambda db: self._succeed(db, result))
+        return await _retrying(self._database.add, lambda db: self._succeed(db, result))
 
     def _start(self, db: Connection) -> tuple[Job, bytes | None]:
-        job = records.advance(db, self.job.id, status="running", started_at=time.time())
+        job = records.update_pending(db, self.job.id, status="running", started_at=time.time())
         if job.model is None or job.finished:
             return job, None
         self.order.condition.check(db, job.model)
         return job, catalog.current_recipe(db, job.model)
 
-    def _work_for(self, recipe: bytes | None) -> partial[Any]:
+    def _task(self, recipe: bytes | None) -> partial[Any]:
         payload, limits = self.order.payload, (self._settings.fit_threads, self._settings.memory_per_fit)
         match self.order.kind:
             case "fit":
@@ -120,16 +120,16 @@ class Run:
             case "import":
                 return partial(tasks.read_model, payload.body, self.order.file_format)
 
-    def _note(self, progress: dict[str, Any]) -> None:
+    def _set_progress(self, progress: dict[str, Any]) -> None:
         self.progress = records.to_json(progress)
 
     async def _publish(self, artifact: Artifact) -> Job:
         loaded = await asyncio.to_thread(load, artifact.file)  # What does not load is never stored.
         if loaded.fault:
             raise InvalidModel(loaded.fault)
-        job, version = await _patiently(self._database.add, lambda db: self._commit(db, artifact))
+        job, version = await _retrying(self._database.add, lambda db: self._commit(db, artifact))
         if version:
-            await self._registry.adopt(version, loaded)
+            await self._registry.add_committed(version, loaded)
         return job
 
     def _commit(self, db: Connection, artifact: Artifact) -> tuple[Job, Version | None]:
@@ -152,8 +152,8 @@ class Run:
         return job if job.finished else replace(job, progress=self.progress)
 
 
-async def _patiently(attempt: Callable[[Transaction[T]], Awaitable[T]], transaction: Transaction[T]) -> T:
-    deadline = time.monotonic() + DATABASE_PATIENCE
+async def _retrying(attempt: Callable[[Transaction[T]], Awaitable[T]], transaction: Transaction[T]) -> T:
+    deadline = time.monotonic() + DATABASE_WAIT_SECONDS
     while True:
         try:
             return await attempt(transaction)

@@ -1,4 +1,4 @@
-"""The seam between jobs and the places where their work can run."""
+"""The interface to the places where a job's work can run: local workers, or a Ray cluster."""
 
 from collections.abc import Callable
 from typing import Any, Protocol, TypeVar
@@ -18,4 +18,4 @@ class Runner(Protocol):
         """
 
     async def close(self) -> None:
-        """Let go of every process and connection."""
+        """Release every process and connection."""

@@ -1,4 +1,4 @@
-"""One serving process's parts: how they start, keep in step with the others, and stop."""
+"""One serving process's parts: how they start, stay in sync with other processes, and stop."""
 
 import asyncio
 import fcntl
@@ -18,11 +18,11 @@ from ..registry.engines import PostgreSQL, SQLite
 from ..registry.registry import POLL_SECONDS, Registry
 from ..settings import Settings
 from .cluster import Cluster
-from .liveness import Presence
+from .liveness import Liveness
 from .manager import Jobs
 from .offload import Offload
 from .pool import Pool
-from .run import Lane
+from .run import Queue
 from .runner import Runner
 from .warmup import rehearse
 
@@ -32,7 +32,7 @@ class Service:
     settings: Settings
     database: Database
     registry: Registry
-    presence: Presence
+    presence: Liveness
     pool: Pool
     offload: Offload
     jobs: Jobs
@@ -42,15 +42,15 @@ class Service:
     async def settle(self, model: str) -> None:
         """Let a change to a model take effect before it is acknowledged.
 
-        A client cannot choose among the processes behind one port, so they get the time to notice it.
+        A client cannot choose among the processes behind one port, so this gives them time to notice.
         """
         await self.registry.catch_up(model)
         if self.settings.workers > 1:
             await asyncio.sleep(2 * POLL_SECONDS)
 
-    async def follow(self) -> None:
+    async def poll_changes(self) -> None:
         try:
-            await self.registry.follow()
+            await self.registry.poll_changes()
         except DatabaseLost as error:
             if self.database_up:
                 log.error("The database is lost: %s", str(error.__cause__).splitlines()[0])
@@ -67,7 +67,7 @@ async def open_service(settings: Settings) -> AsyncIterator[Service]:
         _compile_once()
         pool = Pool()
         stack.push_async_callback(pool.close)
-        pool.tend()
+        pool.maintain()
         await asyncio.sleep(0)  # The first worker warms up while this process does.
 
         url = settings.database_url
@@ -78,25 +78,25 @@ async def open_service(settings: Settings) -> AsyncIterator[Service]:
 
         runner = _runner(settings, pool)
         stack.push_async_callback(runner.close)
-        fits = Lane(runner, asyncio.Semaphore(settings.fit_slots))
-        imports = Lane(pool, asyncio.Semaphore(1))
+        fits = Queue(runner, asyncio.Semaphore(settings.fit_slots))
+        imports = Queue(pool, asyncio.Semaphore(1))
         registry = Registry(database, settings.memory_for_models)
-        presence = stack.enter_context(closing(Presence(settings.data_dir, settings.lease_seconds)))
-        jobs = Jobs(settings, registry, presence, {"fit": fits, "evaluation": fits, "import": imports})
-        service = Service(settings, database, registry, presence, pool, Offload(pool), jobs)
+        liveness = stack.enter_context(closing(Liveness(settings.data_dir, settings.lease_seconds)))
+        jobs = Jobs(settings, registry, liveness, {"fit": fits, "evaluation": fits, "import": imports})
+        service = Service(settings, database, registry, liveness, pool, Offload(pool), jobs)
 
-        async def tend_pool() -> None:
-            pool.tend()
+        async def maintain_pool() -> None:
+            pool.maintain()
 
-        await registry.follow()
-        for seconds, chore in [
-            (POLL_SECONDS, service.follow),
-            (0.25, jobs.tend),
-            (0.25, tend_pool),
+        await registry.poll_changes()
+        for seconds, action in [
+            (POLL_SECONDS, service.poll_changes),
+            (0.25, jobs.synchronise),
+            (0.25, maintain_pool),
             (1, database.shrink),
             (min(60, settings.job_ttl_seconds), jobs.expire),
         ]:
-            await stack.enter_async_context(repeating(seconds, chore))
+            await stack.enter_async_context(repeating(seconds, action))
         stack.push_async_callback(jobs.drain)
 
         bytes(2**23)  # Once it has freed a block this large, glibc stops returning each batch's memory.
@@ -106,16 +106,16 @@ async def open_service(settings: Settings) -> AsyncIterator[Service]:
 
 
 @asynccontextmanager
-async def repeating(seconds: float, chore: Callable[[], Awaitable[None]]) -> AsyncIterator[None]:
-    """Do a chore now, and then again at this interval, whatever becomes of one attempt."""
+async def repeating(seconds: float, action: Callable[[], Awaitable[None]]) -> AsyncIterator[None]:
+    """Run an action now, and then again at this interval, even after an attempt fails."""
 
     async def attempt() -> None:
         try:
-            await chore()
+            await action()
         except (DatabaseLost, DiskFull, DamagedModel):
             pass  # Requests and the readiness probe report these.
         except Exception:
-            log.exception("A background chore failed")
+            log.exception("A background task failed")
 
     async def repeat() -> None:
         while True:

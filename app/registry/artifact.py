@@ -14,7 +14,7 @@ _OVERHEAD = 2**15  # A loaded model's Python objects, in bytes.
 
 @dataclass(frozen=True)
 class Artifact:
-    """A model as it leaves a worker."""
+    """A fitted model as a worker returns it, ready to be stored."""
 
     file: bytes
     description: dict[str, Any]
@@ -23,7 +23,7 @@ class Artifact:
 
 @dataclass(frozen=True)
 class Loaded:
-    """The outcome of loading a file. A fault is remembered too, so that it is not met again on each call."""
+    """The outcome of loading a file. A failure is cached too, so that each request need not repeat it."""
 
     model: Model | None
     fault: str = ""

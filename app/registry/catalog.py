@@ -82,7 +82,7 @@ def current_recipe(connection: Connection, model: str) -> bytes | None:
     return recipe
 
 
-def surviving_keys(connection: Connection, model: str, numbers: Collection[int]) -> set[str]:
+def existing_keys(connection: Connection, model: str, numbers: Collection[int]) -> set[str]:
     query = select(versions.c.key).where(versions.c.model == model, versions.c.number.in_(numbers))
     return set(connection.scalars(query)) if numbers else set()
 
@@ -135,10 +135,10 @@ def add_version(connection: Connection, model: str, artifact: Artifact, *, activ
 
     state = {"version": number, "serving": activate, "last_version": number}
     if head is None:
-        stamp = _stamp(connection)
+        change = _change_fields(connection)
         connection.execute(delete(models).where(models.c.id == model))
         connection.execute(
-            insert(models), {"id": model, "first_change": stamp["last_change"]} | state | stamp
+            insert(models), {"id": model, "first_change": change["last_change"]} | state | change
         )
     elif head.serving and not activate:
         _update(connection, model, last_version=number)
@@ -197,7 +197,7 @@ def _summary(row: Row[*tuple[Any, ...]]) -> dict[str, Any]:
 
 
 def _model_row(connection: Connection, model: str) -> Row[*tuple[Any, ...]] | None:
-    if not is_id(model):  # PostgreSQL would choke on some other texts.
+    if not is_id(model):  # PostgreSQL rejects some other text, such as NUL.
         return None
     query = select(models).where(models.c.id == model, models.c.version.is_not(None))
     return connection.execute(query).first()
@@ -209,12 +209,12 @@ def _require_model(connection: Connection, model: str) -> Row[*tuple[Any, ...]]:
     raise NotFound(f"There is no model {quote(model)}. GET /models lists them.")
 
 
-def _stamp(connection: Connection) -> dict[str, Any]:
+def _change_fields(connection: Connection) -> dict[str, Any]:
     return {"etag": secrets.token_hex(12), "last_change": last_change(connection) + 1}
 
 
 def _update(connection: Connection, model: str, **values: Any) -> None:
-    connection.execute(update(models).where(models.c.id == model), values | _stamp(connection))
+    connection.execute(update(models).where(models.c.id == model), values | _change_fields(connection))
 
 
 def _delete_versions(connection: Connection, model: str, *conditions: ColumnElement[bool]) -> None:

@@ -20,7 +20,7 @@ Transaction = Callable[[Connection], T]
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 VERSION_TABLE = "boostd_layout"
-START_PATIENCE = 30  # Seconds to wait for a database that is starting beside the service.
+START_WAIT_SECONDS = 30  # How long to wait for a database that is starting beside the service.
 
 _FULL = "The service's disk is full, so nothing was stored. Delete models or versions, or add space."
 
@@ -36,19 +36,19 @@ class Database:
         return await asyncio.wrap_future(self._readers.submit(self._read, transaction))
 
     async def add(self, transaction: Transaction[T]) -> T:
-        """Commit something new, if that leaves the disk's reserve whole."""
+        """Commit something new, unless that would use the disk space kept in reserve."""
         return await asyncio.wrap_future(self._writer.submit(self._add, transaction))
 
     async def change(self, transaction: Transaction[T]) -> T:
-        """Commit a delete or a small update. On a full disk it draws on the reserve."""
+        """Commit a delete or a small update. On a full disk it uses the reserved space."""
         return await asyncio.wrap_future(self._writer.submit(self._change, transaction))
 
     async def shrink(self) -> None:
         await asyncio.wrap_future(self._writer.submit(self._backend.shrink))
 
     def migrate(self) -> None:
-        """Make the tables, or bring them up to this release's layout."""
-        deadline = time.monotonic() + START_PATIENCE
+        """Make the tables, or bring them up to this release's schema."""
+        deadline = time.monotonic() + START_WAIT_SECONDS
         while True:
             try:
                 if not self._read(_is_current):
@@ -56,7 +56,7 @@ class Database:
                 return
             except DatabaseLost as error:
                 reason = str(error.__cause__).splitlines()[0]
-                if time.monotonic() > deadline or not self._backend.may_pass(error.__cause__):
+                if time.monotonic() > deadline or not self._backend.is_transient(error.__cause__):
                     raise CannotStart(f"The database cannot be opened: {reason}") from None
                 log.warning("Waiting for the database: %s", reason)
                 time.sleep(1)
@@ -67,10 +67,10 @@ class Database:
         self._backend.engine.dispose()
 
     def _read(self, transaction: Transaction[T]) -> T:
-        return self._insist(self._backend.begin_read, transaction)
+        return self._run_using_reserve(self._backend.begin_read, transaction)
 
     def _change(self, transaction: Transaction[T]) -> T:
-        return self._insist(self._backend.begin_write, transaction)
+        return self._run_using_reserve(self._backend.begin_write, transaction)
 
     def _add(self, transaction: Transaction[T]) -> T:
         try:
@@ -81,7 +81,7 @@ class Database:
             raise DatabaseLost(f"The data folder cannot be written: {error.strerror}.") from error
         return self._run(self._backend.begin_write, transaction)
 
-    def _insist(self, begin: str, transaction: Transaction[T]) -> T:
+    def _run_using_reserve(self, begin: str, transaction: Transaction[T]) -> T:
         try:
             return self._run(begin, transaction)
         except DiskFull:

@@ -28,7 +28,7 @@ class Backend(ABC):
     def is_corrupt(self, error: BaseException | None) -> bool:
         """Whether it means that the pages which were read are damaged."""
 
-    def may_pass(self, error: BaseException | None) -> bool:
+    def is_transient(self, error: BaseException | None) -> bool:
         """Whether a failure to open the database is worth waiting out."""
         return True
 
@@ -74,7 +74,7 @@ class SQLite(Backend):
     def is_corrupt(self, error: BaseException | None) -> bool:
         return "CORRUPT" in getattr(error, "sqlite_errorname", "")
 
-    def may_pass(self, error: BaseException | None) -> bool:
+    def is_transient(self, error: BaseException | None) -> bool:
         return "BUSY" in getattr(error, "sqlite_errorname", "")  # Another process is making the file.
 
     def hold_reserve(self) -> None:
@@ -110,8 +110,8 @@ class PostgreSQL(Backend):
             url = None
         if url is None or url.get_backend_name() not in ("postgresql", "postgres"):
             raise CannotStart("BOOSTD_DATABASE_URL must look like postgresql://USER:PASSWORD@HOST/DATABASE.")
-        patience = {"connect_timeout": "3", "tcp_user_timeout": "10000", "keepalives_idle": "5"}
-        url = url.set(drivername="postgresql+psycopg", query={**patience, **url.query})
+        timeouts = {"connect_timeout": "3", "tcp_user_timeout": "10000", "keepalives_idle": "5"}
+        url = url.set(drivername="postgresql+psycopg", query={**timeouts, **url.query})
         try:
             self.engine = create_engine(
                 url, connect_args={"prepare_threshold": None}, pool_pre_ping=True, hide_parameters=True

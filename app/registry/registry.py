@@ -1,4 +1,4 @@
-"""The models that one serving process holds in memory, kept in step with the database."""
+"""The models that one serving process holds in memory, kept in sync with the database."""
 
 import asyncio
 from contextlib import suppress
@@ -19,7 +19,7 @@ POLL_SECONDS = 0.1  # How soon a change that another process made is noticed.
 
 
 class Served(NamedTuple):
-    """A model with its identity. Whoever holds one answers from one version, whatever happens meanwhile."""
+    """A model and its version. A request holds one throughout, so a refit cannot change its answer."""
 
     version: Version
     model: Model
@@ -31,8 +31,8 @@ class Registry:
     def __init__(self, database: Database, budget: int) -> None:
         self.database = database
         self.cache = model_cache(budget)
-        self._names: dict[str, dict[int | None, Version]] = {}  # None names the current version.
-        # Held from reading a model's state to noting it here, so that an old reading never replaces a new.
+        self._versions: dict[str, dict[int | None, Version]] = {}  # The key None is the current one.
+        # Held while a model's state is read and cached, so that an older state never replaces a newer one.
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._last_change: int | None = None
 
@@ -47,10 +47,10 @@ class Registry:
         return served
 
     async def get(self, model: str, number: int | None = None) -> Served:
-        found = self._held(model, number)
+        found = self._cached(model, number)
         if found is None:
             async with self._lock(model):
-                found = self._held(model, number) or await self._fetch(model, number)
+                found = self._cached(model, number) or await self._fetch(model, number)
         version, loaded = found
         if loaded.model is None:
             raise DamagedModel(
@@ -68,34 +68,34 @@ class Registry:
             served = await self.get(version.model, version.number)
         return served.model
 
-    async def adopt(self, version: Version, loaded: Loaded) -> None:
-        """Take in a version that this process has just committed, without reading it back."""
+    async def add_committed(self, version: Version, loaded: Loaded) -> None:
+        """Cache a version that this process has just committed, without reading it back."""
         async with self._lock(version.model):
             if version.active:
                 self.cache[version.key] = loaded
-                self._names.setdefault(version.model, {}).setdefault(None, version)
+                self._versions.setdefault(version.model, {}).setdefault(None, version)
         await self.catch_up(version.model)
 
     async def catch_up(self, model: str) -> None:
-        """Refresh a model now if the database answers. Otherwise `follow` does so once it is back."""
+        """Refresh a model now if the database answers. Otherwise `poll_changes` does so later."""
         with suppress(DatabaseLost):
             await self._refresh(model)
 
-    async def follow(self) -> None:
-        """Take in the changes that any process has made since the last call."""
+    async def poll_changes(self) -> None:
+        """Refresh the models that any process has changed since the last call."""
         if self._last_change is None:
             self._last_change = await self.database.read(catalog.last_change)
         since = self._last_change
         changes = await self.database.read(lambda db: catalog.changes_since(db, since))
-        await asyncio.gather(*(self._refresh(m) for m in changes if m in self._names or m in self._locks))
+        await asyncio.gather(*(self._refresh(m) for m in changes if m in self._versions or m in self._locks))
         self._last_change = max(changes.values(), default=since)
 
     def _lock(self, model: str) -> asyncio.Lock:
         return self._locks.setdefault(model, asyncio.Lock())
 
-    def _held(self, model: str, number: int | None) -> tuple[Version, Loaded] | None:
+    def _cached(self, model: str, number: int | None) -> tuple[Version, Loaded] | None:
         try:
-            version = self._names[model][number]
+            version = self._versions[model][number]
             return version, self.cache[version.key]
         except KeyError:
             return None
@@ -112,26 +112,26 @@ class Registry:
         if loaded.fault:
             log.error("A stored model is damaged", extra=fields(model=model, version=version.number))
         self.cache[version.key] = loaded
-        self._names.setdefault(model, {})[number] = version
+        self._versions.setdefault(model, {})[number] = version
         return version, loaded
 
     async def _refresh(self, model: str) -> None:
         async with self._lock(model):
-            names = self._names.get(model, {})
-            before = {version.key for version in names.values()}
-            if pinned := [number for number in names if number is not None]:
-                alive = await self.database.read(lambda db: catalog.surviving_keys(db, model, pinned))
+            known = self._versions.get(model, {})
+            before = {version.key for version in known.values()}
+            if pinned := [number for number in known if number is not None]:
+                alive = await self.database.read(lambda db: catalog.existing_keys(db, model, pinned))
                 for number in pinned:
-                    if names[number].key not in alive or names[number].key not in self.cache:
-                        del names[number]
-            if None in names and names[None].key in self.cache:
+                    if known[number].key not in alive or known[number].key not in self.cache:
+                        del known[number]
+            if None in known and known[None].key in self.cache:
                 try:
                     await self._fetch(model, None)  # The old version serves until the new one is ready.
                 except NotFound:
-                    del names[None]
+                    del known[None]
             else:
-                names.pop(None, None)
-            for key in before - {version.key for version in names.values()}:
+                known.pop(None, None)
+            for key in before - {version.key for version in known.values()}:
                 self.cache.pop(key, None)
-            if not names:
-                self._names.pop(model, None)
+            if not known:
+                self._versions.pop(model, None)

@@ -140,8 +140,8 @@ def test_a_job_sent_before_ray_notices_a_lost_node_goes_to_another(client, ray):
 
 def test_a_fit_that_no_node_can_hold_is_given_up(ray):
     script = (
-        "from boostd.jobs.cluster import Booking, drive\n"
-        f"drive(Booking({ray.address!r}, threads=1, cpus=64, memory=None, patience=0), print, print)"
+        "from boostd.jobs.cluster import Reservation, drive\n"
+        f"drive(Reservation({ray.address!r}, threads=1, cpus=64, memory=None, wait_seconds=0), print, print)"
     )
     run = subprocess.run(
         [sys.executable, "-c", script], env=ray.env, capture_output=True, text=True, timeout=60
@@ -168,3 +168,10 @@ def test_a_bad_address_or_a_missing_extra_stops_the_start(start_server):
     without_ray = "import sys; sys.modules['ray'] = None; from boostd.cli import main; main()"
     with pytest.raises(RuntimeError, match=r"pip install \S+\[ray\]"):
         start_server(command=[sys.executable, "-c", without_ray, "serve"], BOOSTD_RAY_ADDRESS="127.0.0.1:1")
+
+
+def test_the_checkouts_name_for_the_package_is_refused_with_the_right_one(start_server):
+    with pytest.raises(RuntimeError, match=r"Run `uvicorn boostd\.main:app`"):
+        start_server(
+            command=[sys.executable, "-m", "uvicorn", "app.main:app"], BOOSTD_RAY_ADDRESS="127.0.0.1:1"
+        )

@@ -28,10 +28,10 @@ class Exit(IntEnum):
 
 class Failure(click.ClickException):
     def __init__(self, detail: str, code: Exit) -> None:
-        super().__init__(plain(detail))
+        super().__init__(escape(detail))
         self.exit_code = int(code)  # type: ignore[misc]  # click reads it from the instance.
 
 
-def plain(text: object) -> str:
-    """With what a terminal would obey spelt out, as JSON spells it."""
+def escape(text: object) -> str:
+    """The text with its control characters written as JSON escapes, so that a terminal only shows them."""
     return _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", str(text))
