@@ -90,7 +90,7 @@ def _model_route(method: str, path: str, **options: Any) -> Callable[[Any], Any]
     """A route of a model, and its twin for one version. Both are open to the predict key."""
 
     def add(endpoint: Any) -> Any:
-        shared = options | {"methods": [method], "dependencies": PREDICT_KEY}
+        shared: dict[str, Any] = options | {"methods": [method], "dependencies": PREDICT_KEY}
         router.add_api_route("/models/{id}" + path, endpoint, **shared)
         shared["name"] = f"{endpoint.__name__}_of_version"
         shared["openapi_extra"] = options.get("openapi_extra", {}) | {"parameters": [_VERSION]}
