@@ -51,7 +51,7 @@ def main() -> None:
     for leaves, depth, many in SHAPES:
         shape = f"{leaves} leaves" + (f", depth {depth}" if depth else "")
         for name, theirs, model in peers(X, y, leaves, depth, threads):
-            ours = partial(model.explainer.contributions, threads=threads)
+            ours = partial(model.explain, threads=threads)
             np.testing.assert_allclose(ours(X[:10])[:, 0], theirs(X[:10])[:, :-1], atol=1e-4)
             for n_rows in (1, 100, many):
                 entrants = {name: partial(theirs, X[:n_rows]), "boostd": partial(ours, X[:n_rows])}

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from .dtypes import Floats, Indices, Ints
+from .features import Derived
 
 
 def outputs_for(n_classes: int) -> int:
@@ -21,6 +22,7 @@ class Dataset:
     weight: Floats | None = None  # All above 0.
     levels: Ints | None = None  # For each column, its number of categories; 0 for a numeric one.
     monotone: Ints | None = None  # For each column, -1, 0 or 1.
+    derived: tuple[Derived, ...] = ()  # More columns to learn from, which need no target.
 
     def __len__(self) -> int:
         return len(self.y)
@@ -52,6 +54,19 @@ class Dataset:
         return replace(
             self, X=np.asarray(self.X, np.float64), y=np.asarray(self.y, np.float64), weight=weight
         )
+
+    def expanded(self) -> Self:
+        """With the derived columns worked out, as ordinary numeric ones after the others."""
+        if not self.derived:
+            return self
+        added = (0, sum(each.width for each in self.derived))
+        X, at = np.empty((len(self), self.n_columns + added[1]), order="F"), self.n_columns
+        X[:, :at] = self.X
+        for each in self.derived:
+            X[:, at : at + each.width] = each.compute(self.X)
+            at += each.width
+        monotone = None if self.monotone is None else np.pad(self.monotone, added)
+        return replace(self, X=X, levels=np.pad(self.column_levels, added), monotone=monotone, derived=())
 
     def take(self, rows: Indices) -> Self:
         return replace(self, X=self.X[rows], y=self.y[rows], weight=self.weight_of(rows))

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from ..errors import InvalidModel
 from .dtypes import Floats, Ints
+from .features import Derived
 
 UNSEEN = -1
 LEAF = -1
@@ -21,7 +22,7 @@ NUMERIC = -1
 NODE = np.dtype(
     [
         ("value", "<f8"),  # A leaf's output, or a numeric split's threshold: x <= value goes left.
-        ("feature", "<i4"),  # LEAF, a column, or past the columns an output of an encoding.
+        ("feature", "<i4"),  # LEAF, an input column, or past those a derived column.
         ("left", "<i4"),  # Counted from the tree's root, and after this node. The right child is next.
         ("subset", "<i4"),  # NUMERIC, or the index of the set of levels that go left.
         ("cover", "<f4"),  # The training weight that reached the node; it can be 0.
@@ -32,23 +33,6 @@ NODE = np.dtype(
     ]
 )
 Nodes = NDArray[np.void]
-
-
-@dataclass(frozen=True, eq=False)
-class Encoding:
-    """Numbers looked up by the level of one categorical column, or by the levels of a pair."""
-
-    columns: tuple[int, ...]
-    keys: Ints  # Sorted; see `level_keys`.
-    values: Floats  # (keys + 1, outputs). The last row serves every key that is not listed.
-
-
-def level_keys(X: Floats, columns: tuple[int, ...]) -> Ints:
-    """One integer a row: each column gives 32 bits, holding 0 if missing and otherwise its code + 2."""
-    keys = np.zeros(len(X), np.int64)
-    for column in columns:
-        keys = keys << 32 | np.nan_to_num(X[:, column] + 2).astype(np.int64)
-    return keys
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +48,7 @@ class Ensemble:
     round_starts: Ints  # (rounds + 1,) into the trees.
     subset_starts: Ints = field(default_factory=lambda: np.zeros(1, np.int64))  # Into `subset_words`.
     subset_words: NDArray[np.uint32] = field(default_factory=lambda: np.zeros(0, np.uint32))
-    encodings: tuple[Encoding, ...] = ()
+    derived: tuple[Derived, ...] = ()  # Their outputs follow the input columns, in this order.
     quantile: float = 0.9  # Of the quantile and Huber losses.
 
     def __post_init__(self) -> None:
@@ -81,8 +65,8 @@ class Ensemble:
     @property
     def sources(self) -> list[tuple[int, ...]]:
         """For each feature that a node can name, the one or two columns that it is made from."""
-        encoded = [e.columns for e in self.encodings for _ in range(e.values.shape[1])]
-        return [(column,) for column in range(self.n_columns)] + encoded
+        derived = [each.columns for each in self.derived for _ in range(each.width)]
+        return [(column,) for column in range(self.n_columns)] + derived
 
     @property
     def nbytes(self) -> int:
@@ -112,22 +96,20 @@ class Ensemble:
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         """The whole model as plain arrays, none of which needs pickling."""
         arrays = {name: np.asarray(getattr(self, name)) for name in (*_SCALARS, *_ARRAYS)}
-        for index, encoding in enumerate(self.encodings):
-            arrays |= {f"{part}_{index}": np.asarray(getattr(encoding, part)) for part in _ENCODING_PARTS}
+        for index, each in enumerate(self.derived):
+            arrays |= {f"{name}_{index}": array for name, array in each.to_arrays().items()}
         return arrays
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
         try:
-            encodings = []
-            for index in range((len(arrays) - len(_SCALARS) - len(_ARRAYS)) // len(_ENCODING_PARTS)):
-                columns, keys, values = (arrays[f"{part}_{index}"] for part in _ENCODING_PARTS)
-                encodings.append(Encoding(tuple(map(int, columns)), keys, values))
+            n_derived = sum(name.startswith("kind_") for name in arrays)
+            derived = tuple(Derived.from_arrays(arrays, f"_{index}") for index in range(n_derived))
             parts: dict[str, Any] = {name: kind(arrays[name].item()) for name, kind in _SCALARS.items()}
             parts |= {name: np.require(arrays[name], requirements=["C", "A", "W"]) for name in _ARRAYS}
         except (KeyError, TypeError, ValueError, OverflowError) as error:
             raise InvalidModel("The model is damaged: one of its arrays is absent or malformed.") from error
-        return cls(**parts, encodings=tuple(encodings))
+        return cls(**parts, derived=derived)
 
 
 _SCALARS = {"loss": str, "n_columns": int, "quantile": float}
@@ -140,7 +122,6 @@ _ARRAYS = {
     "subset_starts": np.int64,
     "subset_words": np.uint32,
 }
-_ENCODING_PARTS = ("columns", "keys", "values")
 
 
 def _require(holds: object, part: str) -> None:
@@ -171,15 +152,9 @@ def _check(model: Ensemble) -> None:
     _require(_within(model.tree_outputs, 0, model.n_outputs), "outputs")
     _require(_divides(model.round_starts, len(model.tree_outputs)), "rounds")
     _require(_divides(model.subset_starts, len(model.subset_words)), "subsets")
-    for encoding in model.encodings:
-        keys, values = encoding.keys, encoding.values
-        _require(len(encoding.columns) in (1, 2), "encodings")
-        _require(all(0 <= column < model.n_columns for column in encoding.columns), "encodings")
-        _require(keys.dtype == np.int64 and keys.ndim == 1 and (keys[:-1] < keys[1:]).all(), "encodings")
-        _require(
-            values.dtype == np.float64 and values.ndim == 2 and len(values) == len(keys) + 1, "encodings"
-        )
-        _require(values.size and np.isfinite(values).all(), "encodings")
+    for each in model.derived:
+        has_sources = len(each.columns) in (1, 2) and all(0 <= c < model.n_columns for c in each.columns)
+        _require(has_sources and each.is_valid(), "derived columns")
     _check_nodes(model)
 
 

@@ -5,19 +5,30 @@ import json
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
+from pydantic_core import PydanticCustomError
 
 from ..errors import InvalidParams, quote
+from .dataset import outputs_for
+from .losses import LOSSES, LogLoss, Loss, SquaredError, make_loss
 
 MAX_ROUNDS = 100_000
 MAX_LEAVES = 2**17
 
 Preset = Literal["auto", "classic", "leafwise", "depthwise", "symmetric"]
-LossName = Literal[
-    "squared_error", "absolute_error", "huber", "quantile", "poisson", "log_loss", "exponential"
-]
 Task = Literal["classification", "regression"]
+
+
+def _known_loss(name: str) -> str:
+    if name not in LOSSES:
+        raise PydanticCustomError("loss", f"it should be one of {', '.join(map(repr, LOSSES))}")
+    return name
+
+
+LossName = Annotated[
+    str, AfterValidator(_known_loss), Field(json_schema_extra=lambda schema: schema.update(enum=[*LOSSES]))
+]
 
 
 def _whole(value: object) -> object:
@@ -104,11 +115,24 @@ class Params(BaseModel):
         return self.model_dump(exclude_unset=True)
 
     @property
-    def task(self) -> Task | None:
+    def task(self) -> str | None:
         """The task that the loss implies."""
-        if self.loss is None:
-            return None
-        return "classification" if self.loss in ("log_loss", "exponential") else "regression"
+        return None if self.loss is None else LOSSES[self.loss].task
+
+    def loss_for(self, n_classes: int) -> Loss:
+        """The loss that these parameters ask for, on a target of so many classes (0 for numbers)."""
+        kind = LOSSES[self.loss] if self.loss else LogLoss if n_classes else SquaredError
+        if bool(n_classes) != (kind.task == LogLoss.task):
+            task = (LogLoss if n_classes else SquaredError).task
+            raise InvalidParams(f"The loss '{kind.name}' is not for {task}; change `loss` or `task`.")
+        if not kind.for_outputs(outputs_for(n_classes)):
+            raise InvalidParams(f"The loss '{kind.name}' takes two classes, not {n_classes}; use 'log_loss'.")
+        if self.quantile is not None and not kind.takes_quantile:
+            takers = " or ".join(repr(name) for name, loss in LOSSES.items() if loss.takes_quantile)
+            raise InvalidParams(
+                f"`quantile` does not apply to the loss '{kind.name}'; set `loss` to {takers}."
+            )
+        return make_loss(kind.name, outputs_for(n_classes), self.quantile or 0.9)
 
 
 _ALIASES = {"num_leaves": "max_leaves", "max_leaf_nodes": "max_leaves", "gamma": "min_split_gain"}

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from .dataset import Dataset
+from .features import CalendarParts
 from .jit.compiler import CACHE
-from .losses import LOSSES, loss_of
+from .losses import LOSSES, LogLoss, loss_of
 from .params import Params
 from .prediction.explainer import Explainer
 from .prediction.predictor import Predictor
@@ -24,11 +25,11 @@ def _fits() -> Iterator[tuple[Dataset, dict[str, Any]]]:
     mixed = Dataset(np.column_stack([rows, rows % 3, rows % 40]), rows % 2, levels=np.array([0, 3, 40]))
     for name, loss in LOSSES.items():
         yield (
-            replace(mixed, n_classes=2 * loss.is_classification, monotone=np.array([1, 0, 0])),
+            replace(mixed, n_classes=2 * (loss.task == LogLoss.task), monotone=np.array([1, 0, 0])),
             {"loss": name, "subsample": 0.9},
         )
     yield replace(mixed, y=rows % 3, n_classes=3), {"preset": "auto", "validation_fraction": 0.2}
-    yield replace(mixed, y=rows), {"max_depth": None}
+    yield replace(mixed, y=rows, derived=(CalendarParts.of(0, rows * 1e5),)), {"max_depth": None}
     yield Dataset(np.eye(40)[np.arange(600) % 40], rows), {"preset": "leafwise"}
 
 

@@ -8,11 +8,15 @@ from numpy.typing import NDArray
 
 from ..core.dtypes import Ints, starts_of
 from ..core.ensemble import LEAF, NODE, NUMERIC, Ensemble, Nodes
+from ..core.losses import LOSSES
 from ..errors import InvalidModel, quote
-from ..modeling.model import Model, Report, recipe_for
-from ..tables.schema import Feature, Schema, shorten
+from ..modeling.model import Model, Report
+from ..modeling.recipe import Recipe
+from ..modeling.tasks import Classification, Regression
+from ..tables.schema import Schema, shorten
 from ..tables.spelling import category_text, listing, tidy
 from ..tables.table import default_name
+from ..tables.types import Categorical, Feature, Numeric
 from .foreign import (
     MAX_DEPTH,
     MAX_MEMBERS,
@@ -31,7 +35,7 @@ def adopt(forest: Forest) -> Model:
     features, splits = _features(forest, warnings)
     ensemble = _ensemble(replace(forest, splits=splits), features)
     schema = Schema(features, named=any(column.name is not None for column in forest.columns))
-    classes = tuple(range(max(ensemble.n_outputs, 2))) if ensemble.loss == "log_loss" else None
+    task = Classification(tuple(range(max(ensemble.n_outputs, 2)))) if _classifies(forest) else Regression()
     report = Report(
         n_samples=None,
         params={"imported_from": forest.library, "objective": forest.objective.name, "loss": ensemble.loss},
@@ -40,12 +44,16 @@ def adopt(forest: Forest) -> Model:
         fit_seconds=None,
         warnings=shorten(warnings),
     )
-    return Model(schema, ensemble, classes, report, recipe_for(schema, classes))
+    return Model(schema, task, ensemble, report, Recipe.of(schema, task))
+
+
+def _classifies(forest: Forest) -> bool:
+    return LOSSES[forest.objective.loss].task == Classification.name
 
 
 def _objective_warnings(forest: Forest) -> list[str]:
     objective = forest.objective
-    if objective.loss == "log_loss" and not objective.same_loss:
+    if _classifies(forest) and not objective.same_loss:
         return [
             f"{forest.library}'s predictions under {objective.name} are the probabilities of class 1 here."
         ]
@@ -65,11 +73,12 @@ def _features(forest: Forest, warnings: list[str]) -> tuple[tuple[Feature, ...],
     order = np.argsort(splits.column[split], kind="stable")
     listed = np.split(order, np.searchsorted(splits.column[split[order]], np.arange(1, n_columns)))
 
-    features, unlabelled = [], []
+    features: list[Feature] = []
+    unlabelled = []
     for index, (column, own) in enumerate(zip(forest.columns, listed, strict=True)):
         name = tidy(column.name or "") or default_name(index)
         if column.categories is None and column.codes is None and index not in by_set:
-            features.append(Feature(name, zero_is_missing=column.zero_is_missing))
+            features.append(Numeric(name, zero_is_missing=column.zero_is_missing))
             continue
         require(index not in by_threshold, f"{quote(name)} is both numeric and categorical")
         if column.categories is None:
@@ -81,7 +90,7 @@ def _features(forest: Forest, warnings: list[str]) -> tuple[tuple[Feature, ...],
             require((codes[own] < len(texts)).all(), f"a split names a category that {quote(name)} lacks")
         if "" in texts:
             warnings.append(f"Column {quote(name)} has a blank category, which a null there now means too.")
-        features.append(Feature(name, "categorical", texts))
+        features.append(Categorical(name, texts))
 
     require(len({feature.name for feature in features}) == n_columns, "two features share a name")
     if unlabelled:
@@ -89,14 +98,20 @@ def _features(forest: Forest, warnings: list[str]) -> tuple[tuple[Feature, ...],
             f"The file does not name the categories of {listing(unlabelled)}: send their integer codes."
         )
     # JSON can spell half a character, which no stored model could hold. This raises if it did.
-    "".join(text for feature in features for text in (feature.name, *feature.categories)).encode()
+    "".join(text for feature in features for text in (feature.name, *_categories(feature))).encode()
     splits = replace(splits, members=np.column_stack([split, codes]))
     return tuple(features), _missing_as_blank(splits, features)
 
 
+def _categories(feature: Feature) -> tuple[str, ...]:
+    return feature.categories if isinstance(feature, Categorical) else ()
+
+
 def _missing_as_blank(splits: Splits, features: Sequence[Feature]) -> Splits:
     """A blank cell reaches the trees as missing. Where blank is a category, missing cells must go its way."""
-    blank = np.array([f.categories.index("") if "" in f.categories else -1 for f in features])[splits.column]
+    blank = np.array([texts.index("") if "" in texts else -1 for texts in map(_categories, features)])[
+        splits.column
+    ]
     split, code = splits.members.T
     missing_left = splits.missing_left & (blank < 0)
     missing_left[split[code == blank[split]]] = True
@@ -193,7 +208,7 @@ def _subsets(splits: Splits, features: Sequence[Feature]) -> tuple[Ints, NDArray
     """The bit sets of the categorical splits."""
     split, code = splits.members.T
     # Codes past the end of a set go with the unseen ones, so where those go left it must span every level.
-    levels = np.array([len(feature.categories) for feature in features])
+    levels = np.array([feature.n_levels for feature in features])
     highest = np.where(splits.unseen_left, levels[splits.column], 0)
     np.maximum.at(highest, split, code)
     starts = starts_of(highest[splits.categorical] // 32 + 1)

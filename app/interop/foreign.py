@@ -9,14 +9,13 @@ import numpy as np
 from ..core.dtypes import Flags, Floats, Ints
 from ..core.losses.base import LARGEST_TARGET
 from ..errors import InvalidModel
-from ..modeling.targets import MAX_CLASSES
+from ..modeling.tasks.classification import MAX_CLASSES
 from ..tables.table import MAX_COLUMNS
 
 MAX_FILE_BYTES = 2**29
 MAX_TREES = 500_000
 MAX_DEPTH = 2**12
 MAX_MEMBERS = 2**26  # Over all categorical splits: the categories listed, and the words of their bit sets.
-ZERO_BOUND = float(np.float32(1e-35))  # To LightGBM, any number this close to zero is zero.
 
 
 class Damaged(ValueError):

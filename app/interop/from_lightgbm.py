@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from ..core.dtypes import Flags, Ints, starts_of
 from ..errors import InvalidModel, quote
+from ..tables.types.numeric import ZERO_BOUND
 from .foreign import (
     MAX_MEMBERS,
     MAX_TREES,
-    ZERO_BOUND,
     Column,
     Forest,
     Leaves,

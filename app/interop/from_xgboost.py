@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.dtypes import Floats, Ints, starts_of
+from ..core.losses import LOSSES
+from ..core.losses.links import Log, Logit
 from ..errors import InvalidModel, quote
 from .foreign import (
     MAX_MEMBERS,
@@ -113,9 +115,9 @@ def _objective(fields: Json, n_outputs: int) -> Objective:
 def _base(text: str, loss: str, n_outputs: int) -> Floats:
     """The base score is saved as a prediction, except for several classes, where it is raw already."""
     scores = np.broadcast_to(np.array(text.strip("[]").split(",", n_outputs), np.float32), n_outputs)
-    if loss == "poisson":
+    if isinstance(link := LOSSES[loss].link, Log):
         scores = np.log(scores)
-    elif loss == "log_loss" and n_outputs == 1:
+    elif isinstance(link, Logit) and n_outputs == 1:
         scores = -np.log(1 / scores - 1)  # In float32, whose rounding shows when the score is near 1.
     return scores.astype(np.float64)
 

@@ -2,13 +2,12 @@
 
 from typing import Any
 
-import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from ..errors import InvalidRequest
 from ..modeling import answers
 from ..modeling.model import Model
+from ..modeling.tasks import Classification
 from .tensors import OutputName, RequestParameters, datatype_of, read_request, write_response
 
 _NO_PARAMETERS = RequestParameters()
@@ -16,15 +15,17 @@ _NO_PARAMETERS = RequestParameters()
 
 def signature(model: Model) -> dict[str, Any]:
     """The part of the metadata that comes from the model."""
-    features, classes = model.schema.features, model.classes
+    features, task = model.schema.features, model.task
     inputs = [_tensor(f.name, "FP64" if f.type == "numeric" else "BYTES", -1) for f in features]
     if not model.schema.named and all(feature.type == "numeric" for feature in features):
         inputs = [_tensor("X", "FP64", -1, len(features))]
-    outputs = [_tensor("predict", datatype_of(_labels(model)) if classes else "FP64", -1)]
-    if not classes:
-        return {"inputs": inputs, "outputs": outputs}
-    outputs.append(_tensor("predict_proba", "FP64", -1, len(classes)))
-    return {"inputs": inputs, "outputs": outputs, "parameters": {"classes": _as_text(classes)}}
+    if not isinstance(task, Classification):
+        return {"inputs": inputs, "outputs": [_tensor("predict", "FP64", -1)]}
+    outputs = [
+        _tensor("predict", datatype_of(task.typed_labels), -1),
+        _tensor("predict_proba", "FP64", -1, task.n_classes),
+    ]
+    return {"inputs": inputs, "outputs": outputs, "parameters": {"classes": _as_text(task.classes)}}
 
 
 def infer(
@@ -35,19 +36,17 @@ def infer(
     options = request.parameters or _NO_PARAMETERS
     offered: list[OutputName] = ["predict", "predict_proba"] if model.classes else ["predict"]
     wanted = {output.name: output.parameters for output in request.outputs or ()} or dict.fromkeys(offered)
-    if "predict_proba" in wanted:
-        answers.require_classes(model)
-    if options.threshold is not None and len(model.classes or ()) != 2:
-        raise InvalidRequest("`threshold` applies only to a model of two classes. Leave it out.")
-
+    model.task.check_threshold(options.threshold)
     raw, warnings = answers.raw_scores(model, table, threads)
     outputs: dict[OutputName, NDArray[Any]] = {}
     binary = []
     for output, own in wanted.items():
-        if output == "predict" and model.classes:
-            outputs[output] = _typed(model, answers.predictions_from(model, raw, options.threshold))
+        if output == "predict_proba":
+            outputs[output] = model.probabilities(raw)
+        elif isinstance(task := model.task, Classification):
+            outputs[output] = task.typed_labels[task.decide(model.loss, raw, options.threshold)]
         else:
-            outputs[output] = answers.linked(model, raw)
+            outputs[output] = model.predictions(raw)
         if own.binary_data if own and own.binary_data is not None else options.binary_data_output:
             binary.append(output)
 
@@ -66,18 +65,3 @@ def _tensor(name: str, datatype: str, *shape: int) -> dict[str, Any]:
 def _as_text(items: object) -> str:
     """A parameter cannot be a list."""
     return orjson.dumps(items).decode()
-
-
-def _labels(model: Model) -> NDArray[Any]:
-    return _typed(model, model.labels.tolist())
-
-
-def _typed(model: Model, labels: list[Any]) -> NDArray[Any]:
-    """Labels in the one type that holds all of the model's classes exactly, which at worst is text."""
-    classes = model.labels.tolist()
-    if not isinstance(classes[0], str):
-        plain = np.array(classes)
-        if plain.dtype.kind in "bif" and plain.tolist() == classes:
-            return np.array(labels, plain.dtype)
-        labels = list(map(str, labels))
-    return np.array(labels, object)

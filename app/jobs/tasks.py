@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 from ..core.training.results import Progress
 from ..errors import DamagedModel
 from ..interop.formats import ImportFormat, import_model
-from ..modeling.model import Model, Recipe
+from ..modeling.model import Model
+from ..modeling.recipe import Recipe
 from ..modeling.training import evaluate_model, fit_model
 from ..registry.artifact import Artifact, Loaded, load, pack
 from ..tables.payload import Payload

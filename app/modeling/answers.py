@@ -4,16 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from ..core import metrics
 from ..core.dtypes import Floats
-from ..errors import InvalidRequest, TooLarge, WrongTask
+from ..errors import TooLarge
 from ..tables.columns import EXACT, BadCell, Cell, distinct
 from ..tables.payload import Payload
 from ..tables.table import Table
-from .model import Model, Reference
+from .model import Model
 from .reading import expected_names, read_request, read_rows
 from .requests import PredictRequest, ScoreRequest
-from .targets import Labelled
+from .targets import Labelled, Reference
 
 Answer = dict[str, Any]
 
@@ -25,42 +24,32 @@ MAX_EXPLAINED_NODES = 40_000_000_000  # Rows × nodes: about a minute of one cor
 
 def predict(model: Model, payload: Payload, *, threshold: float | None = None, threads: int = 1) -> Answer:
     request, table = read_rows(payload, model.schema)
-    return _keeping(predict_table(model, table, threshold=threshold, threads=threads), request, table)
+    raw, warnings = raw_scores(model, table, threads)
+    return _keeping({"predictions": model.predictions(raw, threshold), "warnings": warnings}, request, table)
 
 
 def predict_proba(model: Model, payload: Payload, *, threads: int = 1) -> Answer:
-    require_classes(model)
+    model.task.require_classes()
     request, table = read_rows(payload, model.schema)
-    return _keeping(predict_proba_table(model, table, threads=threads), request, table)
-
-
-def predict_table(model: Model, table: Table, *, threshold: float | None = None, threads: int = 1) -> Answer:
-    if threshold is not None and len(model.classes or ()) != 2:
-        raise InvalidRequest("`threshold` applies only to a model of two classes. Leave it out.")
     raw, warnings = raw_scores(model, table, threads)
-    return {"predictions": predictions_from(model, raw, threshold), "warnings": warnings}
-
-
-def predict_proba_table(model: Model, table: Table, *, threads: int = 1) -> Answer:
-    require_classes(model)
-    raw, warnings = raw_scores(model, table, threads)
-    return {"classes": model.classes, "probabilities": linked(model, raw), "warnings": warnings}
+    answer = {"classes": model.classes, "probabilities": model.probabilities(raw), "warnings": warnings}
+    return _keeping(answer, request, table)
 
 
 def staged_predict(model: Model, payload: Payload, *, threads: int = 1) -> Answer:
     request, table = read_rows(payload, model.schema)
     _limit(table, model.ensemble.n_rounds, MAX_STAGED_VALUES)
     X, warnings = model.schema.encode(table)
-    stages = [predictions_from(model, raw.copy()) for raw in model.predictor.staged_raw(X)]
+    stages = [model.predictions(raw) for raw in model.staged_raw(X)]
     return _keeping({"stages": stages, "warnings": warnings}, request, table)
 
 
 def staged_predict_proba(model: Model, payload: Payload, *, threads: int = 1) -> Answer:
-    n_classes = require_classes(model)
+    model.task.require_classes()
     request, table = read_rows(payload, model.schema)
-    _limit(table, model.ensemble.n_rounds * n_classes, MAX_STAGED_VALUES)
+    _limit(table, model.ensemble.n_rounds * model.task.n_classes, MAX_STAGED_VALUES)
     X, warnings = model.schema.encode(table)
-    stages = [linked(model, raw.copy()) for raw in model.predictor.staged_raw(X)]
+    stages = [model.probabilities(raw) for raw in model.staged_raw(X)]
     return _keeping({"classes": model.classes, "stages": stages, "warnings": warnings}, request, table)
 
 
@@ -72,21 +61,17 @@ def score(model: Model, payload: Payload, *, staged: bool = False, threads: int 
         request.target if request.target is not None or request.y is not None else _target_in(table, model)
     )
     rows = Labelled.gather(table, request.y, request.sample_weight, target, request.weight)
-    y = rows.indices(model.classes) if model.classes else rows.numbers()
-    rows.check_target(y, model.ensemble.loss)
+    task = model.task
+    y = task.read_target(rows)
+    rows.check(y, model.loss)
     X, warnings = model.schema.encode(rows.table, reserved=rows.reserved)
-    loss, raw = model.loss, model.predictor.raw(X, threads)
-    weight = None if rows.weight is None else rows.weight / rows.weight.max()
-    answer: Answer = {
-        "metrics": metrics.score(loss, y, raw, weight),
-        "n_samples": len(y),
-        "warnings": warnings,
-    }
-    answer |= metrics.diagnostics(loss, y, raw, weight)
+    scored = model.scored(model.raw(X, threads), y, rows.weight)
+    answer = {"metrics": task.metrics(scored), "n_samples": len(y), "warnings": warnings}
+    answer |= task.diagnostics(scored)
     if model.classes:
         answer["classes"] = model.classes
     if staged:
-        stages = [metrics.score(loss, y, raw, weight) for raw in model.predictor.staged_raw(X)]
+        stages = [task.metrics(model.scored(raw, y, rows.weight)) for raw in model.staged_raw(X)]
         losses = [np.inf if stage["loss"] is None else stage["loss"] for stage in stages]
         answer |= {"stages": stages, "best_iteration": int(np.argmin(losses)) + 1 if stages else None}
     return answer
@@ -97,8 +82,8 @@ def explain(model: Model, payload: Payload, *, threads: int = 1) -> Answer:
     _limit(table, model.ensemble.n_outputs * len(model.schema.features), MAX_ANSWER_VALUES)
     _limit(table, len(model.ensemble.nodes), MAX_EXPLAINED_NODES, "visits to the trees' nodes")
     X, warnings = model.schema.encode(table)
-    base: Any = model.explainer.base_value
-    contributions, raw = model.explainer.contributions(X, threads), model.predictor.raw(X, threads)
+    base: Any
+    (base, contributions), raw = model.explain(X, threads), model.raw(X, threads)
     if model.ensemble.n_outputs == 1:
         base, contributions, raw = float(base[0]), contributions[:, 0], raw[:, 0]
     answer = {
@@ -111,28 +96,10 @@ def explain(model: Model, payload: Payload, *, threads: int = 1) -> Answer:
     return _keeping(answer | ({"classes": model.classes} if model.classes else {}), request, table)
 
 
-def require_classes(model: Model) -> int:
-    if model.classes is None:
-        raise WrongTask("The model is a regressor, so it has no probabilities. Use predict.")
-    return len(model.classes)
-
-
 def raw_scores(model: Model, table: Table, threads: int) -> tuple[Floats, list[str]]:
     _limit(table, model.ensemble.n_outputs, MAX_ANSWER_VALUES)
     X, warnings = model.schema.encode(table)
-    return model.predictor.raw(X, threads), warnings
-
-
-def linked(model: Model, raw: Floats) -> Floats:
-    """A regressor's predictions, or a classifier's probabilities."""
-    return np.ascontiguousarray(model.loss.link(raw))
-
-
-def predictions_from(model: Model, raw: Floats, threshold: float | None = None) -> Any:
-    if model.classes is None:
-        return linked(model, raw)
-    chosen = model.loss.decide(raw) if threshold is None else model.loss.link(raw)[:, 1] >= threshold
-    return model.labels[chosen.astype(np.intp, copy=False)].tolist()
+    return model.raw(X, threads), warnings
 
 
 def _limit(table: Table, per_row: int, most: int, unit: str = "values") -> None:

@@ -1,46 +1,23 @@
-"""A fitted model: its trees, what its columns and labels mean, and the story of its fit."""
+"""A fitted model: the one way in to its columns, its task, its trees and the account of its fit."""
 
-import sys
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NotRequired
+from typing import Any, NotRequired
 
 import numpy as np
-from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, JsonValue
+from pydantic import JsonValue
 from typing_extensions import TypedDict
 
+from ..core.dtypes import Floats
 from ..core.ensemble import Ensemble
+from ..core.evaluation.metrics import Scored
 from ..core.losses import Loss, loss_of
-from ..core.params import Task
+from ..core.prediction.explainer import Explainer
 from ..core.prediction.predictor import Predictor
 from ..tables.schema import Schema
-
-if TYPE_CHECKING:
-    from ..core.prediction.explainer import Explainer
-
-Label = bool | int | float | str
-Reference = int | str  # A column's position or name.
-
-_BYTES_PER_CATEGORY = 120  # Its places in the tuple and in the table of codes, beyond its text.
-_BYTES_PER_FEATURE = 500
-
-
-class Recipe(BaseModel):
-    """What a refit inherits, and what it is compared with."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-    task: Task
-    params: dict[str, JsonValue] = {}  # As they were given.
-    target: Reference | None = None
-    weight: Reference | None = None
-    drop: list[Reference] = []
-    categorical: list[Reference] = []
-    target_name: str | None = None  # Where `target` was found.
-    target_position: int | None = None
-    features: dict[str, str] = {}  # Each one's type, by name.
-    classes: list[Label] | None = None
+from .recipe import Recipe
+from .tasks import Label, Task
 
 
 class History(TypedDict):
@@ -60,68 +37,69 @@ class Report(TypedDict):
 
 @dataclass(frozen=True, eq=False)
 class Model:
+    """A table becomes a matrix by `schema.encode`, the matrix `raw` scores, and those become answers."""
+
     schema: Schema
+    task: Task
     ensemble: Ensemble
-    classes: tuple[Label, ...] | None
     report: Report
     recipe: Recipe
 
     @property
-    def task(self) -> Task:
-        return "regression" if self.classes is None else "classification"
+    def classes(self) -> tuple[Label, ...] | None:
+        return self.task.classes
+
+    def raw(self, X: Floats, threads: int = 1) -> Floats:
+        """Raw scores (rows, outputs)."""
+        return self.predictor.raw(X, threads)
+
+    def staged_raw(self, X: Floats) -> Iterator[Floats]:
+        """Raw scores after each round."""
+        return (raw.copy() for raw in self.predictor.staged_raw(X))
+
+    def predictions(self, raw: Floats, threshold: float | None = None) -> Any:
+        return self.task.predictions(self.loss, raw, threshold)
+
+    def probabilities(self, raw: Floats) -> Floats:
+        self.task.require_classes()
+        return self.loss.link(raw)
+
+    def scored(self, raw: Floats, y: Floats, weight: Floats | None) -> Scored:
+        """Scores beside their targets, for the task's metrics."""
+        return Scored(self.loss, y, raw, None if weight is None else weight / weight.max())
+
+    def explain(self, X: Floats, threads: int = 1) -> tuple[Floats, Floats]:
+        """The base value (outputs,) and contributions (rows, outputs, features). They add up to `raw`."""
+        return self._explainer.base_value, self._explainer.contributions(X, threads)
+
+    def describe(self) -> dict[str, Any]:
+        features = self.schema.features
+        return {
+            "task": self.task.name,
+            "classes": None if self.classes is None else list(self.classes),
+            "target": self.recipe.target_name,
+            "n_features": len(features),
+            "features": [feature.describe() for feature in features],
+            "n_iterations": self.ensemble.n_rounds,
+            "feature_importances": self.ensemble.importances().tolist(),
+            **self.report,
+        }
 
     @cached_property
-    def predictor(self) -> Predictor:
-        return Predictor(self.ensemble)
+    def nbytes(self) -> int:
+        """Roughly what the model takes in memory once it serves."""
+        history = 64 * len(self.report["history"]["train_loss"])
+        features = sum(feature.nbytes for feature in self.schema.features)
+        return self.ensemble.nbytes + self.predictor.nbytes + features + history
 
     @cached_property
     def loss(self) -> Loss:
         return loss_of(self.ensemble)
 
     @cached_property
-    def explainer(self) -> "Explainer":
-        from ..core.prediction.explainer import Explainer
-
-        return Explainer(self.ensemble, self.schema.players)
+    def predictor(self) -> Predictor:
+        return Predictor(self.ensemble)
 
     @cached_property
-    def labels(self) -> NDArray[np.object_]:
-        """The classes, for looking up many at once."""
-        return np.array(self.classes, object)
-
-    @cached_property
-    def nbytes(self) -> int:
-        """Roughly what the model takes in memory once it serves."""
-        features = self.schema.features
-        texts = sum(sys.getsizeof(text) + _BYTES_PER_CATEGORY for f in features for text in f.categories)
-        history = 64 * len(self.report["history"]["train_loss"])
-        return (
-            self.ensemble.nbytes
-            + self.predictor.nbytes
-            + texts
-            + history
-            + _BYTES_PER_FEATURE * len(features)
-        )
-
-    def describe(self) -> dict[str, Any]:
-        features = self.schema.features
-        return {
-            "task": self.task,
-            "classes": None if self.classes is None else list(self.classes),
-            "target": self.recipe.target_name,
-            "n_features": len(features),
-            "features": [feature.describe() for feature in features],
-            "n_iterations": self.ensemble.n_rounds,
-            "feature_importances": np.bincount(self.schema.players, self.ensemble.importances()).tolist(),
-            **self.report,
-        }
-
-
-def recipe_for(schema: Schema, classes: tuple[Label, ...] | None, **given: Any) -> Recipe:
-    """The recipe of a model with these columns and classes, fitted with the `given` options."""
-    return Recipe(
-        task="regression" if classes is None else "classification",
-        features={feature.name: feature.type for feature in schema.features},
-        classes=None if classes is None else list(classes),
-        **given,
-    )
+    def _explainer(self) -> Explainer:
+        return Explainer(self.ensemble, np.arange(self.ensemble.n_columns))

@@ -6,23 +6,32 @@ Nothing in it is compressed or executed, so loading takes time and memory in pro
 import hashlib
 import math
 import struct
-from typing import Annotated, Any, Literal
+from collections.abc import Callable, Mapping
+from dataclasses import fields
+from functools import cache
+from typing import Annotated, Any, Literal, TypeVar
 
 import numpy as np
 import orjson
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, TypeAdapter, ValidationError
 
 from ..core.dataset import outputs_for
 from ..core.ensemble import NODE, Ensemble
-from ..errors import BoostdError, InvalidModel
-from ..tables.schema import Schema
+from ..errors import InvalidModel
+from ..tables.schema import RowLayout, Schema
 from ..tables.table import MAX_COLUMNS
-from .model import Label, Model, Recipe, Report
-from .targets import MAX_CLASSES
+from ..tables.types import TYPES, Feature
+from . import format_1
+from .model import Model, Report
+from .recipe import Recipe
+from .tasks import TASKS, Task
 
 MAGIC = b"\x89boostd\n"
-VERSION = 1
+VERSION = 2
+
+T = TypeVar("T")
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 _PREFIX = struct.Struct("<8sII")  # The magic, the version, and the header's size.
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
@@ -43,8 +52,10 @@ class _Array(BaseModel):
 class _Header(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
 
-    columns: Schema
-    classes: tuple[Label, ...] | None
+    features: list[dict[str, JsonValue]]  # Each one's `kind`, and the fields of that class.
+    named: bool
+    layouts: tuple[RowLayout, ...]
+    task: dict[str, JsonValue]  # The same.
     report: Report
     recipe: Recipe
     scalars: dict[str, str | int | float]
@@ -57,14 +68,10 @@ def dump_model(model: Model) -> bytes:
     schema = model.schema
     header = orjson.dumps(
         {
-            "columns": {
-                "features": [
-                    {key: getattr(f, key) for key in f.__dataclass_fields__} for f in schema.features
-                ],
-                "named": schema.named,
-                "layouts": schema.layouts,
-            },
-            "classes": model.classes,
+            "features": [_fields(feature, feature.kind) for feature in schema.features],
+            "named": schema.named,
+            "layouts": schema.layouts,
+            "task": _fields(model.task, model.task.name),
             "report": model.report,
             "recipe": model.recipe.model_dump(),
             "scalars": {name: part.item() for name, part in parts.items() if not part.ndim},
@@ -90,22 +97,37 @@ def load_model(data: bytes) -> Model:
     if len(content) < _PREFIX.size or hashlib.sha256(content).digest() != data[-_CHECKSUM_BYTES:]:
         raise _damaged("it is cut short or altered, so its checksum does not match")
     _, version, header_size = _PREFIX.unpack_from(content)
-    if version != VERSION:
+    if not 1 <= version <= VERSION:
         raise InvalidModel(
-            f"The model file has format version {version}, and this boostd reads version {VERSION}. "
+            f"The model file has format version {version}, and this boostd reads up to version {VERSION}. "
             "Upgrade boostd."
         )
     start = _PREFIX.size + header_size
     try:
-        header = _Header.model_validate_json(bytes(content[_PREFIX.size : start]))
+        text = bytes(content[_PREFIX.size : start])
+        text, arrays = format_1.upgrade(text) if version == 1 else (text, {})
+        header = _Header.model_validate_json(text)
+        schema = Schema(tuple(_build(TYPES, each) for each in header.features), header.named, header.layouts)
+        task = _build(TASKS, header.task)
     except ValidationError as error:
         place = ".".join(str(part)[:30] for part in error.errors()[0]["loc"][:3])
         raise _damaged(f"its header is not valid{f' at {place}' if place else ''}") from None
-    arrays = {name: np.asarray(value) for name, value in header.scalars.items()}
+    except (ValueError, LookupError, TypeError, AttributeError):
+        raise _damaged("its header is not valid") from None
+    arrays |= {name: np.asarray(value) for name, value in header.scalars.items()}
     ensemble = Ensemble.from_arrays(arrays | _read_arrays(header.arrays, content[start:]))
-    model = Model(header.columns, ensemble, header.classes, header.report, header.recipe)
+    model = Model(schema, task, ensemble, header.report, header.recipe)
     _check(model)
     return model
+
+
+def _fields(part: Feature | Task, kind: str) -> dict[str, Any]:
+    return {"kind": kind} | {field.name: getattr(part, field.name) for field in fields(part)}
+
+
+def _build(kinds: Mapping[str, type[T]], stored: dict[str, Any]) -> T:
+    built: T = _adapter(kinds[stored["kind"]]).validate_json(orjson.dumps(stored), strict=True)
+    return built
 
 
 def _read_arrays(listed: dict[str, _Array], content: memoryview) -> dict[str, NDArray[Any]]:
@@ -123,27 +145,15 @@ def _read_arrays(listed: dict[str, _Array], content: memoryview) -> dict[str, ND
 
 def _check(model: Model) -> None:
     """The ensemble has checked itself. What is left is whether the parts belong together."""
-    schema, ensemble, classes = model.schema, model.ensemble, model.classes
+    schema, ensemble, task = model.schema, model.ensemble, model.task
     n_features = len(schema.features)
     _require(len(set(schema.names)) == n_features <= MAX_COLUMNS, "its features' names")
-    _require(len(schema.players) == ensemble.n_columns, "its features and its trees")
-    for feature in schema.features:
-        _require(len(set(feature.categories)) == len(feature.categories), "a feature's categories")
-        _require(feature.type == "categorical" or not feature.categories, "a feature's type and categories")
-        _require(len(set(feature.parts)) == len(feature.parts), "a feature's parts")
-        _require(feature.type == "datetime" or not feature.parts, "a feature's type and parts")
+    _require(n_features == ensemble.n_columns, "its features and its trees")
     for layout in schema.layouts:
         inside = all(0 <= position < layout.width for position in layout.positions)
         _require(inside and len(layout.positions) == n_features, "its features and their positions")
-    try:
-        _require(model.loss.is_classification == (classes is not None), "its loss and its classes")
-    except (BoostdError, KeyError):
-        raise _damaged("its loss is unknown, or does not suit its classes") from None
-    n_classes = len(classes or ())
-    _require(classes is None or 2 <= len(set(classes)) == n_classes <= MAX_CLASSES, "its classes")
-    _require(all(-(2**63) <= c < 2**64 for c in classes or () if isinstance(c, int)), "its classes")
-    _require(ensemble.n_outputs == outputs_for(n_classes), "its classes and its trees")
-    _require(model.recipe.task == model.task, "its task and its classes")
+    _require(model.loss.task == task.name == model.recipe.task, "its loss and its task")
+    _require(ensemble.n_outputs == outputs_for(task.n_classes), "its classes and its trees")
     try:
         orjson.dumps([model.report, model.recipe.model_dump(), schema.layouts])
     except orjson.JSONEncodeError:

@@ -8,8 +8,9 @@ import numpy as np
 from ..errors import InvalidData
 from ..tables.inference import infer_schema
 from ..tables.payload import Payload
-from ..tables.schema import Feature, shorten
+from ..tables.schema import shorten
 from ..tables.table import Table
+from ..tables.types import Feature
 from .reading import read_request
 from .requests import PreviewRequest
 
@@ -45,12 +46,5 @@ def _describe(table: Table, position: int, categorical: set[int], warnings: list
 
 
 def _cell(feature: Feature, value: float) -> str | float | None:
-    """A value of the matrix in a spelling that has only one reading."""
-    if math.isnan(value):
-        return None
-    if feature.type == "categorical":
-        return feature.categories[int(value)][:SHOWN_CHARACTERS]
-    if feature.type == "numeric" or not abs(value) < 1e15:
-        return value if math.isfinite(value) else str(value)
-    day, _, time = str(np.datetime64(math.floor(value), "s")).partition("T")
-    return time if feature.date_order == "hms" else f"{day} {time}".removesuffix(" 00:00:00")
+    shown = None if math.isnan(value) else feature.show(value)
+    return shown[:SHOWN_CHARACTERS] if isinstance(shown, str) else shown

@@ -27,7 +27,7 @@ from pydantic.fields import FieldInfo
 from ..core.params import SPELLINGS, Params, Task
 from ..tables.options import CsvOptions, Spelling
 from ..tables.table import MAX_COLUMNS
-from .model import Label
+from .tasks import Label
 
 _Cell = Label | None
 _Table = SkipValidation[

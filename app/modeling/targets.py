@@ -1,27 +1,20 @@
-"""The right answers and their weights: which rows count, which task they pose, and their labels."""
+"""The right answers and their weights, and which rows count."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-import pyarrow as pa
 
 from ..core.dtypes import Flags, Floats
+from ..core.losses import Loss
 from ..core.losses.base import LARGEST_TARGET
-from ..core.params import Task
 from ..errors import InvalidData, quote
-from ..tables.columns import BadCell, Column, Distinct, distinct, is_exact, pack, take
-from ..tables.dates import Dates
-from ..tables.inference import infer_type
-from ..tables.numbers import PLAIN, Numbers, read_numbers, readings
-from ..tables.spelling import category_text, counted, listing, means_missing, tidy
+from ..tables.columns import BadCell, Column, Distinct, distinct, pack, take
+from ..tables.numbers import PLAIN, read_numbers
+from ..tables.spelling import category_text, counted
 from ..tables.table import Table
-from .model import Label, Reference
 
-MAX_CLASSES = 1000
-_SURELY_CLASSES = 20
-_SURELY_NUMBERS = 100
+Reference = int | str  # A column's position or name.
 
 
 @dataclass(frozen=True)
@@ -58,12 +51,12 @@ class Labelled:
 
     def _without_unlabelled(self) -> Self:
         try:
-            lacking = np.isnan(self._as_numbers())
+            lacking = np.isnan(self.as_numbers())
         except BadCell:
             cells = self.cells()
             lacking = cells.spread([category_text(cell) is None for cell in cells.cells]) > 0
         if lacking.all():
-            raise InvalidData(f"The target, column {self._name}, is empty in every row.")
+            raise InvalidData(f"The target, column {self.name}, is empty in every row.")
         if lacking.any():
             self.table.warnings.append(
                 f"Left out {counted(int(lacking.sum()), 'row')} without a target; "
@@ -75,16 +68,16 @@ class Labelled:
         if subject in self.reserved:
             raise InvalidData("`target` and `weight` name the same column.")
         try:
-            weight = read_numbers(_packed(column), self.table.notation or PLAIN).values
-            _require((weight >= 0) & (weight < np.inf), weight, "cannot be a weight, which is 0 or more")
-            _require(np.array([weight.any()]), weight, "is the weight of every row. Some must be above 0")
+            weight = read_numbers(packed(column), self.table.notation or PLAIN).values
+            require((weight >= 0) & (weight < np.inf), weight, "cannot be a weight, which is 0 or more")
+            require(np.array([weight.any()]), weight, "is the weight of every row. Some must be above 0")
         except BadCell as error:
             raise self.table.blame(error, subject) from None
         reserved = self.reserved | {subject} if isinstance(subject, int) else self.reserved
         return replace(self, weight=weight, reserved=reserved)._only(weight > 0)
 
     @property
-    def _name(self) -> str:
+    def name(self) -> str:
         return quote(self.table.labels[self.subject]) if isinstance(self.subject, int) else self.subject
 
     def blame(self, error: BadCell) -> InvalidData:
@@ -96,168 +89,29 @@ class Labelled:
         except BadCell as error:
             raise self.blame(error) from None
 
-    def _as_numbers(self) -> Floats:
-        return read_numbers(_packed(self.target), self.table.notation or PLAIN).values
+    def as_numbers(self) -> Floats:
+        return read_numbers(packed(self.target), self.table.notation or PLAIN).values
 
     def numbers(self) -> Floats:
         """The target of a regression."""
         try:
-            values = self._as_numbers()
-            _require(~np.isnan(values), values, _MISSING)
-            _require(np.abs(values) <= LARGEST_TARGET, values, "is too large for a target")
+            values = self.as_numbers()
+            require(~np.isnan(values), values, MISSING)
+            require(np.abs(values) <= LARGEST_TARGET, values, "is too large for a target")
         except BadCell as error:
             raise self.blame(error) from None
         return values
 
-    def check_target(self, y: Floats, loss: str | None) -> None:
+    def check(self, y: Floats, loss: Loss) -> None:
         """The core checks this too, but cannot know where a row stood in the request."""
-        if loss == "poisson" and (y < 0).any():
-            row = int((y < 0).argmax())
-            raise self.blame(BadCell(row, y[row], "is negative, which the poisson loss cannot take"))
-
-    def indices(self, classes: Sequence[Label]) -> Floats:
-        """The target as positions among a model's classes, however this format spells them."""
-        known = {category_text(label): float(index) for index, label in enumerate(classes)}
-        cells = self.cells()
-        texts = [category_text(cell) for cell in cells.cells]
-        if not isinstance(classes[0], str):
-            known |= {"false": known["0"], "true": known["1"]} if known.keys() == {"0", "1"} else {}
-            known |= {"0": known["false"], "1": known["true"]} if known.keys() == {"false", "true"} else {}
-            for position, cell in enumerate(cells.cells):
-                spelt = (category_text(value) for value in readings(cell).values())
-                texts[position] = next((t for t in (texts[position], *spelt) if t in known), texts[position])
-        if unknown := [position for position, text in enumerate(texts) if text not in known]:
-            fault = _MISSING if texts[unknown[0]] is None else f"is not one of the classes {listing(classes)}"
-            raise self.blame(cells.bad(unknown[:1], fault))
-        return cells.spread([known[text] for text in texts])
-
-    def settle(self, stated: Task | None, before: Task | None) -> tuple[Floats, tuple[Label, ...] | None]:
-        """The target of a fit, and its classes unless the task is regression."""
-        if stated == "regression":
-            return self.numbers(), None
-        try:
-            typed = self._typed(stated or before)
-            if isinstance(typed, Distinct):
-                if before == "regression" and not stated:
-                    raise _contradiction("a regressor", "holds labels", "classification")
-                return self._classes(typed)
-            _require(~np.isnan(typed), typed, _MISSING)
-            values = np.unique(typed)
-            if (stated or self._task_of(values, before)) == "regression":
-                return self.numbers(), None
-            _require(np.isfinite(typed), typed, "cannot be a label")
-            _check_class_count(len(values))
-            # A 1.0 in `y` comes back as 1.0, and whole numbers that a float cannot hold keep their digits.
-            as_sent = self.subject == "y" and float in set(map(type, self.target))
-            if as_sent or not is_exact(values):
-                return self._classes(self.cells())
-            whole = bool((values % 1 == 0).all())
-            return self._classes(distinct(pa.chunked_array([typed.astype(np.int64) if whole else typed])))
-        except BadCell as error:
-            raise self.blame(error) from None
-
-    def _typed(self, task: Task | None) -> Floats | Distinct:
-        """The target as numbers if that is what it holds, and otherwise as cells."""
-        column = _packed(self.target)
-        if isinstance(column, np.ndarray):
-            return column
-        if self.table.format == "csv":
-            return self._typed_text(column, task)
-        if isinstance(column, pa.ChunkedArray) and (
-            column.type == pa.float64() or pa.types.is_integer(column.type)
-        ):
-            return self._as_numbers()
-        cells = self.cells()
-        _check_one_kind(cells)
-        if task != "classification" and all(map(readings, cells.cells)):
-            if task or not isinstance(cells.cells[0], str):
-                return self._as_numbers()
-            # Text is a label, but a form or an export may have put quantities in quotes.
-            if _is_quantity(np.unique([next(iter(readings(cell).values())) for cell in cells.cells])):
-                if self.subject != "y":  # A column of the table, typed as it would be in a CSV.
-                    return self._as_numbers()
-                self._doubt_quoted(len(cells.cells))
-        return cells
-
-    def _doubt_quoted(self, n_labels: int) -> None:
-        if n_labels > max(_SURELY_CLASSES, min(_SURELY_NUMBERS, self.table.n_rows / 2)):
-            raise InvalidData(
-                f"`y` holds {n_labels:,} distinct numbers in quotes, which could be classes or quantities. "
-                "Set `task` to classification or regression."
+        if (bad := loss.targets.exclude(y)).any():
+            fault = (
+                f"is {'negative' if y[bad][0] < 0 else 'too low'}: the {loss.name} loss needs {loss.targets}"
             )
-        self.table.warnings.append(
-            "`y` is text, so its numbers were taken as classes. "
-            "If they are quantities, set `task` to regression."
-        )
-
-    def _typed_text(self, column: Column, task: Task | None) -> Floats | Distinct:
-        """A CSV's target is typed as a feature is, but numbers with flaws must not become classes unasked."""
-        doubts: list[str] = []
-        try:
-            typed = infer_type(column, self.table, self._name, doubts)
-        except BadCell:
-            if task == "classification" or (not task and len(self.cells().cells) <= 2):
-                return self.cells()
-            raise
-        if isinstance(typed, Numbers):
-            return typed.values
-        cells = self.cells()
-        if task != "classification" and len(cells.cells) > _SURELY_CLASSES:
-            if isinstance(typed, Dates):
-                raise cells.bad([0], "is a date. Predict a number, or set `task` to classification")
-            if doubts:
-                return self._as_numbers()
-        return cells
-
-    def _task_of(self, values: Floats, before: Task | None) -> Task:
-        if before == "classification" and _is_quantity(values):
-            raise _contradiction("a classifier", "holds quantities", "regression")
-        if before:
-            return before
-        if len(values) <= 2:
-            return "classification"
-        if _is_quantity(values) or len(values) > self.table.n_rows / 2:
-            return "regression"
-        if len(values) > _SURELY_CLASSES:
-            raise InvalidData(
-                f"The target holds {len(values)} distinct whole numbers, which could be classes or "
-                "quantities. Set `task` to classification or regression."
-            )
-        self.table.warnings.append(
-            f"The target's {len(values)} distinct whole numbers were taken as classes. "
-            "If they are quantities, set `task` to regression."
-        )
-        return "classification"
-
-    def _classes(self, cells: Distinct) -> tuple[Floats, tuple[Label, ...]]:
-        spellings: dict[str | None, list[Any]] = {}
-        texts = [category_text(cell) for cell in cells.cells]
-        for text, cell in zip(texts, cells.cells, strict=True):
-            spellings.setdefault(text, []).append(cell)
-        if None in spellings:
-            raise cells.bad([position for position, text in enumerate(texts) if text is None], _MISSING)
-        if len(spellings) == 1:
-            raise cells.bad([0], "is the target of every row. A model needs at least two distinct values")
-        _check_class_count(len(spellings))
-        labels = {text: self._label(sent) for text, sent in spellings.items()}
-        order = sorted(labels, key=labels.__getitem__)
-        if self.table.format == "csv" and (
-            odd := [label for label in labels.values() if means_missing(label)]
-        ):
-            self.table.warnings.append(
-                f"{listing(odd)} became a class. If it means no value, leave it empty."
-            )
-        index = {text: float(position) for position, text in enumerate(order)}
-        return cells.spread([index[text] for text in texts]), tuple(labels[text] for text in order)
-
-    def _label(self, spellings: list[Any]) -> Any:
-        label = min(spellings)
-        if isinstance(label, str):
-            return label if len(spellings) == 1 and self.table.format != "csv" else tidy(label)
-        return label if -(2**63) <= label < 2**64 else float(label)
+            raise self.blame(BadCell(int(bad.argmax()), y[bad][0], fault))
 
 
-_MISSING = "is missing. Give every row its target, or leave the row out"
+MISSING = "is missing. Give every row its target, or leave the row out"
 
 
 def _pick(
@@ -280,38 +134,11 @@ def _pick(
     return list_name, values
 
 
-def _packed(column: Column) -> Column:
+def packed(column: Column) -> Column:
     return pack(column) if isinstance(column, list) else column
 
 
-def _require(holds: Flags, values: Floats, fault: str) -> None:
+def require(holds: Flags, values: Floats, fault: str) -> None:
     if not holds.all():
         row = int(holds.argmin())
         raise BadCell(row, values[row], fault)
-
-
-def _is_quantity(values: Floats) -> bool:
-    """Of distinct values."""
-    return len(values) > _SURELY_NUMBERS or (len(values) > 2 and bool((values != np.floor(values)).any()))
-
-
-def _check_class_count(count: int) -> None:
-    if count > MAX_CLASSES:
-        raise InvalidData(
-            f"The target has {count:,} distinct values; the limit is {MAX_CLASSES:,} classes. "
-            "If it holds quantities, set `task` to regression."
-        )
-
-
-def _check_one_kind(cells: Distinct) -> None:
-    kinds = {str: "text", bool: "a boolean", int: "a number", float: "a number"}
-    found = [None if category_text(cell) is None else kinds[type(cell)] for cell in cells.cells]
-    if None in found:
-        raise cells.bad([position for position, kind in enumerate(found) if kind is None], _MISSING)
-    first = found[cells.index[0]]
-    if others := [position for position, kind in enumerate(found) if kind != first]:
-        raise cells.bad(others, f"is not {first}, as the first row's is. Give all labels in one type")
-
-
-def _contradiction(was: str, holds: str, task: Task) -> InvalidData:
-    return InvalidData(f"The model is {was}, but this target {holds}. To change it, set `task` to {task}.")

@@ -10,9 +10,14 @@ import orjson
 
 from ..core.dataset import Dataset
 from ..core.dtypes import Ints
-from ..core.params import Params, Task
-from ..core.training.cross_validation import evaluate
-from ..core.training.fitting import Progress, fit, memory_needed
+from ..core.evaluation import baselines
+from ..core.evaluation.cross_validation import evaluate
+from ..core.evaluation.metrics import Scored
+from ..core.losses import loss_of
+from ..core.memory import memory_needed
+from ..core.params import Params
+from ..core.training.fitting import fit
+from ..core.training.results import Fit, Progress
 from ..errors import BoostdError, InvalidData, InvalidParams, TooLarge, quote
 from ..tables.inference import infer_schema
 from ..tables.payload import Payload
@@ -21,20 +26,22 @@ from ..tables.readers.json import to_table
 from ..tables.schema import RowLayout, Schema
 from ..tables.spelling import counted, fold, listing, suggestion, tidy
 from ..tables.table import Table
-from .model import Label, Model, Recipe, Reference, Report, recipe_for
+from .model import Model, Report
 from .reading import described, read_request
+from .recipe import Recipe, changes, inherit
 from .requests import EvaluationRequest, FitRequest, TrainingRequest, Validation
-from .targets import Labelled
+from .targets import Labelled, Reference
+from .tasks import Task, choose_task
 
 Listener = Callable[[Progress], None]
 
 
 @dataclass(frozen=True)
-class _Problem:
+class _TrainingSet:
     data: Dataset
     params: Params
     schema: Schema
-    classes: tuple[Label, ...] | None
+    task: Task
     recipe: Recipe
     warnings: list[str]
 
@@ -50,24 +57,36 @@ def fit_model(
     """`previous` is the recipe of the model that this one is to replace."""
     started = time.perf_counter()
     request, table = read_request(payload, FitRequest, lambda request: _named_columns(request, previous))
-    problem = _pose(request, table, previous, memory_limit)
+    training = _training_set(request, table, previous, memory_limit)
     validation = None
     if request.validation:
-        validation = _validation_set(request.validation, table, problem, len(payload.body))
+        validation = _validation_set(request.validation, table, training, len(payload.body))
     del request, table  # The cells can take more memory than the fit does.
-    result = fit(problem.data, problem.params, validation=validation, threads=threads, progress=progress)
+    result = fit(training.data, training.params, validation=validation, threads=threads, progress=progress)
     report: Report = _as_json(
         {
-            "n_samples": len(problem.data),
+            "n_samples": len(training.data),
             "params": result.params,
             "history": {"train_loss": result.train_loss, "validation_loss": result.validation_loss},
-            "validation": result.validation,
-            "baselines": result.baselines,
+            **held_out_figures(result, training.task),
             "fit_seconds": time.perf_counter() - started,
-            "warnings": [*problem.warnings, *_changes(previous, problem.recipe), *result.warnings],
+            "warnings": [*training.warnings, *changes(previous, training.recipe), *result.warnings],
         }
     )
-    return Model(problem.schema, result.ensemble, problem.classes, report, problem.recipe)
+    return Model(training.schema, training.task, result.ensemble, report, training.recipe)
+
+
+def held_out_figures(result: Fit, task: Task) -> dict[str, Any]:
+    """The metrics of the held-out rows and, under `auto`, those of simpler models on the same rows."""
+    if (held_out := result.held_out) is None:
+        return {"validation": None, "baselines": None}
+    loss, data, rows = loss_of(result.ensemble), held_out.data, held_out.rows
+    scored = Scored(loss, data.y[rows], held_out.raw, data.weight_of(rows))
+    simpler = None
+    if result.params["preset"] == "auto":
+        raws = baselines.beside(held_out, loss, result.params["random_state"])
+        simpler = {name: task.metrics(replace(scored, raw=raw)) for name, raw in raws.items()}
+    return {"validation": task.metrics(scored) | task.diagnostics(scored), "baselines": simpler}
 
 
 def evaluate_model(
@@ -75,11 +94,17 @@ def evaluate_model(
 ) -> dict[str, Any]:
     request, table = read_request(payload, EvaluationRequest, lambda request: _named_columns(request, None))
     # Each fold takes a copy of its rows.
-    problem, folds = _pose(request, table, None, memory_limit, copies=2), request.folds
+    training, folds = _training_set(request, table, None, memory_limit, copies=2), request.folds
     del request, table
-    answer = evaluate(problem.data, problem.params, folds=folds, threads=threads, progress=progress)
-    warnings = [*problem.warnings, *answer.get("warnings", ())]
-    context = {"task": problem.recipe.task, "classes": problem.classes, "n_samples": len(problem.data)}
+    answer = evaluate(
+        training.data, training.params, training.task.metrics, folds=folds, threads=threads, progress=progress
+    )
+    warnings = [*training.warnings, *answer.get("warnings", ())]
+    context = {
+        "task": training.recipe.task,
+        "classes": training.task.classes,
+        "n_samples": len(training.data),
+    }
     result: dict[str, Any] = _as_json(answer | context | {"warnings": warnings})
     return result
 
@@ -94,38 +119,20 @@ def _named_columns(request: TrainingRequest, previous: Recipe | None) -> list[st
     return [target] if isinstance(target, str) else []
 
 
-def _inherit(request: TrainingRequest, previous: Recipe | None, table: Table) -> dict[str, Any]:
-    """The options of this fit: those given, and for the rest those of the model that it replaces."""
-    options: dict[str, Any] = {"params": {}, "target": None, "weight": None, "drop": [], "categorical": []}
-    if previous:
-        options = previous.model_dump(include=set(options))
-        for name in ("drop", "categorical"):  # A column that has gone needs no rule any more.
-            parts = (part for reference in options[name] for part in table.parts(reference))
-            options[name] = [part for part in parts if table.locate(part) is not None]
-        for name, values in (("target", request.y), ("weight", request.sample_weight)):
-            options[name] = options[name] if values is None else None
-        if request.weight is None and options["weight"] is not None:
-            table.require(options["weight"], 'the last fit\'s `weight` (send "" for none)')
-    for name in options:
-        if (value := getattr(request, name)) is not None:
-            options[name] = value.given() if isinstance(value, Params) else None if value == "" else value
-    return options
-
-
-def _pose(
+def _training_set(
     request: TrainingRequest, table: Table, previous: Recipe | None, memory_limit: int | None, copies: int = 1
-) -> _Problem:
+) -> _TrainingSet:
     if table.format == "csv" and table.n_rows == 1 and table.names is None:
         raise single_line()
-    options = _inherit(request, previous, table)
+    options = inherit(request, previous, table)
     params = Params.parse(options["params"])
     rows = Labelled.gather(table, request.y, request.sample_weight, options["target"], options["weight"])
     dropped = set(table.select(options["drop"], "`drop`"))
     categorical = set(table.select(options["categorical"], "`categorical`"))
-    task = _stated_task(request, params) or ("classification" if rows.subject in categorical else None)
-    y, classes = rows.settle(task, previous.task if previous else None)
-    rows.check_target(y, params.loss)
-    table, n_classes = rows.table, len(classes or ())
+    stated = _stated_task(request, params) or ("classification" if rows.subject in categorical else None)
+    task, y = choose_task(rows, stated, previous.task if previous else None)
+    table, n_classes = rows.table, task.n_classes
+    rows.check(y, params.loss_for(n_classes))
 
     index = set(table.saved_index) - rows.reserved - dropped - categorical
     positions = sorted(set(range(table.width)) - rows.reserved - dropped - index)
@@ -140,13 +147,13 @@ def _pose(
         copies * cells + memory_needed(table.n_rows, len(positions), n_classes, params), memory_limit
     )
     schema, X, notes = infer_schema(table, positions, categorical, _layouts(table, positions, rows.reserved))
-    data = Dataset(X, y, n_classes, rows.weight, schema.levels, _monotone(params, schema))
+    data = Dataset(X, y, n_classes, rows.weight, schema.levels, _monotone(params, schema), schema.derive(X))
     if isinstance(rows.subject, int):
         options |= {"target_name": table.labels[rows.subject], "target_position": rows.subject}
-    return _Problem(data, params, schema, classes, recipe_for(schema, classes, **options), warnings + notes)
+    return _TrainingSet(data, params, schema, task, Recipe.of(schema, task, **options), warnings + notes)
 
 
-def _stated_task(request: TrainingRequest, params: Params) -> Task | None:
+def _stated_task(request: TrainingRequest, params: Params) -> str | None:
     if request.task and params.task and request.task != params.task:
         source = "" if request.params else ", kept from the last fit,"
         raise InvalidParams(
@@ -196,7 +203,7 @@ def _monotone(params: Params, schema: Schema) -> Ints | None:
         )
     places = {str(index): index for index in range(len(names))}
     places |= {spell(name): index for spell in (fold, str) for index, name in enumerate(names)}
-    directions = np.zeros(len(schema.players), np.int64)
+    directions = np.zeros(len(names), np.int64)
     for name, direction in given.items() if isinstance(given, dict) else zip(names, given, strict=True):
         index = places.get(tidy(name), places.get(fold(name)))
         if index is None:
@@ -211,66 +218,29 @@ def _monotone(params: Params, schema: Schema) -> Ints | None:
     return directions
 
 
-def _validation_set(given: Validation, training: Table, problem: _Problem, body_bytes: int) -> Dataset:
+def _validation_set(given: Validation, fitted: Table, training: _TrainingSet, body_bytes: int) -> Dataset:
     try:
         table = described(to_table(given.X, body_bytes), given)
         table.notation, table.date_order = (
-            table.notation or training.notation,
-            table.date_order or training.date_order,
+            table.notation or fitted.notation,
+            table.date_order or fitted.date_order,
         )
-        if table.names is None and table.width == training.width:
-            table.names = training.names
-        target = problem.recipe.target if given.y is None else None
-        weight: Reference | None = problem.recipe.weight
-        if given.sample_weight is not None or weight is None or not _has_column(table, training, weight):
+        if table.names is None and table.width == fitted.width:
+            table.names = fitted.names
+        target = training.recipe.target if given.y is None else None
+        weight: Reference | None = training.recipe.weight
+        if given.sample_weight is not None or weight is None or not _has_column(table, fitted, weight):
             weight = None
         rows = Labelled.gather(table, given.y, given.sample_weight, target, weight)
-        y = rows.indices(problem.classes) if problem.classes else rows.numbers()
-        rows.check_target(y, problem.params.loss)
-        X, warnings = problem.schema.encode(rows.table, rows.reserved)
+        y = training.task.read_target(rows)
+        rows.check(y, training.params.loss_for(training.task.n_classes))
+        X, warnings = training.schema.encode(rows.table, rows.reserved)
     except BoostdError as error:
         raise type(error)(f"The `validation` set cannot be used. {error.detail}") from None
-    problem.warnings.extend(f"Validation set: {warning}" for warning in warnings)
-    return replace(problem.data, X=X, y=y, weight=rows.weight)
+    training.warnings.extend(f"Validation set: {warning}" for warning in warnings)
+    return replace(training.data, X=X, y=y, weight=rows.weight)
 
 
-def _has_column(table: Table, training: Table, reference: Reference) -> bool:
+def _has_column(table: Table, fitted: Table, reference: Reference) -> bool:
     named = isinstance(reference, str) and table.find(reference) is not None
-    return named or table.width == training.width
-
-
-def _changes(old: Recipe | None, new: Recipe) -> list[str]:
-    """What the users of the model that is being replaced should know."""
-    if old is None:
-        return []
-    kept = [name for name in new.features if name in old.features]
-    changes = {
-        "added the features": [name for name in new.features if name not in old.features],
-        "removed the features": [name for name in old.features if name not in new.features],
-        "changed the type of the features": [
-            name for name in kept if old.features[name] != new.features[name]
-        ],
-    }
-    warnings = [f"The refit {change} {listing(names, 20)}." for change, names in changes.items() if names]
-    if kept != [name for name in old.features if name in new.features]:
-        warnings.append("The refit changed the order of the features, which matters to rows without names.")
-    if old.task != new.task:
-        warnings.append(f"The refit changed the task from {old.task} to {new.task}.")
-    elif old.classes and new.classes and _typed(old.classes) != _typed(new.classes):
-        warnings.append(
-            f"The refit changed the classes from {listing(old.classes, 20)} to {listing(new.classes, 20)}."
-        )
-    moved = [
-        f"{name} from {_setting(old, name)} to {_setting(new, name)}"
-        for name in old.params | new.params
-        if _setting(old, name) != _setting(new, name) or old.params.get(name) != new.params.get(name)
-    ]
-    return warnings + [f"The refit changed the parameters: {'; '.join(moved)}."] * bool(moved)
-
-
-def _typed(classes: list[Label]) -> list[tuple[bool, Label]]:
-    return [(isinstance(label, bool), label) for label in classes]
-
-
-def _setting(recipe: Recipe, name: str) -> str:
-    return quote(recipe.params[name]) if name in recipe.params else "its default"
+    return named or table.width == fitted.width

@@ -1,14 +1,12 @@
-"""Dates and times as people write them, read as seconds since 1970 in UTC, and their calendar parts."""
+"""Dates and times as people write them, read as seconds since 1970 in UTC."""
 
 import math
 import re
-from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import Literal, NamedTuple, get_args
 
-import numpy as np
 import pyarrow as pa
 
 from ..core.dtypes import Floats
@@ -17,7 +15,6 @@ from .spelling import means_missing
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
 Order = Literal[DateOrder, "hms"]  # "hms" is a time of day without a date, in seconds since midnight.
-Part = Literal["month", "day", "weekday", "day_of_year", "hour"]
 
 DATE_ORDERS: tuple[Order, ...] = get_args(DateOrder)
 _DAY = 86400
@@ -160,33 +157,3 @@ def _mismatch(options: dict[Order, float], orders: tuple[Order, ...]) -> str:
         f"is not a date in this column's order of day, month and year ({orders[0]}). "
         "Write it as 2024-01-31, or give the order of the whole table with the option date_order"
     )
-
-
-def _within(days: Floats, unit: str) -> Floats:
-    """Each day's number within its month or year, from 1."""
-    dates = days.astype(np.int64).astype("M8[D]")
-    numbers: Floats = (dates - dates.astype(f"M8[{unit}]")).astype(np.float64) + 1
-    return numbers
-
-
-_PARTS: dict[Part, Callable[[Floats, Floats], Floats]] = {
-    "month": lambda days, _: (
-        days.astype(np.int64).astype("M8[D]").astype("M8[M]").astype(np.float64) % 12 + 1
-    ),
-    "day": lambda days, _: _within(days, "M"),
-    "weekday": lambda days, _: (days + 3) % 7,  # Monday is 0, and 1970 began on a Thursday.
-    "day_of_year": lambda days, _: _within(days, "Y"),
-    "hour": lambda days, seconds: (seconds - days * _DAY) / 3600,
-}
-PARTS = tuple(_PARTS)
-
-
-def calendar_parts(seconds: Floats, parts: tuple[Part, ...]) -> Floats:
-    """(parts, rows): the cycles of the calendar, which trees cannot find in a count of seconds."""
-    missing = np.isnan(seconds)
-    days = np.floor(np.where(missing, 0, seconds) / _DAY)
-    values = np.empty((len(parts), len(seconds)))
-    for row, part in zip(values, parts, strict=True):
-        row[:] = _PARTS[part](days, seconds)
-    values[:, missing] = np.nan
-    return values

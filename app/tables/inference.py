@@ -2,24 +2,21 @@
 
 import math
 import re
-from collections import Counter
 from collections.abc import Collection, Sequence
 
 import numpy as np
-import pyarrow.compute as pc
 
 from ..core.dtypes import Floats
 from ..errors import quote
-from . import dates, numbers
-from .columns import BadCell, Column, Distinct, distinct, is_text
-from .dates import Dates
-from .numbers import Numbers
-from .schema import Feature, RowLayout, Schema, shorten
-from .spelling import category_text, listing, means_missing
+from . import numbers
+from .columns import BadCell, Cell
+from .schema import RowLayout, Schema, shorten
+from .spelling import listing
 from .table import Table
+from .types import TYPES, Categorical, Empty, Numeric, Typed, Untyped
+from .types.numeric import is_padded
 
 _STRAY_SHARE = 0.1  # Among numbers, less text than this is a mistake; more is a column of codes.
-_LEADING_ZERO = re.compile(r"\s*0[0-9]")
 _AMOUNT = re.compile(r"\s*(?:-?[$€£¥₹] ?-?[\d.,]+|-?[\d.,]+ ?[$€£¥₹%]|\([\d.,]+\)|[\d.,]+-)\s*")
 
 
@@ -30,11 +27,12 @@ def infer_schema(
     warnings: list[str] = []
     features, columns = [], []
     for position in positions:
+        untyped = Untyped(table.labels[position], table.column(position), table, warnings)
         try:
-            feature, values = _infer_feature(table, position, position in categorical, warnings)
+            feature, values = Categorical.fit(untyped) if position in categorical else recognise(untyped)
         except BadCell as error:
             raise table.blame(error, position) from None
-        features.append(feature)
+        features.append(Empty(feature.name) if _is_empty(values) else feature)
         columns.append(values)
     schema = Schema(tuple(features), table.names is not None, layouts)
     if table.matrix is not None and not categorical and len(positions) == table.width:
@@ -43,11 +41,12 @@ def infer_schema(
         X = schema.blank(table.n_rows)
         for index in reversed(range(len(columns))):
             X[:, index] = columns.pop()
-    constant = [f.name for index, f in enumerate(features) if not f.empty and _is_constant(X[:, index])]
-    for names, state in (([f.name for f in features if f.empty], "empty"), (constant, "constant")):
+    empty = [f.name for f in features if isinstance(f, Empty)]
+    constant = [f.name for index, f in enumerate(features) if _is_constant(X[:, index])]
+    for names, state in ((empty, "empty"), (constant, "constant")):
         if names:
             warnings.insert(0, f"Nothing can be learnt from {state} columns: {listing(names, 20)}.")
-    return schema, schema.complete(X), shorten(warnings)
+    return schema, X, shorten(warnings)
 
 
 def _is_constant(values: Floats) -> bool:
@@ -58,70 +57,34 @@ def _is_empty(values: Floats) -> bool:
     return math.isnan(values[0]) and bool(np.isnan(values).all())
 
 
-def _infer_feature(
-    table: Table, position: int, categorical: bool, warnings: list[str]
-) -> tuple[Feature, Floats]:
-    name, column = table.labels[position], table.column(position)
-    typed = distinct(column) if categorical else infer_type(column, table, name, warnings)
-    if isinstance(typed, Distinct):
-        categories, values = _categories(typed)
-        feature = Feature(name, "categorical", categories)
-    elif isinstance(typed, Dates):
-        values = typed.values
-        feature = Feature(name, "datetime", parts=_telling_parts(typed), date_order=typed.order)
-    else:
-        values = typed.values
-        # In a file of decimal commas, a column of small whole numbers may later bring 1.234 for 1234.
-        in_commas = table.notation is not None and table.notation.decimal == ","
-        feature = Feature(name, decimal=typed.decimal or ("," if in_commas else None))
-    return Feature(name, empty=True) if _is_empty(values) else feature, values
+def recognise(untyped: Untyped) -> Typed:
+    """The first type to claim the column, or else categories."""
+    claims = [kind.from_array for kind in TYPES.values()] + [kind.from_cells for kind in TYPES.values()]
+    for claim in claims:
+        if typed := claim(untyped):
+            return typed
+    cells = untyped.distinct.cells
+    readable = {kind.noun: [k for k in untyped.filled if kind.reads(cells[k])] for kind in TYPES.values()}
+    if not _holds_codes(untyped, [cells[k] for k in readable[Numeric.noun]]):
+        _check_strays(untyped, *max(readable.items(), key=lambda item: len(item[1])))
+    return Categorical.fit(untyped)
 
 
-def infer_type(column: Column, table: Table, name: str, warnings: list[str]) -> Numbers | Dates | Distinct:
-    """Numbers if the cells read as numbers, dates if they read as dates, and otherwise the cells."""
-    notation = table.notation or numbers.PLAIN
-    if plain := numbers.plain_numbers(column, notation):
-        if not (is_text(column) and _may_have_leading_zeros(column)):
-            return plain
-    elif timestamps := dates.plain_dates(column):
-        return timestamps
-
-    cells = distinct(column)
-    filled = [position for position, cell in enumerate(cells.cells) if not means_missing(cell)]
-    as_numbers = [numbers.readings(cell) for cell in cells.cells]
-    numeric = [position for position in filled if as_numbers[position]]
-    if padded := [cells.cells[k] for k in numeric if _LEADING_ZERO.match(str(cells.cells[k]))]:
-        fractions = any(next(iter(as_numbers[position].values())) % 1 for position in numeric)
-        if len(numeric) > 10 and (len(padded) == 1 or fractions):
-            warnings.append(
-                f"Column {quote(name)} is categorical because {quote(padded[0])} has a leading zero."
+def _holds_codes(untyped: Untyped, numeric: list[Cell]) -> bool:
+    """Whether some of its numbers have a leading zero."""
+    padded = list(filter(is_padded, numeric))
+    if padded and len(numeric) > 10:
+        fractions = any(next(iter(numbers.readings(cell).values())) % 1 for cell in numeric)
+        if len(padded) == 1 or fractions:
+            untyped.warnings.append(
+                f"Column {quote(untyped.name)} is categorical because {quote(padded[0])} has a leading zero."
             )
-        return cells
-    if len(numeric) == len(filled):
-        return numbers.settle_numbers(cells, as_numbers, notation)
-    as_dates = [dates.readings(cell) for cell in cells.cells]
-    dated = [position for position in filled if as_dates[position]]
-    if len(dated) == len(filled):
-        orders = (table.date_order,) if table.date_order else dates.DATE_ORDERS
-        return dates.settle_dates(cells, as_dates, (*orders, "hms"))
-    readable, kind = max((numeric, "number"), (dated, "date"), key=lambda pair: len(pair[0]))
-    _check_strays(cells, readable, sorted(set(filled) - set(readable)), kind, name, warnings)
-    return cells
+    return bool(padded)
 
 
-def _may_have_leading_zeros(texts: Column) -> bool:
-    """Comparing is far quicker than matching a pattern: "00" to "09…" sort together, and blanks first."""
-    padded = pc.and_(pc.greater_equal(texts, "00"), pc.less(texts, "0:"))
-    if pc.any(padded).as_py():
-        return True
-    blanks_first = pc.any(pc.less(texts, "!")).as_py()
-    return bool(blanks_first and pc.any(pc.match_substring_regex(texts, r"^\s+0[0-9]")).as_py())
-
-
-def _check_strays(
-    cells: Distinct, readable: list[int], strays: list[int], kind: str, name: str, warnings: list[str]
-) -> None:
+def _check_strays(untyped: Untyped, noun: str, readable: list[int]) -> None:
     """A column of numbers or dates must never turn categorical unnoticed."""
+    cells, strays = untyped.distinct, sorted(set(untyped.filled) - set(readable))
     counts = cells.counts
     n_readable, n_strays = int(counts[readable].sum()), int(counts[strays].sum())
     sent_as_numbers = any(not isinstance(cells.cells[position], str) for position in readable)
@@ -130,30 +93,11 @@ def _check_strays(
     if (n_readable >= n_strays and (few or sent_as_numbers)) or (readable and amounts):
         raise cells.bad(
             strays,
-            f"is not a {kind}, unlike {n_readable:,} of the column's cells. Correct it, leave it empty if "
+            f"is not a {noun}, unlike {n_readable:,} of the column's cells. Correct it, leave it empty if "
             "the value is missing, or name the column in `categorical`",
         )
     if amounts or n_readable >= n_strays or len(readable) >= len(strays):
-        warnings.append(
-            f"Column {quote(name)} is categorical because cells such as {quote(cells.cells[strays[0]])} "
-            f"are not plain {kind}s."
+        untyped.warnings.append(
+            f"Column {quote(untyped.name)} is categorical because cells such as "
+            f"{quote(cells.cells[strays[0]])} are not plain {noun}s."
         )
-
-
-def _categories(cells: Distinct) -> tuple[tuple[str, ...], Floats]:
-    """The categories, commonest first, and each row's code."""
-    texts = [category_text(cell) for cell in cells.cells]
-    counts: Counter[str] = Counter()
-    for text, count in zip(texts, cells.counts.tolist(), strict=True):
-        if text is not None:
-            counts[text] += count
-    categories = tuple(sorted(sorted(counts), key=counts.__getitem__, reverse=True))
-    codes: dict[str | None, int] = {text: code for code, text in enumerate(categories)}
-    return categories, cells.spread([codes.get(text, math.nan) for text in texts])
-
-
-def _telling_parts(column: Dates) -> tuple[dates.Part, ...]:
-    """The calendar parts that vary, and do not merely repeat the order of the dates themselves."""
-    seconds = np.unique(column.values[~np.isnan(column.values)])
-    steps = np.diff(dates.calendar_parts(seconds, dates.PARTS))
-    return tuple(part for part, step in zip(dates.PARTS, steps, strict=True) if (step < 0).any())

@@ -57,12 +57,23 @@ def readings(cell: Cell) -> dict[str, float]:
     """A cell's value under each decimal mark that makes it a number."""
     if not isinstance(cell, str):
         return {} if cell is None or isinstance(cell, bool) else dict.fromkeys(".,", _float(cell))
-    text = cell.strip() if cell.isascii() else cell.translate(_TYPOGRAPHY).strip()
+    text = _plain_text(cell)
     return {
         mark: float(text.translate(plain))
         for mark, (pattern, plain) in _SPELLINGS.items()
         if pattern.fullmatch(text)
     }
+
+
+def is_number(cell: Cell) -> bool:
+    if not isinstance(cell, str):
+        return cell is not None and not isinstance(cell, bool)
+    text = _plain_text(cell)
+    return any(pattern.fullmatch(text) for pattern, _ in _SPELLINGS.values())
+
+
+def _plain_text(cell: str) -> str:
+    return cell.strip() if cell.isascii() else cell.translate(_TYPOGRAPHY).strip()
 
 
 def _float(number: float) -> float:

@@ -1,82 +1,25 @@
 """What a model knows about its columns, and how it turns any table into the core's matrix.
 
-The matrix has one column a feature, in order: a number, a category's code, or a date's seconds since 1970.
-The calendar parts of the dates follow.
+The matrix has one column for each feature, in order: a number, a category's code, or a date's seconds.
 """
 
-import math
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
 
 import numpy as np
 
 from ..core.dtypes import Floats, Ints
-from ..core.ensemble import UNSEEN
+from ..core.features import Derived
 from ..errors import InvalidData, quote
-from .columns import FEW, BadCell, Cell, Column, distinct
-from .dates import DATE_ORDERS, Order, Part, calendar_parts, plain_date, read_dates
-from .numbers import PLAIN, Mark, Notation, plain_number, read_numbers
-from .spelling import category_text, counted, listing, suggestion
+from .columns import FEW, BadCell, Cell
+from .numbers import PLAIN
+from .spelling import counted, listing, suggestion
 from .table import Table
+from .types import Feature, Numeric
 
-SHOWN_CATEGORIES = 100
 _MOST_WARNINGS = 10
-ZERO = 1.0000000180025095e-35  # LightGBM's bound for "zero".
-_REMEMBERED = {None: PLAIN, ".": Notation.of("."), ",": Notation(",")}
-
-
-@dataclass(frozen=True)
-class Feature:
-    name: str
-    type: Literal["numeric", "categorical", "datetime"] = "numeric"
-    categories: tuple[str, ...] = ()  # In the spelling of `category_text`. The position is the code.
-    parts: tuple[Part, ...] = ()
-    date_order: Order | None = None  # How the fitted table wrote its dates and numbers, where it mattered.
-    decimal: Mark | None = None
-    empty: bool = False  # It had no values to tell its type by, so it takes any.
-    zero_is_missing: bool = False  # A rule of some imported models.
-
-    def describe(self) -> dict[str, Any]:
-        description: dict[str, Any] = {"name": self.name, "type": self.type, "categories": None}
-        if self.type == "categorical":
-            shown = list(self.categories[:SHOWN_CATEGORIES])
-            description |= {"categories": shown, "n_categories": len(self.categories)}
-        return description
-
-    @cached_property
-    def codes(self) -> dict[str | None, float]:
-        codes: dict[str | None, float] = {text: float(code) for code, text in enumerate(self.categories)}
-        if codes.keys() <= {"true", "false"}:
-            codes |= {digit: codes[word] for digit, word in (("1", "true"), ("0", "false")) if word in codes}
-        return codes | {None: math.nan}
-
-    def code(self, cell: Cell) -> float:
-        """The code of a known category."""
-        if isinstance(cell, list | dict):
-            raise TypeError(cell)
-        return self.codes[category_text(cell)]
-
-    def read(self, column: Column, table: Table, warnings: list[str]) -> Floats:
-        if self.empty:
-            return np.full(len(column), np.nan)
-        if self.type == "numeric":
-            fitted = _REMEMBERED[self.decimal]
-            return read_numbers(column, table.notation or fitted, fitted).values
-        if self.type == "datetime":
-            order = "hms" if self.date_order == "hms" else table.date_order or self.date_order
-            return read_dates(column, (order,) if order else DATE_ORDERS).values
-        cells, codes = distinct(column), self.codes
-        texts = [cell if cell in codes else category_text(cell) for cell in cells.cells]
-        values = cells.spread([codes.get(text, UNSEEN) for text in texts])
-        if unseen := dict.fromkeys(text for text in texts if text not in codes):
-            warnings.append(
-                f"Column {quote(self.name)} has unseen categories in "
-                f"{counted(int((values == UNSEEN).sum()), 'row')}: {listing(unseen)}."
-            )
-        return values
 
 
 @dataclass(frozen=True)
@@ -98,20 +41,13 @@ class Schema:
         return [feature.name for feature in self.features]
 
     @cached_property
-    def column_names(self) -> list[str]:
-        """A name for each column of the matrix."""
-        return self.names + [f"{f.name}.{part}" for f in self.features for part in f.parts]
-
-    @cached_property
-    def players(self) -> Ints:
-        """For each column of the matrix, the feature that it comes from."""
-        derived = [index for index, feature in enumerate(self.features) for _ in feature.parts]
-        return np.array([*range(len(self.features)), *derived], np.int64)
-
-    @cached_property
     def levels(self) -> Ints:
-        """For each column of the matrix, its number of categories; 0 for a numeric one."""
-        return np.array([len(feature.categories) for feature in self.features], np.int64)[self.players]
+        """For each feature, its number of categories; 0 for one that gives numbers."""
+        return np.array([feature.n_levels for feature in self.features], np.int64)
+
+    def derive(self, X: Floats) -> tuple[Derived, ...]:
+        """The further columns that the features offer, given the training matrix."""
+        return tuple(each for k, feature in enumerate(self.features) for each in feature.derive(k, X[:, k]))
 
     def encode(self, table: Table, reserved: Collection[int] = ()) -> tuple[Floats, list[str]]:
         """The matrix for a table, and warnings about it. `reserved` columns hold its target and weights."""
@@ -125,43 +61,18 @@ class Schema:
                     X[:, index] = feature.read(table.column(position), table, warnings)
                 except BadCell as error:
                     raise table.blame(error, position) from None
-        return self.complete(X), shorten(warnings)
+        return X, shorten(warnings)
 
     def blank(self, n_rows: int) -> Floats:
-        return np.empty((n_rows, len(self.players)), order="F")
-
-    def complete(self, X: Floats) -> Floats:
-        """Work out what follows from the features' own columns."""
-        end = len(self.features)
-        for index, feature in self._derived:
-            values = X[:, index]
-            if feature.zero_is_missing:
-                values[np.abs(values) <= ZERO] = np.nan
-            if feature.parts:
-                start, end = end, end + len(feature.parts)
-                X[:, start:end] = calendar_parts(values, feature.parts).T
-        return X
-
-    @cached_property
-    def _derived(self) -> list[tuple[int, Feature]]:
-        return [(index, f) for index, f in enumerate(self.features) if f.parts or f.zero_is_missing]
+        return np.empty((n_rows, len(self.features)), order="F")
 
     @cached_property
     def _is_plain(self) -> bool:
-        return not self._derived and all(feature.type == "numeric" for feature in self.features)
+        return all(isinstance(f, Numeric) and not f.zero_is_missing for f in self.features)
 
     @cached_property
     def _cell_readers(self) -> list[Callable[[Cell], float]]:
-        """For each feature, a reader that raises at any cell that needs its column to be understood."""
-
-        def reader(feature: Feature) -> Callable[[Cell], float]:
-            if feature.type == "categorical":
-                return feature.code
-            if feature.type == "datetime":
-                return _missing_only if feature.date_order == "hms" else plain_date
-            return _no_text if feature.decimal == "," else plain_number
-
-        return [reader(feature) for feature in self.features]
+        return [feature.read_cell for feature in self.features]
 
     def _read_plainly(self, table: Table, positions: Sequence[int]) -> Floats | None:
         """Short cuts for the commonest requests: numbers for a numeric model, and a few ordinary rows."""
@@ -169,13 +80,10 @@ class Schema:
             return table.matrix if positions == range(table.width) else table.matrix.take(positions, axis=1)
         if table.rows is None or table.n_rows > FEW or "." not in (table.notation or PLAIN).decimal:
             return None
-        readers, spare = self._cell_readers, [math.nan] * (len(self.players) - len(positions))
+        readers = self._cell_readers
         with suppress(ValueError, TypeError, KeyError, OverflowError):
             return np.array(
-                [
-                    [read(row[at]) for read, at in zip(readers, positions, strict=True)] + spare
-                    for row in table.rows
-                ]
+                [[read(row[at]) for read, at in zip(readers, positions, strict=True)] for row in table.rows]
             )
         return None
 
@@ -229,16 +137,6 @@ class Schema:
             f"The table lacks the model's column{'s' * (len(absent) > 1)} {listing(absent)}."
             f"{advice or ' Send null for a missing value.'}"
         )
-
-
-def _no_text(cell: Cell) -> float:
-    return _missing_only(cell) if isinstance(cell, str) else plain_number(cell)
-
-
-def _missing_only(cell: Cell) -> float:
-    if cell is not None:
-        raise ValueError(cell)
-    return math.nan
 
 
 def shorten(warnings: list[str]) -> list[str]:

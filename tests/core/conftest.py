@@ -2,10 +2,13 @@ import numpy as np
 import pytest
 
 from boostd.core.dataset import Dataset
+from boostd.core.evaluation.metrics import likeliest
 from boostd.core.losses import loss_of
 from boostd.core.params import Params
 from boostd.core.prediction.predictor import Predictor
 from boostd.core.training.fitting import fit
+from boostd.modeling.tasks import Classification, Regression
+from boostd.modeling.training import held_out_figures
 
 
 def matrix(X):
@@ -29,6 +32,15 @@ class Fitted:
         self.fit = fit(data, Params.parse(params), validation=validation, threads=threads)
         self.model = self.fit.ensemble
         self.loss = loss_of(self.model)
+        self.task = Classification(tuple(range(classes))) if classes else Regression()
+
+    @property
+    def validation(self):
+        return held_out_figures(self.fit, self.task)["validation"]
+
+    @property
+    def baselines(self):
+        return held_out_figures(self.fit, self.task)["baselines"]
 
     def raw(self, X):
         return Predictor(self.model).raw(matrix(X))
@@ -37,7 +49,7 @@ class Fitted:
         return self.loss.link(self.raw(X))
 
     def labels(self, X):
-        return self.loss.decide(self.raw(X)).tolist()
+        return likeliest(self.raw(X)).tolist()
 
 
 @pytest.fixture(scope="session")

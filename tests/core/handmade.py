@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from boostd.core.ensemble import LEAF, NODE, NUMERIC, UNSEEN, Encoding, Ensemble, level_keys
+from boostd.core.ensemble import LEAF, NODE, NUMERIC, UNSEEN, Ensemble
+from boostd.core.features.encoding import Encoding, level_keys
 
 LEVELS = (0, 0, 0, 3, 70)  # Three numeric columns and two categorical ones.
 
@@ -34,7 +35,7 @@ def random_ensemble(rng, loss="squared_error", n_outputs=1, n_rounds=4, max_spli
         base=rng.normal(size=n_outputs),
         subset_starts=np.cumsum([0, *sizes]),
         subset_words=words,
-        encodings=tuple(encodings),
+        derived=tuple(encodings),
     )
 
 

@@ -8,13 +8,14 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from boostd.core.dataset import Dataset
+from boostd.core.evaluation import baselines, metrics
+from boostd.core.evaluation.cross_validation import evaluate
 from boostd.core.losses import LOSSES, make_loss
 from boostd.core.params import Params
 from boostd.core.prediction.predictor import Predictor
-from boostd.core.training import auto, baselines
-from boostd.core.training.cross_validation import evaluate
+from boostd.core.training import auto
 from boostd.core.training.curves import loss_curve
-from boostd.core.training.splits import k_folds
+from boostd.core.training.splits import RandomSplit
 from boostd.errors import InvalidParams
 
 
@@ -28,9 +29,9 @@ def test_every_loss_gives_one_ordinary_model_with_honest_numbers(train, mixed, l
     fit, real = fitted.fit, fitted.loss.mean(test["y"], fitted.raw(test["X"]))
     assert fit.params["preset"] == "auto"
     assert len(fit.train_loss) == len(fit.validation_loss) == fitted.model.n_rounds + 1
-    assert fit.validation["loss"] == pytest.approx(real, rel=0.2)
-    assert max(real, fit.validation["loss"]) < 0.85 * fit.baselines["constant"]["loss"]
-    assert fit.baselines["linear"]["loss"] < fit.baselines["constant"]["loss"]
+    assert fitted.validation["loss"] == pytest.approx(real, rel=0.2)
+    assert max(real, fitted.validation["loss"]) < 0.85 * fitted.baselines["constant"]["loss"]
+    assert fitted.baselines["linear"]["loss"] < fitted.baselines["constant"]["loss"]
 
 
 def test_the_training_curve_is_that_of_the_served_stages(train, mixed):
@@ -57,7 +58,7 @@ def test_pure_noise_shows_no_skill(train):
         X = np.column_stack(
             [random.normal(size=(200, 8)), random.integers(0, 25, 200), random.integers(0, 90, 200)]
         )
-        reports.append(train(X, np.arange(200) % 2, 2, levels=[0] * 8 + [25, 90]).fit.validation)
+        reports.append(train(X, np.arange(200) % 2, 2, levels=[0] * 8 + [25, 90]).validation)
     assert np.mean([report["auc"] for report in reports]) == pytest.approx(0.5, abs=0.035)
     assert np.mean([report["log_loss"] for report in reports]) == pytest.approx(np.log(2) + 0.005, abs=0.008)
 
@@ -76,8 +77,8 @@ def test_a_posted_validation_set_replaces_the_folds(train, mixed):
     data, held = mixed(500), mixed(200, seed=1)
     fitted = train(**data, validation=(held["X"], held["y"]))
     assert fitted.fit.params["folds"] == 1
-    assert fitted.fit.validation["loss"] == pytest.approx(fitted.loss.mean(held["y"], fitted.raw(held["X"])))
-    assert fitted.fit.validation_loss[-1] == pytest.approx(fitted.fit.validation["loss"])
+    assert fitted.validation["loss"] == pytest.approx(fitted.loss.mean(held["y"], fitted.raw(held["X"])))
+    assert fitted.fit.validation_loss[-1] == pytest.approx(fitted.validation["loss"])
 
 
 @pytest.mark.parametrize("shape", [(1_000, 20_000), (60_000, 700), (300_000, 5), (5_000_000, 50)])
@@ -107,9 +108,7 @@ def test_monotone_constraints_hold_in_the_blend(train, mixed):
 def test_few_rows_and_lone_classes(train, n_rows, classes):
     y = np.minimum(np.arange(n_rows), max(1, classes - 1))
     fitted = train(np.arange(n_rows), y, classes and len(set(y)))
-    assert np.isfinite(
-        [*fitted.fit.train_loss, *fitted.fit.validation_loss, fitted.fit.validation["loss"]]
-    ).all()
+    assert np.isfinite([*fitted.fit.train_loss, *fitted.fit.validation_loss, fitted.validation["loss"]]).all()
     assert fitted.fit.train_loss[-1] <= fitted.fit.train_loss[0]
 
 
@@ -135,7 +134,7 @@ def test_many_levels_are_learnt_without_leaking_the_target(train, classes):
     )
     # A leak would show as a training loss far below the held-out one.
     assert fitted.fit.validation_loss[-1] < fitted.fit.train_loss[-1] < 0.95 * fitted.fit.train_loss[0]
-    (encoding,) = fitted.model.encodings
+    (encoding,) = fitted.model.derived
     assert (encoding.values[-1] == 0).all()  # Statistics are centred, so an unseen level has the prior.
 
 
@@ -144,9 +143,9 @@ def test_auto_finds_an_effect_that_only_a_pair_of_columns_has(train):
     X = random.integers(0, 40, (12_000, 3))
     y = random.normal(size=(40, 40))[X[:, 0], X[:, 2]] + random.normal(size=len(X)) / 2
     fitted = train(X, y, levels=[40] * 3)
-    assert fitted.fit.validation["r2"] > 0.65
+    assert fitted.validation["r2"] > 0.65
     assert fitted.model.importances()[[0, 2]].min() > 0.4
-    assert (0, 2) in [encoding.columns for encoding in fitted.model.encodings]
+    assert (0, 2) in [encoding.columns for encoding in fitted.model.derived]
 
 
 @pytest.mark.parametrize("load", [datasets.load_breast_cancer, datasets.load_wine, datasets.load_diabetes])
@@ -154,7 +153,10 @@ def test_the_linear_baseline_is_scikit_learns(load):
     X, y = load(return_X_y=True)
     classes = 0 if load is datasets.load_diabetes else len(set(y))
     data = Dataset(X, y.astype(float), classes)
-    fold, loss = k_folds(data, 5, 0)[0], make_loss("log_loss" if classes else "squared_error", data.n_outputs)
+    fold, loss = (
+        RandomSplit().folds(data, 5, 0)[0],
+        make_loss("log_loss" if classes else "squared_error", data.n_outputs),
+    )
     theirs = make_pipeline(StandardScaler(), LogisticRegression() if classes else Ridge()).fit(
         X[fold.train], y[fold.train]
     )
@@ -164,7 +166,7 @@ def test_the_linear_baseline_is_scikit_learns(load):
 
 def test_on_breast_cancer_the_linear_baseline_wins_and_the_evaluation_says_so():
     X, y = datasets.load_breast_cancer(return_X_y=True)
-    answer = evaluate(Dataset(X, y.astype(float), 2), Params(preset="leafwise"))
+    answer = evaluate(Dataset(X, y.astype(float), 2), Params(preset="leafwise"), metrics.of_classes)
     accuracy = {result["name"]: result["metrics"]["accuracy"] for result in answer["results"]}
     assert answer["best"] == answer["results"][0]["name"] == "linear"
     assert answer["verdict"].startswith("A baseline wins")
@@ -182,10 +184,11 @@ def test_every_model_of_an_evaluation_beats_the_constant(mixed, loss, classes):
     data = Dataset(
         data["X"], data["y"].astype(float), classes, np.linspace(1, 2, 600), np.array(data["levels"])
     )
-    answer = evaluate(data, Params(loss=loss, n_estimators=40), folds=3)
+    measure = metrics.of_classes if data.n_classes else metrics.of_numbers
+    answer = evaluate(data, Params(loss=loss, n_estimators=40), measure, folds=3)
     losses = {result["name"]: result["metrics"]["loss"] for result in answer["results"]}
     constant = losses.pop("constant")
     assert losses.keys() == {"boosting", "linear", "forest"}
     assert max(losses.values()) < 0.95 * constant
     with pytest.raises(InvalidParams, match="from 2 to 50"):
-        evaluate(data, Params(), folds=1)
+        evaluate(data, Params(), measure, folds=1)

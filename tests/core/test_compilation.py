@@ -10,7 +10,7 @@ ROOT = Path(__file__).parents[2]
 COUNT_KERNELS = """
 import gc, numba, numpy as np
 from boostd.core.dataset import Dataset
-from boostd.core.training.cross_validation import evaluate
+from boostd.core.evaluation.cross_validation import evaluate
 from boostd.core.prediction.explainer import Explainer
 from boostd.core.training.fitting import fit
 from boostd.core.losses import loss_of
@@ -39,7 +39,7 @@ for order, classes, weight, params in [
         loss_of(model).link(Predictor(model).raw(rows, 2))
         list(Predictor(model).staged_raw(rows))
     Explainer(model, np.arange(6)).contributions(X[:1])
-    evaluate(data.take(np.arange(200)), Params(n_estimators=1), folds=2)
+    evaluate(data.take(np.arange(200)), Params(n_estimators=1), lambda rows: {rows.loss.metric: 0.0}, folds=2)
 print(len(before) > 20, compiled() - before)
 """
 

@@ -186,7 +186,7 @@ def test_a_lone_class_stays_in_training(closely):
     for seed in range(5):
         fitted = closely(y, y, 3, n_iter_no_change=5, validation_fraction=0.5, random_state=seed)
         assert fitted.labels([0, 1, 2]) == [0, 1, 2]
-        assert np.sum(fitted.fit.validation["confusion_matrix"], axis=1).tolist() in (
+        assert np.sum(fitted.validation["confusion_matrix"], axis=1).tolist() in (
             [15, 15, 0],
             [16, 14, 0],
         )
@@ -208,7 +208,7 @@ def test_early_stopping_serves_the_best_round(train, preset, mixed, classes):
     assert 1 < best == stopped.model.n_rounds < 90
     assert stopped.fit.validation_loss == curve[: best + 1]
     assert len(stopped.fit.train_loss) == best + 1
-    assert stopped.fit.validation["loss"] == pytest.approx(curve[best], rel=1e-12)
+    assert stopped.validation["loss"] == pytest.approx(curve[best], rel=1e-12)
 
 
 def test_the_time_budget_ends_a_fit(train, preset, mixed):

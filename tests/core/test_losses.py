@@ -6,9 +6,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn import metrics as theirs
 
+from boostd.core.evaluation.metrics import (
+    Scored,
+    calibration,
+    confusion_matrix,
+    likeliest,
+    of_classes,
+    of_numbers,
+)
 from boostd.core.losses import LOSSES, Batch, make_loss
 from boostd.core.losses.quantiles import leaf_quantiles
-from boostd.core.metrics import diagnostics, score
 
 EVERY_LOSS = [*(make_loss(name, level=0.7) for name in LOSSES), make_loss("log_loss", 4)]
 every_loss = pytest.mark.parametrize("loss", EVERY_LOSS, ids=lambda loss: type(loss).__name__)
@@ -17,7 +24,11 @@ seeded = settings(max_examples=20, deadline=None, derandomize=True)
 
 def sample(loss, seed, n=40):
     random = np.random.default_rng(seed)
-    y = random.integers(0, max(2, loss.n_outputs), n) if loss.is_classification else random.poisson(2.0, n)
+    y = (
+        random.integers(0, max(2, loss.n_outputs), n)
+        if loss.task == "classification"
+        else random.poisson(2.0, n)
+    )
     return y.astype(float), random.uniform(0.5, 2, n), random.normal(size=(n, loss.n_outputs)) * 2
 
 
@@ -74,8 +85,8 @@ def test_probabilities_keep_their_precision_in_the_tails():
 
 
 def test_ties_between_classes():
-    assert make_loss("log_loss").decide(np.array([[0.0], [-1e-300]])).tolist() == [1, 0]
-    assert make_loss("log_loss", 3).decide(np.array([[0.0, 1.0, 1.0]])).tolist() == [1]
+    assert likeliest(np.array([[0.0], [-1e-300]])).tolist() == [1, 0]
+    assert likeliest(np.array([[0.0, 1.0, 1.0]])).tolist() == [1]
 
 
 @settings(max_examples=200, deadline=None, derandomize=True)
@@ -105,7 +116,7 @@ def test_classification_metrics_match_scikit_learn(n_outputs):
     p, by = loss.link(raw), {"sample_weight": weight}
     ranked, truth = (p[:, 1], y) if n_outputs == 1 else (p, np.eye(4)[y.astype(int)])
     log_loss = theirs.log_loss(y, p, **by)
-    assert score(loss, y, raw, weight) == pytest.approx(
+    assert of_classes(Scored(loss, y, raw, weight)) == pytest.approx(
         {
             "loss": log_loss,
             "log_loss": log_loss,
@@ -116,7 +127,7 @@ def test_classification_metrics_match_scikit_learn(n_outputs):
         }
     )
     np.testing.assert_allclose(
-        diagnostics(loss, y, raw, weight)["confusion_matrix"],
+        confusion_matrix(Scored(loss, y, raw, weight)),
         theirs.confusion_matrix(y, p.argmax(axis=1), **by),
     )
 
@@ -125,7 +136,7 @@ def test_regression_metrics_match_scikit_learn():
     loss = make_loss("poisson")
     y, weight, raw = sample(loss, 0)
     scored, by = (y, np.exp(raw[:, 0])), {"sample_weight": weight}
-    assert score(loss, y, raw, weight) == pytest.approx(
+    assert of_numbers(Scored(loss, y, raw, weight)) == pytest.approx(
         {
             "loss": theirs.mean_poisson_deviance(*scored, **by) / 2,
             "rmse": theirs.root_mean_squared_error(*scored, **by),
@@ -136,11 +147,11 @@ def test_regression_metrics_match_scikit_learn():
 
 
 def test_undefined_metrics_are_none():
-    assert score(make_loss("log_loss"), np.ones(3), np.ones((3, 1)))["auc"] is None
-    assert score(make_loss("squared_error"), np.full(3, 0.1), np.ones((3, 1)))["r2"] is None
+    assert of_classes(Scored(make_loss("log_loss"), np.ones(3), np.ones((3, 1))))["auc"] is None
+    assert of_numbers(Scored(make_loss("squared_error"), np.full(3, 0.1), np.ones((3, 1))))["r2"] is None
 
 
 def test_the_calibration_curve_sets_what_happened_beside_what_was_claimed():
     odds = np.log(np.repeat([0.25 / 0.75, 0.95 / 0.05], [4, 2]))
-    curve = diagnostics(make_loss("log_loss"), np.array([0, 0, 0, 1, 0, 1.0]), odds[:, None])["calibration"]
+    curve = calibration(Scored(make_loss("log_loss"), np.array([0, 0, 0, 1, 0, 1.0]), odds[:, None]))
     assert curve == {"predicted": pytest.approx([0.25, 0.95]), "observed": [0.25, 0.5], "count": [4, 2]}

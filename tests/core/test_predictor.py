@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from boostd.core.ensemble import LEAF, NUMERIC, Ensemble, level_keys
+from boostd.core.ensemble import LEAF, NUMERIC, Ensemble
+from boostd.core.features.encoding import level_keys
 from boostd.core.prediction.predictor import Predictor
 from boostd.errors import InvalidModel
 from tests.core.handmade import random_ensemble, random_rows
@@ -11,7 +12,7 @@ from tests.core.handmade import random_ensemble, random_rows
 
 def naive_raw(model, X):
     outputs = [X]
-    for encoding in model.encodings:
+    for encoding in model.derived:
         rows = {key: row for row, key in enumerate(encoding.keys)}
         outputs.append(encoding.values[[rows.get(key, -1) for key in level_keys(X, encoding.columns)]])
     raw = np.tile(model.base, (len(X), 1))

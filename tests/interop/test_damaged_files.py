@@ -40,9 +40,9 @@ def refused_or_sound(data, library):
         detail = error.detail
     else:
         X = np.random.default_rng(0).choice([np.nan, -1, 0, 1, 2, 35], (20, model.ensemble.n_columns))
-        raw, parts = model.predictor.raw(X), model.explainer.contributions(X)
+        raw, (base, parts) = model.raw(X), model.explain(X)
         scale = np.abs(model.ensemble.nodes["value"][model.ensemble.nodes["feature"] < 0]).max()
-        np.testing.assert_allclose(model.explainer.base_value + parts.sum(2), raw, atol=1e-9 * scale)
+        np.testing.assert_allclose(base + parts.sum(2), raw, atol=1e-9 * scale)
         assert import_model(export_model(model, "native"), "native").describe() == model.describe()
         assert export_model(model, "onnx")
         return

@@ -78,7 +78,7 @@ def test_stages_contributions_and_importances_are_lightgbms(frame, targets, targ
     assert_close(
         np.reshape(ask("explain", model, X)["contributions"], (100, -1, 5)), expected[..., :-1], 1e-10
     )
-    assert_close(model.explainer.base_value, expected[0, :, -1], 1e-10)
+    assert_close(model._explainer.base_value, expected[0, :, -1], 1e-10)
     gains = booster.feature_importance("gain")
     assert_close(model.describe()["feature_importances"], gains / gains.sum())
 

@@ -10,10 +10,13 @@ import pytest
 from boostd.core.ensemble import UNSEEN
 from boostd.errors import TooLarge
 from boostd.interop.formats import export_model
-from boostd.modeling.model import Model, recipe_for
+from boostd.modeling.model import Model
+from boostd.modeling.recipe import Recipe
+from boostd.modeling.tasks import Classification, Regression
 from boostd.modeling.training import fit_model
 from boostd.tables.payload import Payload
-from boostd.tables.schema import Feature, Schema
+from boostd.tables.schema import Schema
+from boostd.tables.types import Categorical, Numeric
 from tests.core.handmade import LEVELS, assemble, leaves, random_ensemble, random_rows
 from tests.interop.asking import assert_onnx_agrees, cells, run_onnx
 
@@ -25,7 +28,8 @@ def fitted(X, y, **params):
 
 def model_of(ensemble, features, classes=None):
     schema = Schema(tuple(features))
-    return Model(schema, ensemble, classes, {}, recipe_for(schema, classes))
+    task = Classification(classes) if classes else Regression()
+    return Model(schema, task, ensemble, {}, Recipe.of(schema, task))
 
 
 @pytest.fixture(scope="module")
@@ -58,9 +62,9 @@ def test_every_kind_of_split_and_encoding(seed):
     rng = np.random.default_rng(seed)
     ensemble, X = random_ensemble(rng, n_rounds=10), random_rows(rng, 200)
     features = [
-        Feature(
-            f"c{index}", "categorical" if levels else "numeric", tuple(f"v{code}" for code in range(levels))
-        )
+        Categorical(f"c{index}", tuple(f"v{code}" for code in range(levels)))
+        if levels
+        else Numeric(f"c{index}")
         for index, levels in enumerate(LEVELS)
     ]
     table = pd.DataFrame(X, columns=[feature.name for feature in features])
@@ -84,7 +88,7 @@ def test_labels_keep_their_type(labels):
 def test_ties_in_a_model_without_splits(classes, winner, n_rounds):
     base = [0.0] * (len(classes) if len(classes) > 2 else 1)
     ensemble = assemble([leaves([0.0])] * n_rounds * len(base), 1, "log_loss", base)
-    file = export_model(model_of(ensemble, [Feature("x")], classes), "onnx")
+    file = export_model(model_of(ensemble, [Numeric("x")], classes), "onnx")
     assert run_onnx(file, np.zeros((1, 1)))["predict"] == [winner]
 
 
@@ -109,7 +113,9 @@ def test_dates_are_inputs_as_documented():
         "when.day_of_year": when.dt.day_of_year,
         "when.hour": when.dt.hour + when.dt.minute / 60,
     }
-    assert model.schema.column_names == list(inputs)
+    assert json.loads(onnx.load_from_string(export_model(model, "onnx")).metadata_props[0].value) == list(
+        inputs
+    )
     assert_onnx_agrees(model, table, pd.DataFrame(inputs))
 
 
@@ -129,7 +135,7 @@ def test_sets_too_large_for_a_file_are_refused():
     words = np.zeros(2**15, np.uint32)
     ensemble = assemble([stump] * 200, 1, subset_starts=np.array([0, len(words)]), subset_words=words)
     with pytest.raises(TooLarge, match="format=native"):
-        export_model(model_of(ensemble, [Feature("x", "categorical", ("a",))]), "onnx")
+        export_model(model_of(ensemble, [Categorical("x", ("a",))]), "onnx")
 
 
 def test_without_the_extra_the_answer_is_the_install_command():

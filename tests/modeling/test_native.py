@@ -16,7 +16,8 @@ from boostd.modeling.training import fit_model
 from tests.tables.helpers import as_json
 
 SAMPLES = Path(__file__).parent / "samples"
-FILE = (SAMPLES / "v1.boostd").read_bytes()
+FILES = [(SAMPLES / f"v{version}.boostd").read_bytes() for version in range(1, VERSION + 1)]
+FILE = FILES[-1]
 EXPECTED = json.loads((SAMPLES / "v1.json").read_text("utf-8"))
 PROPERTY = settings(max_examples=300, derandomize=True, deadline=None)
 
@@ -26,12 +27,12 @@ def sealed(content):
     return content + hashlib.sha256(content).digest()
 
 
-def with_header(change):
-    size = struct.unpack_from("<I", FILE, 12)[0]
-    header = json.loads(FILE[16 : 16 + size])
+def with_header(change, file=FILE):
+    size = struct.unpack_from("<I", file, 12)[0]
+    header = json.loads(file[16 : 16 + size])
     change(header)
     text = json.dumps(header).encode()
-    return sealed(FILE[:12] + struct.pack("<I", len(text)) + text + FILE[16 + size : -32])
+    return sealed(file[:12] + struct.pack("<I", len(text)) + text + file[16 + size : -32])
 
 
 def assert_refused_or_usable(file):
@@ -107,7 +108,7 @@ def test_a_file_with_a_forged_header_is_refused_or_usable(data, value):
         else:
             node[key] = value
 
-    assert_refused_or_usable(with_header(change))
+    assert_refused_or_usable(with_header(change, data.draw(st.sampled_from(FILES))))
 
 
 @pytest.mark.parametrize(
@@ -117,8 +118,8 @@ def test_a_file_with_a_forged_header_is_refused_or_usable(data, value):
         lambda header: header["arrays"]["base"].update(type="object"),
         lambda header: header["scalars"].update(loss="squared_error"),
         lambda header: header["scalars"].update(loss="unheard_of"),
-        lambda header: header["classes"].pop(),
-        lambda header: header["columns"]["features"].pop(0),
+        lambda header: header["task"]["labels"].pop(),
+        lambda header: header["features"].pop(0),
     ],
 )
 def test_parts_that_do_not_fit_together_are_refused(change):

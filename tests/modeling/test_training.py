@@ -73,7 +73,10 @@ def test_the_weekday_of_a_date_can_be_learnt():
 )
 def test_the_task_follows_from_the_target(y, task, warns):
     model = fit(X=[[index] for index in range(len(y))], y=y, params=QUICK)
-    assert (model.task, any("`task`" in warning for warning in model.report["warnings"])) == (task, warns)
+    assert (model.task.name, any("`task`" in warning for warning in model.report["warnings"])) == (
+        task,
+        warns,
+    )
 
 
 def test_numbers_in_quotes_are_labels_in_y_and_numbers_in_a_column():
@@ -84,8 +87,8 @@ def test_numbers_in_quotes_are_labels_in_y_and_numbers_in_a_column():
     X = {"x": [*range(30)]}
     with pytest.raises(InvalidData, match="30 distinct numbers in quotes"):
         fit(X=X, y=prices, params=QUICK)
-    assert fit(X=X, y=prices, task="regression", params=QUICK).task == "regression"
-    assert fit(X=X | {"price": prices}, target="price", params=QUICK).task == "regression"
+    assert fit(X=X, y=prices, task="regression", params=QUICK).task.name == "regression"
+    assert fit(X=X | {"price": prices}, target="price", params=QUICK).task.name == "regression"
 
 
 def test_the_task_can_be_stated_or_implied():
@@ -94,7 +97,7 @@ def test_the_task_can_be_stated_or_implied():
     with pytest.raises(InvalidData, match="Set `task`"):
         fit(X=X, y=y)
     assert fit(X=X, y=y, task="classification", params=QUICK).classes == tuple(range(21))
-    assert fit(X=X, y=y, params=QUICK | {"loss": "poisson"}).task == "regression"
+    assert fit(X=X, y=y, params=QUICK | {"loss": "poisson"}).task.name == "regression"
     with pytest.raises(InvalidParams, match="'poisson' is for regression"):
         fit(X=X, y=y, task="classification", params={"loss": "poisson"})
 
@@ -332,12 +335,12 @@ def test_a_refit_reports_what_it_changes():
 def test_a_refit_keeps_its_task_unless_the_target_contradicts_it():
     quantities = [0.5, 1, 2, 3, 4, 5]
     regressor, classifier = fit(X=ROWS, y=quantities, params=QUICK), fit(X=ROWS, y=[0, 1] * 3, params=QUICK)
-    assert fit(regressor, X=ROWS, y=[0, 1] * 3).task == "regression"
-    assert fit(classifier, X=ROWS, y=[0, 1, 2, 3, 4, 4]).task == "classification"
+    assert fit(regressor, X=ROWS, y=[0, 1] * 3).task.name == "regression"
+    assert fit(classifier, X=ROWS, y=[0, 1, 2, 3, 4, 4]).task.name == "classification"
     for model, y in ((regressor, [*"ababab"]), (regressor, [True, False] * 3), (classifier, quantities)):
         with pytest.raises(InvalidData, match="set `task`"):
             fit(model, X=ROWS, y=y)
-    assert fit(classifier, X=ROWS, y=quantities, task="regression").task == "regression"
+    assert fit(classifier, X=ROWS, y=quantities, task="regression").task.name == "regression"
 
 
 def test_limits_on_classes_and_memory():

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from boostd.core.features.calendar import PARTS, CalendarParts
 from boostd.errors import InvalidData
-from boostd.tables.dates import PARTS, calendar_parts
 from tests.tables.helpers import as_json, encoded, typed
 
 
@@ -97,14 +97,15 @@ def test_mixed_orders_and_stray_cells_are_refused():
 
 def test_only_the_parts_that_tell_something_are_kept():
     days = [dt.date(2024, 1, 1) + dt.timedelta(day) for day in range(60)]
-    assert typed(column(*days))[0].column_names == ["when", "when.day", "when.weekday"]
+    schema, X, _ = typed(column(*days))
+    assert [PARTS[part] for part in schema.derive(X)[0].parts] == ["day", "weekday"]
 
 
 @settings(derandomize=True, deadline=None)
 @given(st.datetimes(dt.datetime(1000, 1, 1), dt.datetime(9999, 1, 1), timezones=st.just(dt.UTC)))
 def test_parts_match_the_calendar(moment):
     moment = moment.replace(second=0, microsecond=0)
-    values = calendar_parts(np.array([moment.timestamp(), np.nan]), PARTS)
+    values = CalendarParts((0,), np.arange(5)).compute(np.array([[moment.timestamp()], [np.nan]])).T
     hour = moment.hour + moment.minute / 60
     assert values[:, 0] == pytest.approx(
         [moment.month, moment.day, moment.weekday(), moment.timetuple().tm_yday, hour]

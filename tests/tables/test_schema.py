@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from boostd.core.ensemble import UNSEEN
 from boostd.errors import InvalidData
-from boostd.tables.schema import Feature, Schema
+from boostd.tables.schema import Schema
+from boostd.tables.types import Numeric
 from tests.tables.helpers import FORMS, as_csv, as_form, as_json, encoded, typed
 
 COPIES = pytest.mark.parametrize("copies", [1, 50], ids=["few", "many"])
@@ -175,7 +176,7 @@ def test_many_bad_cells_give_one_short_message():
 
 
 def test_zero_can_stand_for_missing():
-    schema = Schema((Feature("a", zero_is_missing=True),))
+    schema = Schema((Numeric("a", zero_is_missing=True),))
     np.testing.assert_array_equal(encoded(schema, as_json(X=[[0], [1]]))[0], [[np.nan], [1]])
 
 

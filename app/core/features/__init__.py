@@ -1,1 +1,7 @@
 """What trees split on: bins, and columns derived from others."""
+
+from .calendar import CalendarParts
+from .derived import Derived
+from .encoding import Encoding
+
+__all__ = ["CalendarParts", "Derived", "Encoding"]

@@ -12,8 +12,8 @@ import numpy as np
 
 from ..dataset import Dataset
 from ..dtypes import Floats, Indices, Ints
-from ..ensemble import Encoding, level_keys
 from ..jit.compiler import kernel
+from .encoding import Encoding, level_keys
 
 _SIGNIFICANT = 3.0  # Standard deviations above what random levels would show.
 _FEW_LEVELS, _MANY_ROWS = 32, 50  # With so few levels, or so many rows for each, even noise does no harm.
@@ -52,8 +52,9 @@ class Encoder:
 
     def encode(self, columns: tuple[int, ...]) -> Encoded | None:
         """The mean targets and counts of a column or a pair; None if its levels are noise, as ids are."""
-        n_train, keys = len(self._order), level_keys(self._data.X, columns)[self._rows]
-        known, levels = np.unique(keys[:n_train], return_inverse=True)
+        n_train, codes = len(self._order), self._data.X[:, columns][self._rows]
+        sources = tuple(range(len(columns)))
+        known, levels = np.unique(level_keys(codes[:n_train], sources), return_inverse=True)
         effect = _effect(levels, self._targets, self._weight)
         if effect.significance < _SIGNIFICANT and len(known) > max(_FEW_LEVELS, n_train / _MANY_ROWS):
             return None
@@ -65,11 +66,10 @@ class Encoder:
             np.column_stack([seen, (counts - (counts < _RARE))[levels]]),
             np.column_stack([values, counts]),
         )
-        at = np.minimum(np.searchsorted(known, keys[n_train:]), len(known) - 1)
-        others = values[np.where(known[at] == keys[n_train:], at, len(known))]
+        others = Encoding(sources, known, values).compute(codes[n_train:])
         return Encoded(Encoding(columns, known, values), np.vstack([seen, others]))
 
-    def telling_pairs(self) -> list[tuple[int, int]]:
+    def informative_pairs(self) -> list[tuple[int, int]]:
         """The pairs of columns whose combinations say most about what the columns alone leave unexplained."""
         sizes = self._data.column_levels
         sample = self._order[:_PAIR_ROWS]
@@ -119,14 +119,15 @@ def _ordered_means(
     """Each row's level's mean over the rows before it; and each level's over all rows, then the prior."""
     before, sums = np.zeros_like(targets), np.zeros((levels.max() + 2, targets.shape[1]))
     weights = np.full(len(sums), prior_weight)
-    _run_through(order, levels, targets, weight, sums, weights, before)
+    _accumulate(order, levels, targets, weight, sums, weights, before)
     return before, sums / weights[:, None]
 
 
 @kernel
-def _run_through(
+def _accumulate(
     order: Ints, levels: Ints, targets: Floats, weight: Floats, sums: Floats, weights: Floats, before: Floats
 ) -> None:
+    """Add each row in turn to its level's `sums` and `weights`, and first write their ratio to `before`."""
     for row in order:
         level = levels[row]
         for output in range(targets.shape[1]):

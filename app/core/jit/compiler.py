@@ -28,13 +28,14 @@ def _cache_folder() -> Path | None:
     """A writable folder named after the core's sources and this machine, or None on a read-only machine.
 
     Numba notices a change only in a kernel's own file, not in the kernels that it calls. No other file's
-    kernel calls into `training`, so an edit there need not compile everything again.
+    kernel calls into `training` or `evaluation`, so an edit there need not compile everything again.
     """
     cpu = numba.config.CPU_NAME or llvm.get_host_cpu_name(), CPU_FEATURES
     digest = hashlib.sha256(repr((__name__, __file__, sys.version, numba.__version__, cpu)).encode())
     core = Path(__file__).parents[1]
-    for source in sorted(set(core.rglob("*.py")) - set(core.glob("training/**/*.py"))):
-        digest.update(source.read_bytes())
+    for source in sorted(core.rglob("*.py")):
+        if source.relative_to(core).parts[0] not in ("training", "evaluation"):
+            digest.update(source.read_bytes())
     try:
         folder = platformdirs.user_cache_path("boostd") / "kernels" / digest.hexdigest()[:16]
         folder.mkdir(parents=True, exist_ok=True)

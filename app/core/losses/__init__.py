@@ -1,51 +1,19 @@
-"""The losses, by name."""
+"""A class for each loss. `base` says what one declares."""
 
-from ...errors import InvalidModel, InvalidParams
-from ..dataset import Dataset
+from ...errors import InvalidModel
 from ..ensemble import Ensemble
-from ..params import Params
-from .base import Batch, Loss
-from .classification import Exponential, LogLoss, Softmax
-from .regression import AbsoluteError, Huber, Poisson, Quantile, SquaredError
+from .base import LOSSES, Batch, Loss
+from .classification import LogLoss
+from .regression import SquaredError
 
-__all__ = [
-    "LOSSES",
-    "Batch",
-    "LogLoss",
-    "Loss",
-    "Poisson",
-    "SquaredError",
-    "loss_for",
-    "loss_of",
-    "make_loss",
-]
-
-LOSSES: dict[str, type[Loss]] = {
-    loss.name: loss for loss in (SquaredError, AbsoluteError, Huber, Quantile, Poisson, LogLoss, Exponential)
-}
+__all__ = ["LOSSES", "Batch", "LogLoss", "Loss", "SquaredError", "loss_of", "make_loss"]
 
 
 def make_loss(name: str, n_outputs: int = 1, level: float = 0.9) -> Loss:
-    if name not in LOSSES or (n_outputs > 1 and name != Softmax.name):
+    kind = LOSSES[name].for_outputs(n_outputs) if name in LOSSES else None
+    if kind is None:
         raise InvalidModel("The model is damaged: its loss is not valid.")
-    return (Softmax if n_outputs > 1 else LOSSES[name])(n_outputs, level)
-
-
-def loss_for(params: Params, data: Dataset) -> Loss:
-    """The loss that a request asks for."""
-    name, task = (
-        params.loss or ("log_loss" if data.n_classes else "squared_error"),
-        "classification" if data.n_classes else "regression",
-    )
-    if params.task not in (None, task):
-        raise InvalidParams(f"The loss '{name}' is not for {task}; change `loss` or `task`.")
-    if name == Exponential.name and data.n_classes > 2:
-        raise InvalidParams(f"The loss '{name}' takes two classes, not {data.n_classes}; use 'log_loss'.")
-    if params.quantile is not None and name not in (Quantile.name, Huber.name):
-        raise InvalidParams(
-            f"`quantile` does not apply to the loss '{name}'; set `loss` to 'quantile' or 'huber'."
-        )
-    return make_loss(name, data.n_outputs, params.quantile or 0.9)
+    return kind(n_outputs, level)
 
 
 def loss_of(ensemble: Ensemble) -> Loss:

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import InvalidData
-from ..dtypes import Flags, Floats, Ints
+from ..dtypes import Flags, Floats
 from ..jit.compiler import step
+from .links import Identity, Link
 
 LARGEST_TARGET = 1e140  # Sums of its square stay finite.
 
@@ -43,15 +44,44 @@ def average_of(values: Floats, weight: Floats) -> float:
     return float(np.average(values, weights=weight if len(weight) else None))
 
 
+class Targets(NamedTuple):
+    """The targets that a loss can take: those above `low`, and `low` itself if it is `closed`."""
+
+    low: float = -np.inf
+    closed: bool = True
+
+    def exclude(self, y: Floats) -> Flags:
+        return y < self.low if self.closed else y <= self.low
+
+    def __str__(self) -> str:
+        return f"targets of {self.low:g} or more" if self.closed else f"targets above {self.low:g}"
+
+
+LOSSES: dict[str, type["Loss"]] = {}
+
+
 class Loss(ABC):
+    """Defining a subclass makes its name a value of the parameter `loss`. Other code reads its traits."""
+
     name: ClassVar[str]
-    is_classification: ClassVar[bool] = False
-    # Raw scores are logarithms, where curvature changes so fast that a long Newton step can overshoot.
-    is_logarithmic: ClassVar[bool] = False
+    task: ClassVar[str] = "regression"
+    link: ClassVar[Link] = Identity()
+    targets: ClassVar[Targets] = Targets()
+    metric: ClassVar[str] = "loss"  # The usual metric that ranks models as this loss does.
+    takes_quantile: ClassVar[bool] = False  # Whether the parameter `quantile` sets its `level`.
+    has_newton_step: ClassVar[bool] = True  # Otherwise `best_steps` gives the leaves their values.
+
+    def __init_subclass__(cls) -> None:
+        LOSSES.setdefault(cls.name, cls)
 
     def __init__(self, n_outputs: int = 1, level: float = 0.9) -> None:
         self.n_outputs = n_outputs
         self.level = level
+
+    @classmethod
+    def for_outputs(cls, n_outputs: int) -> type["Loss"] | None:
+        """The class that serves this loss with so many raw scores a row, if there is one."""
+        return cls if n_outputs == 1 else None
 
     @abstractmethod
     def start(self, y: Floats, weight: Floats) -> list[float]:
@@ -63,7 +93,7 @@ class Loss(ABC):
         """Fill in the derivatives of rows start to stop, and return the sum of their losses."""
 
     def parameter(self, batch: Batch, start: int, stop: int) -> float:
-        """The one number that `derive` needs besides the rows."""
+        """The one number that `derive` needs besides the rows, such as Huber's threshold."""
         return self.level
 
     def best_steps(
@@ -72,28 +102,23 @@ class Loss(ABC):
         """Each leaf's best value, for the losses that have no Newton step."""
         raise NotImplementedError
 
-    @property
-    def has_newton_step(self) -> bool:
-        return type(self).best_steps is Loss.best_steps
-
-    def link(self, raw: Floats) -> Floats:
-        """From raw scores (rows, outputs) to predictions (rows,) or probabilities (rows, classes)."""
-        return raw[:, 0]
-
-    def decide(self, raw: Floats) -> Ints:
-        """Class indices. A margin of 0 gives the larger of two classes; a tie among more, the smallest."""
-        return (raw[:, 0] >= 0).astype(np.int64) if self.n_outputs == 1 else raw.argmax(axis=1)
+    def hessian_scale(self, y: Floats) -> float:
+        """At most 1: how small its hessians are on these targets, so that a penalty can be scaled to them."""
+        return 1.0
 
     def check(self, y: Floats) -> None:
-        self._refuse(y, ~(np.abs(y) <= LARGEST_TARGET), f"finite targets within ±{LARGEST_TARGET:g}")
+        for bad, needs in (
+            (~(np.abs(y) <= LARGEST_TARGET), f"finite targets within ±{LARGEST_TARGET:g}"),
+            (self.targets.exclude(y), self.targets),
+        ):
+            if bad.any():
+                row = int(bad.argmax())
+                raise InvalidData(
+                    f"The loss '{self.name}' needs {needs}, but y is {y[row]:g} in row {row + 1}."
+                )
 
     def mean(self, y: Floats, raw: Floats, weight: Floats | None = None) -> float:
         """The mean loss of raw scores (rows, outputs)."""
         batch = Batch.of(y, weight, raw.T)
         total = self.derive(batch, 0, len(y), self.parameter(batch, 0, len(y)))
         return total / (len(y) if weight is None else float(weight.sum()))
-
-    def _refuse(self, y: Floats, bad: Flags, needs: str) -> None:
-        if bad.any():
-            row = int(bad.argmax())
-            raise InvalidData(f"The loss '{self.name}' needs {needs}, but y is {y[row]:g} in row {row + 1}.")

@@ -6,35 +6,26 @@ from typing import ClassVar
 import numpy as np
 
 from ..dtypes import Floats
-from ..jit.compiler import kernel, span, step
+from ..jit.compiler import kernel, span
 from ..jit.intrinsics import tally
 from ..jit.vector_math import exp, log
 from .base import Batch, Loss, record
-
-
-@step
-def _sigmoids(margin: float) -> tuple[float, float]:
-    """The probabilities of the two classes, each exact even when the other rounds to 1."""
-    odds = exp(-abs(margin))
-    likelier = 1.0 / (1.0 + odds)
-    return (odds * likelier, likelier) if margin >= 0 else (likelier, odds * likelier)
+from .links import Logit, Softmax, sigmoids
 
 
 class LogLoss(Loss):
     """Two classes; the raw score is the log-odds of the second."""
 
-    name = "log_loss"
-    is_classification = is_logarithmic = True
-    odds_per_score: ClassVar[float] = 1.0
+    name, task, metric = "log_loss", "classification", "log_loss"
+    link: ClassVar[Logit] = Logit()
+
+    @classmethod
+    def for_outputs(cls, n_outputs: int) -> type[Loss] | None:
+        return cls if n_outputs == 1 else MulticlassLogLoss
 
     def start(self, y: Floats, weight: Floats) -> list[float]:
         first, second = _log_priors(y, weight, 2)
-        return [(second - first) / self.odds_per_score]
-
-    def link(self, raw: Floats) -> Floats:
-        probabilities = np.empty((len(raw), 2))
-        _fill_sigmoids(np.ascontiguousarray(raw), self.odds_per_score, probabilities)
-        return probabilities
+        return [(second - first) / self.link.scale]
 
     @staticmethod
     @kernel
@@ -42,7 +33,7 @@ class LogLoss(Loss):
         total = 0.0
         for i in span(start, stop):
             sign = 2.0 * batch.y[i] - 1.0
-            wrong, right = _sigmoids(sign * batch.raw[0, i])
+            wrong, right = sigmoids(sign * batch.raw[0, i])
             total = tally(total, record(batch, i, -log(right), -sign * wrong, right * wrong))
         return total
 
@@ -50,8 +41,11 @@ class LogLoss(Loss):
 class Exponential(LogLoss):
     """AdaBoost's loss; the raw score is half the log-odds."""
 
-    name = "exponential"
-    odds_per_score = 2.0
+    name, link = "exponential", Logit(scale=2.0)
+
+    @classmethod
+    def for_outputs(cls, n_outputs: int) -> type[Loss] | None:
+        return cls if n_outputs == 1 else None
 
     @staticmethod
     @kernel
@@ -64,19 +58,13 @@ class Exponential(LogLoss):
         return total
 
 
-class Softmax(Loss):
+class MulticlassLogLoss(Loss):
     """Log loss for more than two classes, with one raw score for each."""
 
-    name = "log_loss"
-    is_classification = is_logarithmic = True
+    name, task, metric, link = "log_loss", "classification", "log_loss", Softmax()
 
     def start(self, y: Floats, weight: Floats) -> list[float]:
         return _log_priors(y, weight, self.n_outputs)
-
-    def link(self, raw: Floats) -> Floats:
-        probabilities = np.empty(raw.shape)
-        _fill_softmax(np.ascontiguousarray(raw), probabilities)
-        return probabilities
 
     @staticmethod
     @kernel
@@ -118,23 +106,3 @@ def _log_priors(y: Floats, weight: Floats, n_classes: int) -> list[float]:
     # A fold can lack a class. It is then rare, not impossible.
     shares = np.where(totals > 0, totals / totals.sum(), 0.5 / len(y))
     return [math.log(max(share, 1e-300)) for share in shares]
-
-
-@kernel
-def _fill_sigmoids(raw: Floats, factor: float, probabilities: Floats) -> None:
-    scores, cells = raw.flat, probabilities.flat
-    for i in range(len(raw)):
-        cells[2 * i], cells[2 * i + 1] = _sigmoids(factor * scores[i])
-
-
-@kernel
-def _fill_softmax(raw: Floats, probabilities: Floats) -> None:
-    for i in range(len(raw)):
-        top, total = -np.inf, 0.0
-        for score in raw[i]:
-            top = max(top, score)
-        for k in range(raw.shape[1]):
-            probabilities[i, k] = exp(raw[i, k] - top)
-            total += probabilities[i, k]
-        for k in range(raw.shape[1]):
-            probabilities[i, k] /= total

@@ -9,14 +9,15 @@ from ..dtypes import Floats
 from ..jit.compiler import kernel, span
 from ..jit.intrinsics import tally
 from ..jit.vector_math import exp, log
-from .base import Batch, Loss, average_of, record
+from .base import Batch, Loss, Targets, average_of, record
+from .links import Log
 from .quantiles import leaf_quantiles, quantile
 
 
 class SquaredError(Loss):
     """Reported as the mean squared error; the derivatives are those of half of it."""
 
-    name = "squared_error"
+    name, metric = "squared_error", "rmse"
 
     def start(self, y: Floats, weight: Floats) -> list[float]:
         return [average_of(y, weight)]
@@ -32,7 +33,7 @@ class SquaredError(Loss):
 
 
 class Quantile(Loss):
-    name = "quantile"
+    name, takes_quantile, has_newton_step = "quantile", True, False
 
     def start(self, y: Floats, weight: Floats) -> list[float]:
         return [quantile(y, weight, self.level)]
@@ -55,7 +56,7 @@ class Quantile(Loss):
 
 
 class AbsoluteError(Quantile):
-    name = "absolute_error"
+    name, metric, takes_quantile = "absolute_error", "mae", False
 
     def __init__(self, n_outputs: int = 1, level: float = 0.5) -> None:
         super().__init__(n_outputs, 0.5)
@@ -74,7 +75,7 @@ class AbsoluteError(Quantile):
 class Huber(Loss):
     """Squared up to a threshold, which is a quantile of the absolute residuals, and linear beyond."""
 
-    name = "huber"
+    name, takes_quantile, has_newton_step = "huber", True, False
 
     def start(self, y: Floats, weight: Floats) -> list[float]:
         centre = quantile(y, weight, 0.5)
@@ -115,18 +116,13 @@ class Huber(Loss):
 class Poisson(Loss):
     """Half the Poisson deviance, on a log link."""
 
-    name = "poisson"
-    is_logarithmic = True
-
-    def check(self, y: Floats) -> None:
-        super().check(y)
-        self._refuse(y, y < 0, "targets of 0 or more")
+    name, link, targets = "poisson", Log(), Targets(low=0)
 
     def start(self, y: Floats, weight: Floats) -> list[float]:
         return [math.log(max(average_of(y, weight), 1e-300))]
 
-    def link(self, raw: Floats) -> Floats:
-        return np.exp(np.minimum(raw[:, 0], 700.0))
+    def hessian_scale(self, y: Floats) -> float:
+        return min(1.0, float(y.mean()))
 
     @staticmethod
     @kernel

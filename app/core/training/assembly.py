@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from ..dtypes import Floats, starts_of
-from ..ensemble import LEAF, NODE, NUMERIC, Encoding, Ensemble
+from ..ensemble import LEAF, NODE, NUMERIC, Ensemble
+from ..features import Derived
 from ..features.bin_mapper import MAX_DIRECT_LEVELS
 from ..losses import Loss
 
@@ -14,7 +15,7 @@ _OPAQUE = np.dtype((np.void, NODE.itemsize))  # NumPy copies records field by fi
 
 
 def assemble(
-    trees: Sequence[bytes], base: Floats, loss: Loss, n_columns: int, encodings: tuple[Encoding, ...]
+    trees: Sequence[bytes], base: Floats, loss: Loss, n_columns: int, derived: tuple[Derived, ...]
 ) -> Ensemble:
     """From the nodes of each round's trees, as the grower wrote them."""
     nodes = np.frombuffer(bytearray().join(trees), NODE)
@@ -34,16 +35,16 @@ def assemble(
         round_starts=np.arange(0, len(trees) + 1, len(base)),
         subset_starts=np.arange(len(words) + 1),
         subset_words=words,
-        encodings=encodings,
+        derived=derived,
     )
 
 
 def blend(members: Sequence[Ensemble], shares: Sequence[float]) -> Ensemble:
     """The weighted mean of ensembles, as one ensemble whose round m holds every member's round m."""
     first = members[0]
-    encodings = list({id(e): e for member in members for e in member.encodings}.values())
-    feature_starts = first.n_columns + starts_of(e.values.shape[1] for e in encodings)
-    features_of = {id(e): np.arange(*feature_starts[i : i + 2]) for i, e in enumerate(encodings)}
+    derived = list({id(e): e for member in members for e in member.derived}.values())
+    feature_starts = first.n_columns + starts_of(e.width for e in derived)
+    features_of = {id(e): np.arange(*feature_starts[i : i + 2]) for i, e in enumerate(derived)}
     words = np.unique(np.concatenate([member.subset_words for member in members]))
 
     rounds = np.concatenate([np.repeat(np.arange(m.n_rounds), np.diff(m.round_starts)) for m in members])
@@ -61,7 +62,7 @@ def blend(members: Sequence[Ensemble], shares: Sequence[float]) -> Ensemble:
         # The last entry of each table is what -1 looks up.
         features = [
             np.arange(first.n_columns),
-            *(features_of[id(e)] for e in member.encodings),
+            *(features_of[id(e)] for e in member.derived),
             np.array([LEAF]),
         ]
         own["feature"] = np.concatenate(features)[own["feature"]]
@@ -79,5 +80,5 @@ def blend(members: Sequence[Ensemble], shares: Sequence[float]) -> Ensemble:
         round_starts=starts_of(np.bincount(rounds)),
         subset_starts=np.arange(len(words) + 1),
         subset_words=words,
-        encodings=tuple(encodings),
+        derived=tuple(derived),
     )

@@ -32,8 +32,8 @@ def plan_of(data: Dataset, params: Params, has_validation: bool) -> Plan:
     if is_split_given:
         n_folds = 1
     if len(data) < _TINY:
-        settings = overlay(BoosterConfig(max_bins=None), params, data, has_validation)
-        return Plan([settings], n_parts, n_folds, refits=n_folds > 1)
+        config = overlay(BoosterConfig(max_bins=None), params, data, has_validation)
+        return Plan([config], n_parts, n_folds, refits=n_folds > 1)
 
     work = (len(data) + _SEARCH_ROWS) * data.n_columns * data.n_outputs
     members = _members(data, params, work)
@@ -47,15 +47,14 @@ def plan_of(data: Dataset, params: Params, has_validation: bool) -> Plan:
     nodes = n_folds * data.n_outputs * sum(2 * member.most_leaves(len(data)) for member in members)
     rounds = params.n_estimators or max(50, min(_ROUNDS, _NODES // nodes))
     # Larger tables and shorter runs both call for longer steps.
-    haste = min(2.0, (len(data) / 5000) ** 0.2)
-    haste = max(1.0, haste, 400 / max(1.0, min(rounds, affordable / n_boosters)))
-    # Poisson's hessians are as small as its targets, and the penalty must not drown them.
-    curvature = min(1.0, float(data.y.mean())) if params.loss == "poisson" else 1.0
+    rate_factor = min(2.0, (len(data) / 5000) ** 0.2)
+    rate_factor = max(1.0, rate_factor, 400 / max(1.0, min(rounds, affordable / n_boosters)))
+    curvature = params.loss_for(data.n_classes).hessian_scale(data.y)  # The penalty must not drown hessians.
     members = [
         replace(
             member,
             n_estimators=rounds,
-            learning_rate=round(min(0.3, member.learning_rate * haste), 3),
+            learning_rate=round(min(0.3, member.learning_rate * rate_factor), 3),
             reg_lambda=member.reg_lambda * curvature,
             max_bins=64 if work > _HUGE and len(data) < 10 * _SEARCH_ROWS else 255,
             n_iter_no_change=None if params.n_estimators else 20,
@@ -101,18 +100,18 @@ def _members(data: Dataset, params: Params, work: float) -> list[BoosterConfig]:
 
 def describe(plan: Plan, bag: Bag) -> dict[str, Any]:
     """The parameters that all members share, and under `members` what sets each apart."""
-    described = [settings.describe() for settings in plan.members]
+    described = [config.describe() for config in plan.members]
     shared = {
         name: value for name, value in described[0].items() if all(d.get(name) == value for d in described)
     }
     members = [
         {
-            "trees": settings.growth,
-            "random_thresholds": settings.random_cuts,
+            "trees": config.growth,
+            "random_thresholds": config.random_cuts,
             "share": float(share),
             "n_iterations": rounds,
         }
         | {name: value for name, value in own.items() if name not in shared}
-        for settings, own, share, rounds in zip(plan.members, described, bag.shares, bag.rounds, strict=True)
+        for config, own, share, rounds in zip(plan.members, described, bag.shares, bag.rounds, strict=True)
     ]
     return shared | {"folds": plan.n_folds, "members": members}

@@ -29,17 +29,19 @@ class Member:
     """One kind of tree, with a booster on each fold. They stop together, by their mean validation loss."""
 
     def __init__(
-        self, settings: BoosterConfig, problems: list[BinnedFold], number: int, threads: int
+        self, config: BoosterConfig, binned_folds: list[BinnedFold], number: int, threads: int
     ) -> None:
-        self.settings = settings
-        seeds = settings.random_state + number * len(problems) + np.arange(len(problems), dtype=np.uint64)
+        self.config = config
+        seeds = (
+            config.random_state + number * len(binned_folds) + np.arange(len(binned_folds), dtype=np.uint64)
+        )
         self.boosters = [
-            Booster(problem, replace(settings, random_state=int(seed)), threads)
-            for problem, seed in zip(problems, seeds, strict=True)
+            Booster(binned, replace(config, random_state=int(seed)), threads)
+            for binned, seed in zip(binned_folds, seeds, strict=True)
         ]
         self.train_loss: list[float] = []
         self.validation_loss: list[float] = []
-        self._stopping = Stopping(settings)
+        self._stopping = Stopping(config)
 
     @property
     def n_rounds(self) -> int:
@@ -58,7 +60,7 @@ class Member:
     def lags(self, best: float) -> bool:
         """Whether even repeating the gain of its last half would leave it well behind the best loss."""
         curve = self.validation_loss
-        may_stop = self.settings.patience_share and len(curve) > _FAIR_CHANCE
+        may_stop = self.config.patience_share and len(curve) > _FAIR_CHANCE
         return bool(may_stop and 2 * curve[-1] - curve[len(curve) // 2] > _WELL_BEHIND * best)
 
     def best_round(self, without_fold: int | None = None) -> int:
@@ -67,7 +69,7 @@ class Member:
             for fold, b in enumerate(self.boosters)
             if fold != without_fold
         ]
-        return served_round(self.settings, self.n_rounds, np.mean(curves, axis=0))
+        return served_round(self.config, self.n_rounds, np.mean(curves, axis=0))
 
 
 def run(members: list[Member], deadline: float, threads: int, progress: OnProgress | None) -> bool:
@@ -79,7 +81,7 @@ def run(members: list[Member], deadline: float, threads: int, progress: OnProgre
 
         def advance(index: int, _: int, boosters: list[Booster] = boosters) -> None:
             booster = boosters[index]
-            for _ in range(min(stride, booster.settings.n_estimators - booster.n_rounds)):
+            for _ in range(min(stride, booster.config.n_estimators - booster.n_rounds)):
                 if not booster.n_rounds or time.monotonic() < deadline:
                     booster.boost()
 
@@ -101,7 +103,7 @@ def _progress(members: list[Member], round_: int) -> Progress:
     at = {member: min(round_, member.n_rounds) for member in members}
     leader = min(members, key=lambda member: (member.validation_loss or member.train_loss)[at[member]])
     held_out = leader.validation_loss[at[leader]] if leader.validation_loss else None
-    return Progress(round_, leader.settings.n_estimators, leader.train_loss[at[leader]], held_out)
+    return Progress(round_, leader.config.n_estimators, leader.train_loss[at[leader]], held_out)
 
 
 class Bag:

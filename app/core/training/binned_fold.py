@@ -6,8 +6,7 @@ import numpy as np
 
 from ..dataset import Dataset
 from ..dtypes import Floats, Ints
-from ..ensemble import Encoding
-from ..features import target_statistics
+from ..features import Derived, target_statistics
 from ..features.binning import Bins, bin_columns
 from ..trees.layout import BinLayout, lay_out
 from .presets import BoosterConfig
@@ -23,29 +22,29 @@ class BinnedFold:
     weight: Floats | None
     n_outputs: int
     n_columns: int
-    encodings: tuple[Encoding, ...]
+    derived: tuple[Derived, ...]
     monotone: Ints | None
 
 
-def bin_data(data: Dataset, n_seen: int, settings: BoosterConfig, threads: int) -> Bins:
+def bin_data(data: Dataset, n_seen: int, config: BoosterConfig, threads: int) -> Bins:
     """Bin the columns that need no encoding. No target is involved, so folds can share the result."""
     levels = data.column_levels
-    columns = np.flatnonzero(levels <= settings.direct_levels)
-    return bin_columns(data.X, columns, levels[columns] > 0, n_seen, settings.max_bins, threads)
+    columns = np.flatnonzero(levels <= config.direct_levels)
+    return bin_columns(data.X, columns, levels[columns] > 0, n_seen, config.max_bins, threads)
 
 
-def prepare(data: Dataset, bins: Bins, fold: Fold, settings: BoosterConfig, threads: int) -> BinnedFold:
+def bin_fold(data: Dataset, bins: Bins, fold: Fold, config: BoosterConfig, threads: int) -> BinnedFold:
     """Encoders see only the fold's training targets."""
     n_train, y, weight = len(fold.train), data.y, data.weight
     if fold.is_held[:n_train].any():
         rows = fold.rows
         bins, y, weight = bins.take(rows), y[rows], data.weight_of(rows)
 
-    encoded = _encode(data, fold, settings)
+    encoded = _encode(data, fold, config)
     if encoded:
         features = np.hstack([each.features for each in encoded])
         outputs = np.arange(features.shape[1])
-        extra = bin_columns(features, outputs, outputs < 0, n_train, settings.max_bins, threads)
+        extra = bin_columns(features, outputs, outputs < 0, n_train, config.max_bins, threads)
         bins = bins.beside(replace(extra, ids=data.n_columns + outputs))
 
     monotone = (
@@ -60,11 +59,11 @@ def prepare(data: Dataset, bins: Bins, fold: Fold, settings: BoosterConfig, thre
     )
 
 
-def _encode(data: Dataset, fold: Fold, settings: BoosterConfig) -> list[target_statistics.Encoded]:
-    columns = np.flatnonzero(data.column_levels > settings.direct_levels).tolist()
+def _encode(data: Dataset, fold: Fold, config: BoosterConfig) -> list[target_statistics.Encoded]:
+    columns = np.flatnonzero(data.column_levels > config.direct_levels).tolist()
     if not columns:
         return []
-    encoder = target_statistics.Encoder(data, fold.rows, len(fold.train), settings.random_state)
-    sources = [*((column,) for column in columns), *(encoder.telling_pairs() if settings.pairs else ())]
+    encoder = target_statistics.Encoder(data, fold.rows, len(fold.train), config.random_state)
+    sources = [*((column,) for column in columns), *(encoder.informative_pairs() if config.pairs else ())]
     encoded = (encoder.encode(source) for source in sources)
     return [each for each in encoded if each]

@@ -20,32 +20,32 @@ _CHUNK = 2**17  # Scores in one piece of a pass over the rows. Less is not worth
 
 
 class Booster:
-    def __init__(self, problem: BinnedFold, settings: BoosterConfig, threads: int) -> None:
-        self.problem, self.settings, self._threads = problem, settings, threads
-        self.loss = make_loss(settings.loss, problem.n_outputs, settings.quantile)
+    def __init__(self, binned: BinnedFold, config: BoosterConfig, threads: int) -> None:
+        self.binned, self.config, self._threads = binned, config, threads
+        self.loss = make_loss(config.loss, binned.n_outputs, config.quantile)
         self.train_loss: list[float] = []
         self.validation_loss: list[float] = []
         self._trees: list[bytes] = []
 
-        layout, n_outputs = problem.layout, problem.n_outputs
+        layout, n_outputs = binned.layout, binned.n_outputs
         self._train = slice(layout.n_train)
-        weight = np.zeros(0) if problem.weight is None else problem.weight
-        self._base = np.array(self.loss.start(problem.y[self._train], weight[self._train]))
-        self._batch = Batch.of(problem.y, weight, np.repeat(self._base[:, None], layout.n_rows, axis=1))
+        weight = np.zeros(0) if binned.weight is None else binned.weight
+        self._base = np.array(self.loss.start(binned.y[self._train], weight[self._train]))
+        self._batch = Batch.of(binned.y, weight, np.repeat(self._base[:, None], layout.n_rows, axis=1))
         self._parts = [(0, layout.n_train), (layout.n_train, layout.n_rows)]
         self._totals = [float(weight[a:b].sum()) if len(weight) else b - a for a, b in self._parts]
         self._chunk = max(1024, _CHUNK // n_outputs)
         self._take_gradient()
-        self._damping = 1.0 if n_outputs == 1 else settings.softmax_damping or n_outputs / (n_outputs - 1)
-        self._grower = Grower(layout, self._batch, settings, problem.n_columns, self._damping, threads)
+        self._damping = 1.0 if n_outputs == 1 else config.softmax_damping or n_outputs / (n_outputs - 1)
+        self._grower = Grower(layout, self._batch, config, binned.n_columns, self._damping, threads)
 
     def boost(self) -> None:
         """One round: a tree for each output, all against the gradients from before the round."""
         self._grower.draw()
         for output, tree in enumerate(self._grower.grow()):
             # The tree's helpers must make way if the next pass over the rows will be spread.
-            is_last = output == self.problem.n_outputs - 1
-            if self.problem.layout.n_rows > (self._chunk if is_last else _CHUNK):
+            is_last = output == self.binned.n_outputs - 1
+            if self.binned.layout.n_rows > (self._chunk if is_last else _CHUNK):
                 self._grower.rest()
             self._step(tree, self._leaf_values(tree, output), output)
         self._take_gradient()
@@ -55,8 +55,8 @@ class Booster:
         return len(self.train_loss) - 1
 
     def ensemble(self, n_rounds: int) -> Ensemble:
-        trees = self._trees[: n_rounds * self.problem.n_outputs]
-        return assemble(trees, self._base, self.loss, self.problem.n_columns, self.problem.encodings)
+        trees = self._trees[: n_rounds * self.binned.n_outputs]
+        return assemble(trees, self._base, self.loss, self.binned.n_columns, self.binned.derived)
 
     def _take_gradient(self) -> None:
         self._parameter = self._derive(*self._parts[0], self._totals[0], self.train_loss)
@@ -75,12 +75,12 @@ class Booster:
         return parameter
 
     def _leaf_values(self, tree: Tree, output: int) -> Floats:
-        settings, batch, loss, train = self.settings, self._batch, self.loss, self._train
-        rate, n_leaves = settings.learning_rate, len(tree.leaf_nodes)
+        config, batch, loss, train = self.config, self._batch, self.loss, self._train
+        rate, n_leaves = config.learning_rate, len(tree.leaf_nodes)
         if loss.has_newton_step:
-            steps, limit = np.empty(n_leaves), LONGEST_LOG_STEP if loss.is_logarithmic else np.inf
+            steps, limit = np.empty(n_leaves), LONGEST_LOG_STEP if loss.link.is_logarithmic else np.inf
             longest = newton_steps(
-                tree.leaf_sums, rate, settings.reg_alpha, settings.reg_lambda, self._damping, limit, steps
+                tree.leaf_sums, rate, config.reg_alpha, config.reg_lambda, self._damping, limit, steps
             )
         else:
             drawn = self._grower.drawn
@@ -92,7 +92,7 @@ class Booster:
             longest = float(np.abs(steps).max())
 
         # Over a step of length s, curvature on a log scale grows at most e^s-fold. So short steps are safe.
-        safe = 0.0 if rate > 1 else 1.5 - math.log(rate) if loss.is_logarithmic else np.inf
+        safe = 0.0 if rate > 1 else 1.5 - math.log(rate) if loss.link.is_logarithmic else np.inf
         if longest > safe:
             cut_back(
                 steps,
@@ -104,11 +104,11 @@ class Booster:
                 loss,
                 self._parameter,
             )
-        if settings.smoothing:
-            smooth(tree.nodes, tree.leaf_nodes, settings.smoothing, steps, np.empty((2, len(tree.nodes))))
-        if self.problem.monotone is not None:
+        if config.smoothing:
+            smooth(tree.nodes, tree.leaf_nodes, config.smoothing, steps, np.empty((2, len(tree.nodes))))
+        if self.binned.monotone is not None:
             hold_monotone(
-                tree.nodes, tree.leaf_nodes, self.problem.monotone, steps, np.empty((3, len(tree.nodes)))
+                tree.nodes, tree.leaf_nodes, self.binned.monotone, steps, np.empty((3, len(tree.nodes)))
             )
         return steps
 

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 from ...errors import InvalidParams
 from ..dataset import Dataset
 from ..features.bin_mapper import MAX_DIRECT_LEVELS
-from ..losses import loss_for
+from ..losses import LOSSES
 from ..params import Params
 
 EXACT_ROWS = 10_000
@@ -49,7 +49,7 @@ class BoosterConfig:
     patience_share: float = 0.0  # Of the rounds so far: early stopping waits at least so long.
     smoothing: float = 0.0  # Rows by which each node's value is drawn towards its parent's.
     n_boosters: int = 1  # How many run side by side.
-    pairs: bool = False  # Encode telling pairs of categorical columns too.
+    pairs: bool = False  # Encode informative pairs of categorical columns too.
     direct_levels: int = MAX_DIRECT_LEVELS  # Columns with more levels are encoded by target statistics.
 
     def features_per_split(self, n_columns: int) -> int:
@@ -69,7 +69,7 @@ class BoosterConfig:
     def describe(self) -> dict[str, Any]:
         """The parameters that are in effect, by their public names."""
         described = {name: value for name, value in asdict(self).items() if name in Params.model_fields}
-        if self.loss not in ("quantile", "huber"):
+        if not LOSSES[self.loss].takes_quantile:
             del described["quantile"]
         if self.n_iter_no_change is None:
             del described["tol"]
@@ -87,10 +87,10 @@ class Plan(NamedTuple):
 
 def plan_of(data: Dataset, params: Params, has_validation: bool) -> Plan:
     """The plan of a named preset."""
-    settings = _defaults(preset_of(params), params, len(data))
+    config = _defaults(preset_of(params), params, len(data))
     if params.n_iter_no_change:
-        settings = replace(settings, validation_fraction=0.1)
-    return Plan([overlay(settings, params, data, has_validation)])
+        config = replace(config, validation_fraction=0.1)
+    return Plan([overlay(config, params, data, has_validation)])
 
 
 def preset_of(params: Params) -> str:
@@ -127,34 +127,34 @@ def _defaults(preset: str, params: Params, n_rows: int) -> BoosterConfig:
     )
 
 
-def overlay(settings: BoosterConfig, params: Params, data: Dataset, has_validation: bool) -> BoosterConfig:
-    """The settings with what the user gave in place of the defaults."""
-    given = {name: value for name, value in params.given().items() if hasattr(settings, name)}
-    given["loss"] = loss_for(params, data).name
+def overlay(config: BoosterConfig, params: Params, data: Dataset, has_validation: bool) -> BoosterConfig:
+    """The configuration with what the user gave in place of the defaults."""
+    given = {name: value for name, value in params.given().items() if hasattr(config, name)}
+    given["loss"] = params.loss_for(data.n_classes).name
     if given.get("max_leaves"):
         given.setdefault("max_depth", None)
     if has_validation:
         given["validation_fraction"] = None
-    settings = replace(settings, **given)
-    _check(settings, params, data)
-    return settings
+    config = replace(config, **given)
+    _check(config, params, data)
+    return config
 
 
-def _check(settings: BoosterConfig, params: Params, data: Dataset) -> None:
+def _check(config: BoosterConfig, params: Params, data: Dataset) -> None:
     if data.monotone is not None and data.monotone.any() and data.n_classes > 2:
         raise InvalidParams(
             f"`monotone_constraints` needs regression or two classes: {data.n_classes} classes have no order."
         )
-    if settings.features_per_split(data.n_columns) > data.n_columns:
+    if config.features_per_split(data.n_columns) > data.n_columns:
         raise InvalidParams(
-            f"`max_features` is {settings.max_features}, but there are only {data.n_columns} features."
+            f"`max_features` is {config.max_features}, but there are only {data.n_columns} features."
         )
-    if params.tol is not None and settings.n_iter_no_change is None:
+    if params.tol is not None and config.n_iter_no_change is None:
         raise InvalidParams("`tol` only applies with early stopping; set `n_iter_no_change` too.")
-    if settings.growth == "symmetric" and (fault := why_not_symmetric(params)):
+    if config.growth == "symmetric" and (fault := why_not_symmetric(params)):
         raise InvalidParams(fault)
-    n_trees = settings.n_boosters * settings.n_estimators * data.n_outputs
-    if (n_nodes := n_trees * (2 * settings.most_leaves(len(data)) - 1)) > MAX_NODES:
+    n_trees = config.n_boosters * config.n_estimators * data.n_outputs
+    if (n_nodes := n_trees * (2 * config.most_leaves(len(data)) - 1)) > MAX_NODES:
         raise InvalidParams(
             f"These trees could reach {n_nodes:,} nodes, past the limit of {MAX_NODES:,}; "
             "lower `n_estimators`, `max_depth` or `max_leaves`."

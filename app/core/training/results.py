@@ -1,11 +1,15 @@
 """What a fit reports, while it runs and when it ends."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from ..dataset import Dataset
+from ..dtypes import Floats, Ints
 from ..ensemble import Ensemble
-from ..metrics import Metrics
+from .splits import Fold
 
 
 class Progress(NamedTuple):
@@ -18,12 +22,24 @@ class Progress(NamedTuple):
 OnProgress = Callable[[Progress], None]
 
 
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """What each fold's model made of the rows that it never saw."""
+
+    data: Dataset  # All the rows of the fit.
+    folds: list[Fold]
+    raw: Floats  # (rows, outputs), for each fold's held rows in turn.
+
+    @property
+    def rows(self) -> Ints:
+        return np.concatenate([fold.held for fold in self.folds])
+
+
 @dataclass(frozen=True)
 class Fit:
     ensemble: Ensemble
     params: dict[str, Any]  # As resolved.
     train_loss: list[float]  # Of the starting constant, and then after each round.
-    validation_loss: list[float] | None = None
-    validation: Metrics | None = None
-    baselines: dict[str, Metrics] | None = None
-    warnings: list[str] = field(default_factory=list)
+    validation_loss: list[float] | None
+    held_out: HeldOut | None
+    warnings: list[str]

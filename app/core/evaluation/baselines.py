@@ -1,24 +1,32 @@
 """Cheap models that boosting should beat. Each is fitted on a fold, and scores its held rows."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from ..dataset import Dataset
 from ..dtypes import Floats
-from ..ensemble import level_keys
 from ..features import target_statistics
+from ..features.encoding import level_keys
 from ..losses import Batch, Loss, SquaredError
+from ..training.binned_fold import bin_data, bin_fold
+from ..training.presets import BoosterConfig
+from ..training.results import HeldOut
+from ..training.splits import Fold
 from ..trees.grower import Grower
-from .binned_fold import bin_data, prepare
-from .presets import BoosterConfig
-from .splits import Fold
 
 _ONE_HOT_LEVELS = 50
 _LINEAR_CELLS = 4_000_000  # A linear model has all the rows that it can use long before boosting has.
 _WHITENED_COLUMNS = 400  # The cost grows with their cube.
 _FOREST_TREES = 100
 _FOREST_ROWS = 20_000  # For each tree.
+
+
+def beside(held_out: HeldOut, loss: Loss, seed: int) -> dict[str, Floats]:
+    """The quick baselines' raw scores for the rows that a fit held out."""
+    data, folds = held_out.data, held_out.folds
+    return {
+        "constant": np.concatenate([constant(data, fold, loss) for fold in folds]),
+        "linear": np.concatenate([linear(data, fold, loss, seed) for fold in folds]),
+    }
 
 
 def constant(data: Dataset, fold: Fold, loss: Loss) -> Floats:
@@ -32,14 +40,13 @@ def linear(data: Dataset, fold: Fold, loss: Loss, seed: int) -> Floats:
         train = np.sort(np.random.default_rng(seed).choice(train, most, replace=False))
     y, weight = data.y[train], data.dense_weight(train)
     seen, unseen = np.split(_design(data.take(np.concatenate([train, fold.held])), len(y), seed), [len(y)])
-    if loss.is_logarithmic:
+    if loss.link.is_logarithmic:
         start = np.array([loss.start(y, weight)])
         slopes = _minimise(loss, seen, Batch.of(y, weight, np.tile(start.T, len(y))))
         return np.asarray(start + unseen @ slopes)
 
-    slopes = _minimise(
-        SquaredError(), seen, Batch.of(y - np.average(y, weights=weight), weight, np.zeros((1, len(y))))
-    )
+    centred = Batch.of(y - np.average(y, weights=weight), weight, np.zeros((1, len(y))))
+    slopes = _minimise(SquaredError(), seen, centred, per_loss=0.5)
     # The intercept is the loss's own, so that a quantile is compared with a quantile.
     return unseen @ slopes + loss.start(y - seen @ slopes[:, 0], weight)
 
@@ -77,10 +84,13 @@ def _design(data: Dataset, n: int, seed: int) -> Floats:
     return np.hstack([*flags, np.clip(values / np.where(spread > 1e-14, spread, np.inf), -20, 20)])
 
 
-def _minimise(loss: Loss, design: Floats, batch: Batch) -> Floats:
-    """Coefficients (columns, outputs) to add to the batch's raw scores."""
-    start, per_loss = batch.raw.copy(), 0.5 if isinstance(loss, SquaredError) else 1.0
-    loss.derive(batch, 0, len(design), 0.0)
+def _minimise(loss: Loss, design: Floats, batch: Batch, per_loss: float = 1.0) -> Floats:
+    """Coefficients (columns, outputs) to add to the batch's raw scores, for `per_loss` times the loss."""
+    from scipy.optimize import minimize  # Slow to import, and a process that only serves has no use for it.
+
+    start = batch.raw.copy()
+    # The tolerances are absolute, so the objective is scaled to start at about 1.
+    unit = max(loss.derive(batch, 0, len(design), loss.level), 1e-300) ** 0.5
     # In coordinates where the starting curvature is the identity, a few dozen steps are enough.
     weighted = design * batch.hessian.mean(axis=0)[:, None]
     if design.shape[1] <= _WHITENED_COLUMNS:
@@ -90,46 +100,27 @@ def _minimise(loss: Loss, design: Floats, batch: Batch) -> Floats:
     scales = 1 / np.sqrt(np.maximum(sizes, 0) + 1)[:, None]
 
     def slopes_at(point: Floats) -> Floats:
-        return np.asarray(scales * point if axes is None else axes @ (scales * point))
+        scaled = unit * scales * point.reshape(shape)
+        return np.asarray(scaled if axes is None else axes @ scaled)
 
     def objective(point: Floats) -> tuple[float, Floats]:
         slopes = slopes_at(point)
         np.add(start, slopes.T @ design.T, out=batch.raw)
-        value = per_loss * loss.derive(batch, 0, len(design), 0.0) + (slopes * slopes).sum() / 2
+        value = per_loss * loss.derive(batch, 0, len(design), loss.level) + (slopes * slopes).sum() / 2
         gradient = (batch.gradient @ design).T + slopes
-        return value, scales * (gradient if axes is None else axes.T @ gradient)
+        return value / unit**2, (scales / unit * (gradient if axes is None else axes.T @ gradient)).ravel()
 
-    return slopes_at(_lbfgs(objective, np.zeros((design.shape[1], len(start)))))
-
-
-def _lbfgs(objective: Callable[[Floats], tuple[float, Floats]], point: Floats) -> Floats:
-    value, slope = objective(point)
-    history: list[tuple[Floats, Floats]] = []
-    for _ in range(60):
-        direction, shares = -slope, []
-        for moved, turned in reversed(history):
-            shares.append(np.vdot(moved, direction) / np.vdot(moved, turned))
-            direction = direction - shares[-1] * turned
-        if history:
-            direction *= np.vdot(*history[-1]) / np.vdot(history[-1][1], history[-1][1])
-        for moved, turned in history:
-            direction += (shares.pop() - np.vdot(turned, direction) / np.vdot(moved, turned)) * moved
-        for _ in range(40):
-            new_value, new_slope = objective(point + direction)
-            if new_value <= value + 1e-4 * np.vdot(slope, direction):
-                break
-            direction /= 2
-        if not value - new_value > 1e-5 * value or np.vdot(direction, new_slope - slope) <= 0:
-            return point + direction if new_value < value else point
-        history = [*history[-7:], (direction, new_slope - slope)]
-        point, value, slope = point + direction, new_value, new_slope
-    return point
+    shape = design.shape[1], len(start)
+    options = {"maxiter": 60, "maxcor": 8, "ftol": 1e-7}
+    return slopes_at(
+        minimize(objective, np.zeros(shape).ravel(), method="L-BFGS-B", jac=True, options=options).x
+    )
 
 
 def forest(data: Dataset, fold: Fold, loss: Loss, seed: int, threads: int) -> Floats:
     """The mean of deep trees, each on its own sample of rows. More than two classes get a forest each."""
     n_train = len(fold.train)
-    settings = BoosterConfig(
+    config = BoosterConfig(
         max_depth=None,
         min_samples_leaf=1 if data.n_classes else 3,
         max_features="sqrt" if data.n_classes else 0.5,
@@ -137,16 +128,16 @@ def forest(data: Dataset, fold: Fold, loss: Loss, seed: int, threads: int) -> Fl
         max_bins=64,
         random_state=seed,
     )
-    problem = prepare(data, bin_data(data, len(data), settings, threads), fold, settings, threads)
+    binned = bin_fold(data, bin_data(data, len(data), config, threads), fold, config, threads)
     targets, weight = (
-        target_statistics.targets_of(problem.y, data.n_classes).T,
+        target_statistics.targets_of(binned.y, data.n_classes).T,
         data.dense_weight(fold.rows),
     )
     centres = np.average(targets[:, :n_train], axis=1, weights=weight[:n_train])[:, None]
-    batch = Batch.of(problem.y, problem.weight, targets)
+    batch = Batch.of(binned.y, binned.weight, targets)
     batch.gradient[:], batch.hessian[:] = weight * (targets - centres), weight
 
-    grower = Grower(problem.layout, batch, settings, data.n_columns, 1.0, threads)
+    grower = Grower(binned.layout, batch, config, data.n_columns, 1.0, threads)
     sums, counts = np.zeros_like(batch.raw), np.zeros(len(weight))
     for _ in range(max(_FOREST_TREES // 4, _FOREST_TREES * 3 // max(3, len(targets)))):
         grower.draw()
@@ -156,17 +147,8 @@ def forest(data: Dataset, fold: Fold, loss: Loss, seed: int, threads: int) -> Fl
         for total, tree in zip(sums, grower.grow(), strict=True):
             total += is_out * (tree.leaf_sums[:, 0] / tree.leaf_sums[:, 1])[tree.leaf_of]
     out_of_bag, held = np.split((centres + sums / np.maximum(counts, 1)).T, [n_train])
-    if loss.is_logarithmic:
-        return _as_raw(held, float(centres[0, 0]), loss)
-    return held + loss.start(problem.y[:n_train] - out_of_bag[:, 0], weight[:n_train])
-
-
-def _as_raw(means: Floats, centre: float, loss: Loss) -> Floats:
-    if not loss.is_classification:
-        return np.log(np.maximum(means, 1e-3 * centre + 1e-300))
-    # A unanimous vote is not certainty, and log loss would make a single such miss infinite.
-    floor = 0.5 / _FOREST_TREES / loss.n_outputs
-    shares = np.maximum(means, 0) + floor
-    if loss.n_outputs > 1:
-        return np.log(shares)
-    return np.log(shares / (np.maximum(1 - means, 0) + floor)) / getattr(loss, "odds_per_score", 1.0)
+    if loss.link.is_logarithmic:
+        # A unanimous vote is not certainty, and on a log scale a single such miss would be infinite.
+        floor = 0.5 / _FOREST_TREES / loss.n_outputs if data.n_classes else 1e-3 * centres[0, 0] + 1e-300
+        return loss.link.raw_of(held, floor)
+    return held + loss.start(binned.y[:n_train] - out_of_bag[:, 0], weight[:n_train])

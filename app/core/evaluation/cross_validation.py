@@ -1,5 +1,6 @@
 """Cross-validation of boosting against cheap baselines."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -7,18 +8,16 @@ import numpy as np
 from ...errors import InvalidParams
 from ..dataset import Dataset
 from ..dtypes import Floats
-from ..losses import loss_for
-from ..metrics import Metrics, score
 from ..params import Params
 from ..prediction.predictor import Predictor
+from ..training.fitting import fit
+from ..training.results import OnProgress, Progress
+from ..training.splits import RandomSplit
 from . import baselines
-from .fitting import fit
-from .results import OnProgress, Progress
-from .splits import k_folds
+from .metrics import Metrics, Scored
 
 MAX_FOLDS = 50
 
-_METRICS = {"squared_error": "rmse", "absolute_error": "mae"}
 _TITLES = {
     "boosting": "boosting",
     "linear": "the linear model",
@@ -28,17 +27,23 @@ _TITLES = {
 
 
 def evaluate(
-    data: Dataset, params: Params, *, folds: int = 5, threads: int = 1, progress: OnProgress | None = None
+    data: Dataset,
+    params: Params,
+    measure: Callable[[Scored], Metrics],
+    *,
+    folds: int = 5,
+    threads: int = 1,
+    progress: OnProgress | None = None,
 ) -> dict[str, Any]:
     """Each model's metrics, as means and spreads over the folds, best first."""
     if not 2 <= folds <= min(MAX_FOLDS, len(data)):
         raise InvalidParams(
             f"`folds` should be from 2 to {min(MAX_FOLDS, len(data))} for {len(data)} rows, not {folds}."
         )
-    data, loss = data.normalised(), loss_for(params, data)
+    data, loss = data.expanded().normalised(), params.loss_for(data.n_classes)
     loss.check(data.y)
     scores: dict[str, list[Metrics]] = {name: [] for name in _TITLES}
-    for number, fold in enumerate(k_folds(data, folds, params.random_state)):
+    for number, fold in enumerate(RandomSplit().folds(data, folds, params.random_state)):
 
         def report(now: Progress, number: int = number) -> None:
             if progress:
@@ -53,9 +58,9 @@ def evaluate(
             "constant": baselines.constant(data, fold, loss),
         }
         for name, raw in raws.items():
-            scores[name].append(score(loss, held.y, raw, held.weight))
+            scores[name].append(measure(Scored(loss, held.y, raw, held.weight)))
 
-    return _summary(scores, "log_loss" if loss.is_classification else _METRICS.get(loss.name, "loss"), folds)
+    return _summary(scores, loss.metric, folds)
 
 
 def _summary(scores: dict[str, list[Metrics]], metric: str, folds: int) -> dict[str, Any]:

@@ -1,0 +1,90 @@
+"""Derived columns: numbers that a model works out from its input columns, for its trees to split on.
+
+Those that need no target, such as the parts of a date, come with the data set. Those that learn from the
+target are fitted inside each fold. Either way the ensemble keeps them, and credits them to their sources.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from itertools import groupby
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..dtypes import Floats
+from ..graph import Graph
+
+Fill = Callable[[Floats, int], None]  # Writes outputs into a matrix of features, from a column on.
+
+KINDS: dict[str, type["Derived"]] = {}
+
+
+@dataclass(frozen=True, eq=False)
+class Derived(ABC):
+    """A subclass names its `kind`, and keeps what it has learnt in fields that are arrays."""
+
+    kind: ClassVar[str]
+    columns: tuple[int, ...]  # Its sources: one input column, or two.
+
+    def __init_subclass__(cls) -> None:
+        KINDS[cls.kind] = cls
+
+    @property
+    @abstractmethod
+    def width(self) -> int:
+        """The number of columns that it adds."""
+
+    @abstractmethod
+    def compute(self, X: Floats) -> Floats:
+        """Its values (rows, width) for the input columns X."""
+
+    @abstractmethod
+    def export(self, graph: Graph, values: Sequence[str], names: Sequence[str]) -> str:
+        """`compute` in ONNX, given each input column's value in the graph and its name for users."""
+
+    @abstractmethod
+    def is_valid(self) -> bool:
+        """Whether arrays that came from a file are safe to compute with."""
+
+    @classmethod
+    def filler(cls, run: Sequence[Self]) -> Fill:
+        """Compute several of this kind in turn. A kind that comes in hundreds can do that in one call."""
+
+        def fill(features: Floats, at: int) -> None:
+            for each in run:
+                features[:, at : at + each.width] = each.compute(features)
+                at += each.width
+
+        return fill
+
+    def to_arrays(self) -> dict[str, NDArray[Any]]:
+        return {name: np.asarray(getattr(self, name)) for name in ("kind", *(f.name for f in fields(self)))}
+
+    @staticmethod
+    def from_arrays(arrays: Mapping[str, NDArray[Any]], suffix: str) -> "Derived":
+        kind = KINDS[arrays[f"kind{suffix}"].item()]
+        columns, *learnt = (arrays[f"{field.name}{suffix}"] for field in fields(kind))
+        return kind(tuple(map(int, columns)), *learnt)
+
+
+class Expander:
+    """Appends derived columns to the input columns, which gives the features that trees split on."""
+
+    def __init__(self, n_columns: int, derived: Sequence[Derived]) -> None:
+        self.n_features = n_columns
+        self._runs: list[tuple[Fill, int]] = []
+        for _, group in groupby(derived, type):
+            run = list(group)
+            self._runs.append((run[0].filler(run), self.n_features))
+            self.n_features += sum(each.width for each in run)
+
+    def __call__(self, X: Floats) -> Floats:
+        if not self._runs:
+            return X
+        features = np.empty((len(X), self.n_features))
+        features[:, : X.shape[1]] = X
+        for fill, at in self._runs:
+            fill(features, at)
+        return features

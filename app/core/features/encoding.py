@@ -1,0 +1,131 @@
+"""Numbers looked up by the level of a categorical column, or by the levels of a pair."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from ..dtypes import Floats, Ints, starts_of
+from ..graph import Graph, Operand
+from ..jit.compiler import kernel, step
+from ..jit.intrinsics import pick
+from .derived import Derived, Fill
+
+# A key gives each column 32 bits, which hold 0 if it is missing and otherwise its code plus this offset.
+_KEY_BITS, _OFFSET = 32, 2
+
+
+@dataclass(frozen=True, eq=False)
+class Encoding(Derived):
+    kind = "encoding"
+    keys: Ints  # Sorted; see `level_keys`.
+    values: Floats  # (keys + 1, width). The last row serves every key that is not listed.
+
+    @property
+    def width(self) -> int:
+        return int(self.values.shape[1])
+
+    def compute(self, X: Floats) -> Floats:
+        n_sources = len(self.columns)
+        features = np.empty((len(X), n_sources + self.width))
+        features[:, :n_sources] = X[:, self.columns]
+        self.filler([type(self)(tuple(range(n_sources)), self.keys, self.values)])(features, n_sources)
+        return features[:, n_sources:]
+
+    @classmethod
+    def filler(cls, run: Sequence[Self]) -> Fill:
+        tables = _Tables(
+            np.array([(-1, *each.columns)[-2:] for each in run], np.int64),
+            np.concatenate([each.keys for each in run]),
+            starts_of(len(each.keys) for each in run),
+            np.concatenate([each.values.ravel() for each in run]),
+            starts_of(each.values.size for each in run),
+        )
+        return partial(_look_up, tables)
+
+    def export(self, graph: Graph, values: Sequence[str], names: Sequence[str]) -> str:
+        key: Operand = np.zeros(1, np.int64)
+        for codes in (values[column] for column in self.columns):
+            part = graph.op("Where", graph.op("IsNaN", codes), 0.0, graph.op("Add", codes, float(_OFFSET)))
+            shifted = graph.op("Mul", key, np.array(2**_KEY_BITS))
+            key = graph.op("Add", shifted, graph.op("Cast", part, to=np.dtype(np.int64)))
+        row = graph.op(
+            "LabelEncoder",
+            graph.op("Reshape", key, np.array([-1])),
+            keys_int64s=[*self.keys.tolist(), -1],  # The list may not be empty, and no key is negative.
+            values_int64s=list(range(len(self.values))),
+            default_int64=len(self.keys),
+        )
+        return graph.op("Gather", self.values, row)
+
+    def is_valid(self) -> bool:
+        keys, values = self.keys, self.values
+        return bool(
+            (keys.dtype.str, keys.ndim, values.dtype.str, values.ndim) == ("<i8", 1, "<f8", 2)
+            and (keys[:-1] < keys[1:]).all()
+            and len(values) == len(keys) + 1
+            and values.size
+            and np.isfinite(values).all()
+        )
+
+
+def level_keys(X: Floats, columns: tuple[int, ...]) -> Ints:
+    """One integer a row, which stands for its level of a column or its levels of a pair."""
+    keys = np.zeros(len(X), np.int64)
+    for column in columns:
+        _extend_keys(keys, X[:, column].copy())
+    return keys
+
+
+@step
+def _extended(key: int, code: float) -> int:
+    return key << _KEY_BITS | (int(code) + _OFFSET if abs(code) < 2**30 else 0)
+
+
+@kernel
+def _extend_keys(keys: Ints, codes: Floats) -> None:
+    for row in range(len(keys)):
+        keys[row] = _extended(keys[row], codes[row])
+
+
+class _Tables(NamedTuple):
+    """Several encodings, laid end to end."""
+
+    columns: Ints  # (encodings, 2); the first is -1 unless it is a pair.
+    keys: Ints
+    key_starts: Ints
+    values: Floats
+    value_starts: Ints
+
+
+@kernel
+def _look_up(tables: _Tables, features: Floats, at: int) -> None:
+    """Read each row's codes from `features`, and write its encodings there from column `at` on."""
+    for index in range(len(tables.columns)):
+        keys = tables.keys[tables.key_starts[index] : tables.key_starts[index + 1]]
+        values = tables.values[tables.value_starts[index] : tables.value_starts[index + 1]]
+        width = len(values) // (len(keys) + 1)
+        for row in features:
+            key = 0
+            for column in tables.columns[index]:
+                key = _extended(key, row[column]) if column >= 0 else 0
+            found = _find(keys, key) * width
+            for output in range(width):
+                row[at + output] = values[found + output]
+        at += width
+
+
+@step
+def _find(keys: Ints, key: int) -> int:
+    """The position of `key`, or len(keys) if it is absent."""
+    if not len(keys):
+        return 0
+    at: int = key - keys[0]  # Right whenever no level before it is absent.
+    if not (0 <= at < len(keys) and keys[at] == key):
+        at, size = 0, len(keys)
+        while size > 1:
+            at = pick(keys[np.uint64(at + (size >> 1))] <= key, at + (size >> 1), at)
+            size -= size >> 1
+    return at if keys[at] == key else len(keys)

@@ -1,0 +1,108 @@
+"""What every column type is: it recognises its cells at a fit, and reads them the same way ever after."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from ...core.dtypes import Floats
+from ...core.features import Derived
+from ...core.graph import Graph
+from ..columns import Cell, Column, Distinct, distinct
+from ..spelling import means_missing
+from ..table import Table
+
+
+@dataclass
+class Untyped:
+    """A column of a training table, while the types look at it."""
+
+    name: str
+    column: Column
+    table: Table
+    warnings: list[str]
+
+    @cached_property
+    def distinct(self) -> Distinct:
+        return distinct(self.column)
+
+    @cached_property
+    def filled(self) -> list[int]:
+        """The positions of the distinct cells that do not mean "no value"."""
+        return [position for position, cell in enumerate(self.distinct.cells) if not means_missing(cell)]
+
+
+class Typed(NamedTuple):
+    feature: "Feature"
+    values: Floats  # The training table's column, as the core takes it.
+
+
+TYPES: dict[str, type["Feature"]] = {}
+
+
+@dataclass(frozen=True)
+class Feature(ABC):
+    """One column of a model. Defining a subclass adds a type, and its fields are stored with the model."""
+
+    kind: ClassVar[str]  # Its name in a model file.
+    type: ClassVar[str]  # Its name in a description.
+    noun: ClassVar[str] = ""  # What messages call a cell that `reads` accepts.
+    name: str
+
+    def __init_subclass__(cls) -> None:
+        cls.kind = cls.__dict__.get("kind", cls.type)
+        TYPES[cls.kind] = cls
+
+    @classmethod
+    def from_array(cls, untyped: Untyped) -> Typed | None:
+        """Claim a column at array speed. Every type is asked this before any is asked `from_cells`."""
+        return None
+
+    @classmethod
+    def from_cells(cls, untyped: Untyped) -> Typed | None:
+        """Claim a column by its distinct cells. One that no type claims is categorical."""
+        return None
+
+    @staticmethod
+    def reads(cell: Cell) -> bool:
+        """Whether a cell is of this type. A few others among many such are reported as mistakes."""
+        return False
+
+    @abstractmethod
+    def read(self, column: Column, table: Table, warnings: list[str]) -> Floats:
+        """A later table's column, as the core takes it."""
+
+    def read_cell(self, cell: Cell) -> float:
+        """A short cut for requests of a few rows. It raises ValueError to leave a cell to `read`."""
+        if cell is not None:
+            raise ValueError(cell)
+        return math.nan
+
+    @property
+    def n_levels(self) -> int:
+        """The number of codes that `read` gives, or 0 if it gives numbers."""
+        return 0
+
+    @property
+    def nbytes(self) -> int:
+        """Roughly what it takes in memory."""
+        return 500
+
+    def derive(self, column: int, values: Floats) -> Sequence[Derived]:
+        """Further columns for the trees to split on, given this one's position and training values."""
+        return ()
+
+    def describe(self) -> dict[str, Any]:
+        return {"name": self.name, "type": self.type, "categories": None}
+
+    def show(self, value: float) -> str | float:
+        """A value that `read` gave, in a spelling that has only one reading."""
+        return value if math.isfinite(value) else str(value)
+
+    def export(self, graph: Graph) -> str:
+        """Declare its ONNX input, and return the value that `read` would give for it."""
+        return graph.input(self.name, np.float64)
