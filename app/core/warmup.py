@@ -39,6 +39,6 @@ def warm_up() -> None:
         ensemble = fit(data, Params.parse({"n_estimators": 1, **params})).ensemble
         for X in (data.X[:100], data.X[:1]):
             loss_of(ensemble).link(Predictor(ensemble).raw(X))
-    Explainer(ensemble, np.arange(ensemble.n_columns)).contributions(data.X[:100])
+    Explainer(ensemble).contributions(data.X[:100])
     if CACHE is not None and not is_compiled():
         (CACHE / "complete").touch()

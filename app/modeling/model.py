@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NotRequired
 
-import numpy as np
 from pydantic import JsonValue
 from typing_extensions import TypedDict
 
@@ -102,4 +101,4 @@ class Model:
 
     @cached_property
     def _explainer(self) -> Explainer:
-        return Explainer(self.ensemble, np.arange(self.ensemble.n_columns))
+        return Explainer(self.ensemble)

@@ -38,7 +38,7 @@ for order, classes, weight, params in [
     for rows in (X[:0], X[:1], X[:600], X):
         loss_of(model).link(Predictor(model).raw(rows, 2))
         list(Predictor(model).staged_raw(rows))
-    Explainer(model, np.arange(6)).contributions(X[:1])
+    Explainer(model).contributions(X[:1])
     evaluate(data.take(np.arange(200)), Params(n_estimators=1), lambda rows: {rows.loss.metric: 0.0}, folds=2)
 print(len(before) > 20, compiled() - before)
 """

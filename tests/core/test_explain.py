@@ -36,15 +36,15 @@ def expected_raw(ensemble, row, known):
     return ensemble.base + np.bincount(ensemble.tree_outputs, values)
 
 
-def brute_force(ensemble, groups, row):
-    owners = [frozenset(groups[list(source)]) for source in ensemble.sources]
+def brute_force(ensemble, row):
+    owners = [frozenset(source) for source in ensemble.sources]
     everyone = set(owners)
     worth = {
         frozenset(team): expected_raw(ensemble, row, [owner in team for owner in owners])
         for size in range(len(everyone) + 1)
         for team in combinations(everyone, size)
     }
-    values = np.zeros((ensemble.n_outputs, groups.max() + 1))
+    values = np.zeros((ensemble.n_outputs, ensemble.n_columns))
     for team in worth:
         for joiner in everyone - team:
             gain = (worth[team | {joiner}] - worth[team]) / len(everyone) / comb(len(everyone) - 1, len(team))
@@ -52,15 +52,14 @@ def brute_force(ensemble, groups, row):
     return worth[frozenset()], values
 
 
-@pytest.mark.parametrize("groups", [[0, 1, 2, 3, 4], [0, 0, 0, 1, 2], [1, 0, 1, 2, 2]])
 @pytest.mark.parametrize("seed", range(6))
-def test_contributions_are_the_shapley_values(seed, groups):
-    rng, groups = np.random.default_rng(seed), np.array(groups)
+def test_contributions_are_the_shapley_values(seed):
+    rng = np.random.default_rng(seed)
     ensemble = random_ensemble(rng, "log_loss", n_outputs=(1, 3)[seed % 2], max_splits=20)
     X = random_rows(rng, 5)
-    explainer = Explainer(ensemble, groups)
+    explainer = Explainer(ensemble)
     for row, found in zip(Predictor(ensemble).features(X), explainer.contributions(X), strict=True):
-        base_value, values = brute_force(ensemble, groups, row)
+        base_value, values = brute_force(ensemble, row)
         np.testing.assert_allclose(explainer.base_value, base_value, atol=1e-12)
         np.testing.assert_allclose(found, values, atol=1e-12)
 
@@ -68,7 +67,7 @@ def test_contributions_are_the_shapley_values(seed, groups):
 def test_contributions_add_up_and_depend_on_neither_batch_nor_threads():
     rng = np.random.default_rng(0)
     ensemble, X = random_ensemble(rng, "log_loss", 3, n_rounds=20, max_splits=60), random_rows(rng, 301)
-    explainer = Explainer(ensemble, np.arange(5))
+    explainer = Explainer(ensemble)
     together = explainer.contributions(X)
     np.testing.assert_allclose(explainer.base_value + together.sum(2), Predictor(ensemble).raw(X), atol=1e-11)
     np.testing.assert_array_equal(explainer.contributions(np.asfortranarray(X), threads=3), together)
@@ -84,7 +83,7 @@ def test_a_deep_conjunction_is_shared_evenly(depth, share):
     splits = tree[:-1:2]
     splits["feature"], splits["left"] = np.arange(depth), np.arange(1, 2 * depth, 2)
     tree["cover"][1::2], tree["cover"][2::2] = 1000 * (1 - share), 1000 * share
-    explainer = Explainer(assemble([tree], depth), np.arange(depth))
+    explainer = Explainer(assemble([tree], depth))
     np.testing.assert_allclose(explainer.base_value, share**depth, rtol=1e-10)
     np.testing.assert_allclose(
         explainer.contributions(np.ones((2, depth))), (1 - share**depth) / depth, rtol=1e-9
@@ -93,6 +92,6 @@ def test_a_deep_conjunction_is_shared_evenly(depth, share):
 
 @pytest.mark.parametrize("trees", [[], [leaves([2.0]), leaves([3.0])]])
 def test_a_model_without_splits_is_all_base_value(trees):
-    explainer = Explainer(assemble(trees, 2, base=[1.0]), np.arange(2))
+    explainer = Explainer(assemble(trees, 2, base=[1.0]))
     assert explainer.base_value == [6.0 if trees else 1.0]
     np.testing.assert_array_equal(explainer.contributions(np.ones((3, 2))), np.zeros((3, 1, 2)))

@@ -140,9 +140,9 @@ def forest(data: Dataset, fold: Fold, loss: Loss, seed: int, threads: int) -> Fl
     grower = Grower(binned.layout, batch, config, data.n_columns, 1.0, threads)
     sums, counts = np.zeros_like(batch.raw), np.zeros(len(weight))
     for _ in range(max(_FOREST_TREES // 4, _FOREST_TREES * 3 // max(3, len(targets)))):
-        grower.draw()
+        grower.sample_rows()
         is_out = np.ones(len(weight))
-        is_out[:n_train][grower.drawn] = 0
+        is_out[:n_train][grower.in_sample] = 0
         counts += is_out
         for total, tree in zip(sums, grower.grow(), strict=True):
             total += is_out * (tree.leaf_sums[:, 0] / tree.leaf_sums[:, 1])[tree.leaf_of]

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ..dtypes import Flags, Floats, Indices, Ints, as_matrix
 from ..jit.compiler import kernel, span, step
-from ..jit.threads import spread
+from ..jit.threads import parallel_map
 from .bin_mapper import BLOCK, LEVEL_EDGES, PAGE, BinMapper
 
 _SAMPLE = 2**17  # Rows that place the edges of a column with many values.
@@ -57,7 +57,7 @@ def bin_columns(
         return _quantile_edges(*_distinct(column[:n_seen]), max_bins)
 
     threads = threads if len(X) > 8 * BLOCK else 1
-    upper_edges = spread(edges_of, len(columns), threads, 1)
+    upper_edges = parallel_map(edges_of, len(columns), threads, 1)
     return Bins(_codes(X, columns, upper_edges, threads), upper_edges, columns, categorical)
 
 
@@ -68,7 +68,7 @@ def _codes(X: Floats, columns: Ints, upper_edges: list[Floats], threads: int) ->
     )
     if fit_bytes:
         mapper, matrix = BinMapper.of(list(columns), [run[:-1] for run in upper_edges]), as_matrix(X)
-        spread(lambda a, b: mapper.fill(matrix, a, b, codes[None]), len(X), threads, 8 * BLOCK)
+        parallel_map(lambda a, b: mapper.fill(matrix, a, b, codes[None]), len(X), threads, 8 * BLOCK)
     else:
         for row, column, run in zip(codes, columns, upper_edges, strict=True):
             row[: len(X)] = np.where(np.isnan(X[:, column]), 0, np.searchsorted(run, X[:, column]) + 1)

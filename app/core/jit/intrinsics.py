@@ -181,7 +181,7 @@ def from_bits(bits: int) -> float:
 
 
 @compiled_as(lambda builder, total, term: builder.fadd(total, term, flags=["reassoc", "nsz"]), types.float64)
-def tally(total: float, term: float) -> float:
+def reorderable_add(total: float, term: float) -> float:
     """total + term, in a sum that may be spread over vector lanes. The same range gives the same bits."""
     return total + term
 

@@ -9,7 +9,7 @@ T = TypeVar("T")
 POOL = ThreadPoolExecutor(max_workers=256, thread_name_prefix="boostd-core")  # Threads start on demand.
 
 
-def spread(work: Callable[[int, int], T], n_items: int, threads: int, chunk: int) -> list[T]:
+def parallel_map(work: Callable[[int, int], T], n_items: int, threads: int, chunk: int) -> list[T]:
     """The results of `work(start, stop)` over range(n_items), in order. Chunks do not depend on `threads`."""
     starts = range(0, n_items, chunk)
     if threads == 1 or len(starts) == 1:

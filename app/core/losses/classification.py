@@ -7,7 +7,7 @@ import numpy as np
 
 from ..dtypes import Floats
 from ..jit.compiler import kernel, span
-from ..jit.intrinsics import tally
+from ..jit.intrinsics import reorderable_add
 from ..jit.vector_math import exp, log
 from .base import Batch, Loss, record
 from .links import Logit, Softmax, sigmoids
@@ -34,7 +34,7 @@ class LogLoss(Loss):
         for i in span(start, stop):
             sign = 2.0 * batch.y[i] - 1.0
             wrong, right = sigmoids(sign * batch.raw[0, i])
-            total = tally(total, record(batch, i, -log(right), -sign * wrong, right * wrong))
+            total = reorderable_add(total, record(batch, i, -log(right), -sign * wrong, right * wrong))
         return total
 
 
@@ -54,7 +54,7 @@ class Exponential(LogLoss):
         for i in span(start, stop):
             sign = 2.0 * batch.y[i] - 1.0
             loss = exp(min(-sign * batch.raw[0, i], 300.0))
-            total = tally(total, record(batch, i, loss, -sign * loss, loss))
+            total = reorderable_add(total, record(batch, i, loss, -sign * loss, loss))
         return total
 
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ..dtypes import Floats
 from ..jit.compiler import kernel, span
-from ..jit.intrinsics import tally
+from ..jit.intrinsics import reorderable_add
 from ..jit.vector_math import exp, log
 from .base import Batch, Loss, Targets, average_of, record
 from .links import Log
@@ -28,7 +28,7 @@ class SquaredError(Loss):
         total = 0.0
         for i in span(start, stop):
             error = batch.raw[0, i] - batch.y[i]
-            total = tally(total, record(batch, i, error * error, error, 1.0))
+            total = reorderable_add(total, record(batch, i, error * error, error, 1.0))
         return total
 
 
@@ -46,7 +46,7 @@ class Quantile(Loss):
             error = batch.raw[0, i] - batch.y[i]
             # Without a zero slope at zero, rows that are right look like their wrong neighbours.
             slope = 1.0 - parameter if error > 0 else -parameter if error < 0 else 0.0
-            total = tally(total, record(batch, i, slope * error, slope, 1.0))
+            total = reorderable_add(total, record(batch, i, slope * error, slope, 1.0))
         return total
 
     def best_steps(
@@ -68,7 +68,7 @@ class AbsoluteError(Quantile):
         for i in span(start, stop):
             error = batch.raw[0, i] - batch.y[i]
             slope = 1.0 if error > 0 else -1.0 if error < 0 else 0.0
-            total = tally(total, record(batch, i, abs(error), slope, 1.0))
+            total = reorderable_add(total, record(batch, i, abs(error), slope, 1.0))
         return total
 
 
@@ -99,7 +99,7 @@ class Huber(Loss):
         for i in span(start, stop):
             error = batch.raw[0, i] - batch.y[i]
             slope = parameter if error > parameter else -parameter if error < -parameter else error
-            total = tally(total, record(batch, i, slope * (error - slope / 2), slope, 1.0))
+            total = reorderable_add(total, record(batch, i, slope * (error - slope / 2), slope, 1.0))
         return total
 
     def best_steps(
@@ -132,5 +132,5 @@ class Poisson(Loss):
             y, raw = batch.y[i], batch.raw[0, i]
             mean = exp(raw)
             loss = mean - y + y * (log(y + 1e-300) - raw)
-            total = tally(total, record(batch, i, loss, mean - y, mean))
+            total = reorderable_add(total, record(batch, i, loss, mean - y, mean))
         return total

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..dtypes import Floats, Ints
 from ..ensemble import Ensemble
-from ..jit.threads import spread
+from ..jit.threads import parallel_map
 from .predictor import Predictor
 from .tree_shap import ShapTrees, add_contributions, analyse_paths, scratch_for
 
@@ -16,19 +16,18 @@ _MAX_CELLS = 2**22  # Nodes times rows of scratch, so that huge trees get narrow
 
 
 class Explainer:
-    """Made once per model; thread-safe. Equal `players[column]` make a group, which has one Shapley value.
+    """Made once per model; thread-safe. An input column and those derived from it share one Shapley value.
 
-    An encoding belongs to its column's group. The encoding of a pair of columns is a group of its own, whose
-    contribution the two columns share evenly.
+    The columns derived from a pair are a group of their own, whose contribution the two share evenly.
     """
 
-    def __init__(self, ensemble: Ensemble, players: Ints) -> None:
+    def __init__(self, ensemble: Ensemble) -> None:
         self._predictor = Predictor(ensemble)
-        self._n_players = int(players.max()) + 1
-        owners = [tuple(sorted({int(players[column]) for column in source})) for source in ensemble.sources]
+        self._n_columns = ensemble.n_columns
+        owners = [tuple(sorted(set(source))) for source in ensemble.sources]
         pairs = sorted({owner for owner in owners if len(owner) == 2})
         self._pair_groups: dict[tuple[int, ...], int] = {
-            pair: pair_group for pair_group, pair in enumerate(pairs, self._n_players)
+            pair: pair_group for pair_group, pair in enumerate(pairs, self._n_columns)
         }
         feature_groups = np.array([self._pair_groups.get(owner, owner[0]) for owner in owners], np.int64)
 
@@ -46,24 +45,24 @@ class Explainer:
         )
 
     def contributions(self, X: Floats, threads: int = 1) -> Floats:
-        """(rows, outputs, groups). With `base_value`, they sum to each row's raw scores."""
-        result = np.empty((len(X), len(self.base_value), self._n_players))
+        """(rows, outputs, columns). With `base_value`, they sum to each row's raw scores."""
+        result = np.empty((len(X), len(self.base_value), self._n_columns))
         block = max(1, min(_BLOCK, _MAX_CELLS // self._largest, math.ceil(len(X) / threads)))
 
         def work(start: int, stop: int) -> None:
             result[start:stop] = self._explain_block(X[start:stop])
 
-        spread(work, len(X), threads, block)
+        parallel_map(work, len(X), threads, block)
         return result
 
     def _explain_block(self, X: Floats) -> Floats:
         columns = np.array(self._predictor.features(X).T, order="C")
-        shap_values = np.zeros((len(self.base_value), self._n_players + len(self._pair_groups), len(X)))
+        shap_values = np.zeros((len(self.base_value), self._n_columns + len(self._pair_groups), len(X)))
         add_contributions(self._trees, columns, scratch_for(self._largest, len(X)), shap_values)
         for pair, pair_group in self._pair_groups.items():
             for group in pair:
                 shap_values[:, group] += shap_values[:, pair_group] / 2
-        return shap_values[:, : self._n_players].transpose(2, 0, 1)
+        return shap_values[:, : self._n_columns].transpose(2, 0, 1)
 
 
 def _quadrature(degrees: Ints) -> tuple[Floats, Ints]:

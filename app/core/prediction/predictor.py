@@ -9,7 +9,7 @@ import numpy as np
 from ..dtypes import Floats, Matrix, as_matrix
 from ..ensemble import Ensemble
 from ..features.derived import Expander
-from ..jit.threads import spread
+from ..jit.threads import parallel_map
 from .bitset_predictor import BitsetPredictor
 from .split_tests import SET_ROWS
 from .traversal import N_INTERLEAVED, trees_of, walk
@@ -43,7 +43,7 @@ class Predictor:
 
         width = self._n_features + (bitsets.tests.n_bytes if bitsets else 0)
         blocks = min(_CHUNK_CELLS // width, len(X) // threads) // SET_ROWS
-        spread(work, len(X), threads, SET_ROWS * max(1, blocks) if bitsets else SET_ROWS)
+        parallel_map(work, len(X), threads, SET_ROWS * max(1, blocks) if bitsets else SET_ROWS)
         return raw
 
     def staged_raw(self, X: Floats) -> Iterator[Floats]:

@@ -85,11 +85,11 @@ def _members(data: Dataset, params: Params, work: float) -> list[BoosterConfig]:
     if len(data) > _LARGE:
         deep = replace(deep, max_leaves=127, min_samples_leaf=20, learning_rate=0.05)
     else:
-        deep = replace(deep, random_cuts=True, min_samples_leaf=2 if len(data) >= 100 else 1)
+        deep = replace(deep, random_thresholds=True, min_samples_leaf=2 if len(data) >= 100 else 1)
     symmetric = replace(shared, growth="symmetric", max_depth=6)
     if data.n_outputs > 1:  # A tree for each class overfits sooner, and more chance holds that back.
         symmetric = replace(
-            symmetric, max_depth=7, random_cuts=True, subsample=0.8, reg_lambda=3.0, learning_rate=0.08
+            symmetric, max_depth=7, random_thresholds=True, subsample=0.8, reg_lambda=3.0, learning_rate=0.08
         )
     members = [deep] if why_not_symmetric(params) else [deep, symmetric]
     if not params.model_fields_set & {"max_depth", "max_leaves"}:  # Or it would not be shallow.
@@ -107,7 +107,7 @@ def describe(plan: Plan, bag: Bag) -> dict[str, Any]:
     members = [
         {
             "trees": config.growth,
-            "random_thresholds": config.random_cuts,
+            "random_thresholds": config.random_thresholds,
             "share": float(share),
             "n_iterations": rounds,
         }

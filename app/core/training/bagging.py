@@ -8,7 +8,7 @@ import numpy as np
 from ..dataset import Dataset
 from ..dtypes import Floats
 from ..ensemble import Ensemble
-from ..jit.threads import spread
+from ..jit.threads import parallel_map
 from ..losses import Loss
 from ..prediction.predictor import Predictor
 from .assembly import blend
@@ -85,7 +85,7 @@ def run(members: list[Member], deadline: float, threads: int, progress: OnProgre
                 if not booster.n_rounds or time.monotonic() < deadline:
                     booster.boost()
 
-        spread(advance, len(boosters), threads, 1)
+        parallel_map(advance, len(boosters), threads, 1)
         active = [member for member in active if not member.is_done()]
         if len(members) > 1:
             best = min(min(member.validation_loss, default=np.inf) for member in members)

@@ -8,7 +8,7 @@ from ..dataset import Dataset
 from ..dtypes import Floats, Ints
 from ..features import Derived, target_statistics
 from ..features.binning import Bins, bin_columns
-from ..trees.layout import BinLayout, lay_out
+from ..trees.layout import BinLayout, make_layout
 from .presets import BoosterConfig
 from .splits import Fold
 
@@ -53,7 +53,7 @@ def bin_fold(data: Dataset, bins: Bins, fold: Fold, config: BoosterConfig, threa
     directions = np.zeros(len(bins.ids), np.int64)
     if monotone is not None:
         directions[bins.ids < data.n_columns] = monotone[bins.ids[bins.ids < data.n_columns]]
-    layout = lay_out(bins, n_train, len(data), directions, threads)
+    layout = make_layout(bins, n_train, len(data), directions, threads)
     return BinnedFold(
         layout, y, weight, data.n_outputs, data.n_columns, tuple(each.encoding for each in encoded), monotone
     )

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 from ..dtypes import Floats
 from ..ensemble import Ensemble
 from ..jit.compiler import kernel, span
-from ..jit.threads import spread
+from ..jit.threads import parallel_map
 from ..losses import Batch, make_loss
 from ..trees.grower import Grower, Tree
-from ..trees.leaves import LONGEST_LOG_STEP, cut_back, hold_monotone, newton_steps, smooth
+from ..trees.leaves import LONGEST_LOG_STEP, backtrack, enforce_monotone, newton_steps, smooth
 from .assembly import assemble
 from .binned_fold import BinnedFold
 from .presets import BoosterConfig
@@ -41,12 +41,12 @@ class Booster:
 
     def boost(self) -> None:
         """One round: a tree for each output, all against the gradients from before the round."""
-        self._grower.draw()
+        self._grower.sample_rows()
         for output, tree in enumerate(self._grower.grow()):
             # The tree's helpers must make way if the next pass over the rows will be spread.
             is_last = output == self.binned.n_outputs - 1
             if self.binned.layout.n_rows > (self._chunk if is_last else _CHUNK):
-                self._grower.rest()
+                self._grower.release_threads()
             self._step(tree, self._leaf_values(tree, output), output)
         self._take_gradient()
 
@@ -65,7 +65,7 @@ class Booster:
 
     def _derive(self, first: int, last: int, total_weight: float, curve: list[float]) -> float:
         batch, parameter = self._batch, self.loss.parameter(self._batch, first, last)
-        sums = spread(
+        sums = parallel_map(
             lambda a, b: self.loss.derive(batch, first + a, first + b, parameter),
             last - first,
             self._threads,
@@ -83,22 +83,22 @@ class Booster:
                 tree.leaf_sums, rate, config.reg_alpha, config.reg_lambda, self._damping, limit, steps
             )
         else:
-            drawn = self._grower.drawn
-            residual = (batch.y[train] - batch.raw[0, train])[drawn]
-            weight = batch.weight[train][drawn] if len(batch.weight) else batch.weight
+            sampled = self._grower.in_sample
+            residual = (batch.y[train] - batch.raw[0, train])[sampled]
+            weight = batch.weight[train][sampled] if len(batch.weight) else batch.weight
             steps = rate * loss.best_steps(
-                residual, weight, tree.leaf_of[train][drawn], n_leaves, self._parameter
+                residual, weight, tree.leaf_of[train][sampled], n_leaves, self._parameter
             )
             longest = float(np.abs(steps).max())
 
         # Over a step of length s, curvature on a log scale grows at most e^s-fold. So short steps are safe.
         safe = 0.0 if rate > 1 else 1.5 - math.log(rate) if loss.link.is_logarithmic else np.inf
         if longest > safe:
-            cut_back(
+            backtrack(
                 steps,
                 safe,
                 tree,
-                np.arange(train.stop)[self._grower.drawn],
+                np.arange(train.stop)[self._grower.in_sample],
                 output,
                 batch,
                 loss,
@@ -107,14 +107,14 @@ class Booster:
         if config.smoothing:
             smooth(tree.nodes, tree.leaf_nodes, config.smoothing, steps, np.empty((2, len(tree.nodes))))
         if self.binned.monotone is not None:
-            hold_monotone(
+            enforce_monotone(
                 tree.nodes, tree.leaf_nodes, self.binned.monotone, steps, np.empty((3, len(tree.nodes)))
             )
         return steps
 
     def _step(self, tree: Tree, steps: Floats, output: int) -> None:
         raw = self._batch.raw[output]
-        spread(lambda a, b: _add_steps(raw, tree.leaf_of, steps, a, b), len(raw), self._threads, _CHUNK)
+        parallel_map(lambda a, b: _add_steps(raw, tree.leaf_of, steps, a, b), len(raw), self._threads, _CHUNK)
         tree.nodes["value"][tree.leaf_nodes] = steps
         self._trees.append(tree.nodes.tobytes())
 

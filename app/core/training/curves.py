@@ -7,7 +7,7 @@ import numpy as np
 from ..dataset import Dataset
 from ..dtypes import Ints
 from ..ensemble import Ensemble
-from ..jit.threads import spread
+from ..jit.threads import parallel_map
 from ..losses import loss_of
 from ..prediction.predictor import Predictor
 
@@ -28,5 +28,5 @@ def loss_curve(parts: list[tuple[Ensemble, Ints]], data: Dataset, threads: int) 
         stages = chain([np.tile(ensemble.base, (len(rows), 1))], predictor.staged_raw(piece.X))
         return [loss.mean(piece.y, raw, piece.weight) for raw in stages], data.dense_weight(rows).sum()
 
-    curves, weights = zip(*spread(score, len(pieces), threads, 1), strict=True)
+    curves, weights = zip(*parallel_map(score, len(pieces), threads, 1), strict=True)
     return list(np.average(curves, axis=0, weights=weights).tolist())

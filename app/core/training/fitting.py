@@ -8,7 +8,7 @@ import numpy as np
 
 from ..dataset import Dataset
 from ..ensemble import LEAF, Ensemble
-from ..jit.threads import spread
+from ..jit.threads import parallel_map
 from ..params import Params
 from . import auto
 from .bagging import Bag, Member, run
@@ -105,5 +105,5 @@ def _members(plan: Plan, data: Dataset, n_seen: int, folds: list[Fold], threads:
             data, bins, folds[index], replace(shared, random_state=shared.random_state + index), each
         )
 
-    binned_folds = spread(bin_one, len(folds), threads, 1)
+    binned_folds = parallel_map(bin_one, len(folds), threads, 1)
     return [Member(config, binned_folds, number, each) for number, config in enumerate(plan.members)]

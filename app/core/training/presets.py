@@ -44,7 +44,7 @@ class BoosterConfig:
     # Only a preset chooses these.
     growth: Literal["best_first", "by_level", "symmetric"] = "best_first"
     newton_gain: bool = False  # Otherwise trees fit the gradient by squared error.
-    random_cuts: bool = False  # Try one random threshold for each feature.
+    random_thresholds: bool = False  # Try one random threshold for each feature.
     softmax_damping: float | None = None  # Multiplies the hessians of K classes; None for K / (K - 1).
     patience_share: float = 0.0  # Of the rounds so far: early stopping waits at least so long.
     smoothing: float = 0.0  # Rows by which each node's value is drawn towards its parent's.

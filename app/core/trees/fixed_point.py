@@ -16,7 +16,7 @@ import numpy as np
 
 from ..dtypes import Floats, Record
 from ..jit.compiler import span, step
-from ..jit.intrinsics import fetch_add, from_bits, prefetch, shift_down, tally, to_bits
+from ..jit.intrinsics import fetch_add, from_bits, prefetch, reorderable_add, shift_down, to_bits
 from ..jit.simd import Vector, join, store
 from ..jit.vector_math import nearest
 from .workspace import GRADIENT, HESSIAN, N_TINY_HESSIANS, Workspace
@@ -96,7 +96,7 @@ def measure_part(ws: Workspace, part: int) -> None:
     max_g = max_h = 0
     for i in span(ws.part_starts[part], min(ws.part_starts[part + 1], ws.layout.n_train)):
         g, h = abs(gradient[i]), hessians[i] if len(hessians) else 1.0
-        sum_g, sum_h = tally(sum_g, g), tally(sum_h, h)
+        sum_g, sum_h = reorderable_add(sum_g, g), reorderable_add(sum_h, h)
         max_g, max_h = max(max_g, to_bits(g)), max(max_h, to_bits(h))
     store(ws.gradients.magnitudes, 4 * part, join(sum_g, sum_h, from_bits(max_g), from_bits(max_h)))
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ..dtypes import Flags, Floats, Ints, Records
 from ..ensemble import Nodes
 from ..jit.compiler import kernel, pasted
-from ..jit.threads import spread
+from ..jit.threads import parallel_map
 from ..losses import Batch
 from ..training.presets import BoosterConfig
 from . import thread_team
@@ -43,7 +43,7 @@ class _TreeBuilder:
         self.team = thread_team.ThreadTeam(threads, max(threads, len(layout.group_starts)))
         self.work = make_workspace(layout, batch, params, self.team.board, threads, n_workspaces)
 
-    def draw(self, seed: int, n_sampled: int) -> None:
+    def sample_rows(self, seed: int, n_sampled: int) -> None:
         ws = self.work
         sample_rows(seed, n_sampled, ws.partition.in_sample[: ws.layout.n_train], ws.partition.rows[0])
         if ws.layout.presorted.size:
@@ -68,55 +68,57 @@ class Grower:
         self,
         layout: BinLayout,
         batch: Batch,
-        settings: BoosterConfig,
+        config: BoosterConfig,
         n_columns: int,
         damping: float,
         threads: int,
     ) -> None:
         self._n_train, self._n_outputs = layout.n_train, len(batch.gradient)
-        self._n_sampled = max(1, round(settings.subsample * layout.n_train))
-        n_features, per_split = len(layout.features), settings.features_per_split(n_columns)
-        growth = {"best_first": BEST_FIRST, "by_level": BY_LEVEL, "symmetric": SYMMETRIC}[settings.growth]
+        self._n_sampled = max(1, round(config.subsample * layout.n_train))
+        n_features, per_split = len(layout.features), config.features_per_split(n_columns)
+        growth = {"best_first": BEST_FIRST, "by_level": BY_LEVEL, "symmetric": SYMMETRIC}[config.growth]
         params = {
             # Without a leaf limit any order gives the same tree, and depth first keeps the fewest histograms.
-            "growth": growth if settings.max_leaves or growth == SYMMETRIC else DEPTH_FIRST,
-            "max_depth": settings.max_depth or 2**31,
-            "max_leaves": settings.most_leaves(self._n_sampled),
-            "min_split": settings.min_samples_split,
-            "min_leaf": settings.min_samples_leaf,
+            "growth": growth if config.max_leaves or growth == SYMMETRIC else DEPTH_FIRST,
+            "max_depth": config.max_depth or 2**31,
+            "max_leaves": config.most_leaves(self._n_sampled),
+            "min_split": config.min_samples_split,
+            "min_leaf": config.min_samples_leaf,
             "n_sampled": self._n_sampled,
             "n_features": max(per_split, round(per_split * n_features / n_columns)),
-            "newton": settings.newton_gain,
-            "random_thresholds": settings.random_cuts,
-            "exact": settings.max_bins is None,
-            "min_hessian": settings.min_child_weight,
-            "l2": settings.reg_lambda,
-            "l1": settings.reg_alpha,
-            "min_gain": settings.min_split_gain,
+            "newton": config.newton_gain,
+            "random_thresholds": config.random_thresholds,
+            "exact": config.max_bins is None,
+            "min_hessian": config.min_child_weight,
+            "l2": config.reg_lambda,
+            "l1": config.reg_alpha,
+            "min_gain": config.min_split_gain,
             "damping": damping,
         }
         record = np.array([tuple(params[name] for name in TREE_PARAMS.names or ())], TREE_PARAMS)
         # Threads are better used on whole trees than on pieces of one, if each team gets a few trees.
         n_builders = max(1, min(threads, self._n_outputs // 2))
         self._builders = [
-            _TreeBuilder(layout, batch, record, threads // n_builders, settings.n_boosters * n_builders)
+            _TreeBuilder(layout, batch, record, threads // n_builders, config.n_boosters * n_builders)
             for _ in range(n_builders)
         ]
         is_large = layout.n_train > _LOW_PRECISION_ROWS and not layout.presorted.size
         self._low_precision = [is_large] * self._n_outputs
-        self._random = np.random.default_rng(settings.random_state)
+        self._random = np.random.default_rng(config.random_state)
 
     @property
-    def drawn(self) -> Flags | slice:
+    def in_sample(self) -> Flags | slice:
         """The rows of this round's sample, among the training rows."""
         flags = self._builders[0].work.partition.in_sample[: self._n_train].view(np.bool_)
         return flags if self._n_sampled < self._n_train else slice(None)
 
-    def draw(self) -> None:
+    def sample_rows(self) -> None:
         """Choose the rows for the next round."""
         if self._n_sampled < self._n_train:
             seed, builders = self._seed(), self._builders
-            spread(lambda i, _: builders[i].draw(seed, self._n_sampled), len(builders), len(builders), 1)
+            parallel_map(
+                lambda i, _: builders[i].sample_rows(seed, self._n_sampled), len(builders), len(builders), 1
+            )
 
     def grow(self) -> Iterable[Tree]:
         """A tree for each output."""
@@ -136,9 +138,9 @@ class Grower:
             finally:
                 idle.put(builder)
 
-        return spread(grow_one, self._n_outputs, len(self._builders), 1)
+        return parallel_map(grow_one, self._n_outputs, len(self._builders), 1)
 
-    def rest(self) -> None:
+    def release_threads(self) -> None:
         """Release the helper threads, which would otherwise spin for a moment in wait for the next tree."""
         for builder in self._builders:
             builder.team.dismiss()

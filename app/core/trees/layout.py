@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from ..dtypes import Bytes, Floats, Ints, Records, aligned, record, starts_of
 from ..features.binning import Bins
 from ..jit.compiler import kernel, span, step
-from ..jit.threads import spread
+from ..jit.threads import parallel_map
 
 STRIDE = 260  # Histogram cells for each feature. A power of two would put them all in the same cache sets.
 DENSE_WIDTH, _SPARSE_WIDTH, _LEAST_WIDTH = 32, 128, 4
@@ -54,7 +54,7 @@ def is_presorted(layout: BinLayout) -> bool:
     return len(layout.wide_codes) > 0
 
 
-def lay_out(bins: Bins, n_train: int, n_rows: int, monotone: Ints, threads: int) -> BinLayout:
+def make_layout(bins: Bins, n_train: int, n_rows: int, monotone: Ints, threads: int) -> BinLayout:
     """Drop the constant features of `bins` and group the rest. `monotone` has a direction for each."""
     train = bins.codes[:, :n_train]
     features = np.zeros(len(train), _FEATURE)
@@ -122,7 +122,7 @@ def _dense_groups(layout: BinLayout, groups: list[Records], threads: int) -> Int
     """A row takes one, two or four words, so that none straddles two cache lines."""
     words = next(n for n in (1, 2, 4) if all(len(group) <= 8 * n for group in groups))
     packed = aligned((len(groups), layout.n_train, words), np.int64)
-    spread(
+    parallel_map(
         lambda i, _: _pack_dense(layout.codes, groups[i], packed[i].view(np.uint8)), len(groups), threads, 1
     )
     return packed
@@ -138,7 +138,9 @@ def _sparse_groups(layout: BinLayout, groups: list[Records], threads: int) -> tu
     # Padding points past the features' last bins, at many cells so that its additions do not queue up.
     spare = np.arange(1, min(map(len, groups), default=1) + 1)[:, None] * STRIDE - np.arange(1, 5)
     cells = np.resize(spare.astype(np.uint16), ends.max(initial=0))
-    spread(lambda i, _: _list_sparse(layout.codes, groups[i], ends[i].copy(), cells), len(groups), threads, 1)
+    parallel_map(
+        lambda i, _: _list_sparse(layout.codes, groups[i], ends[i].copy(), cells), len(groups), threads, 1
+    )
     return ends, cells
 
 

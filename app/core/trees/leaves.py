@@ -27,7 +27,7 @@ def newton_steps(
     return longest
 
 
-def cut_back(
+def backtrack(
     steps: Floats,
     safe: float,
     tree: Tree,
@@ -82,7 +82,9 @@ def smooth(nodes: Nodes, leaf_nodes: Ints, strength: float, steps: Floats, scrat
 
 
 @kernel
-def hold_monotone(nodes: Nodes, leaf_nodes: Ints, directions: Ints, steps: Floats, scratch: Floats) -> None:
+def enforce_monotone(
+    nodes: Nodes, leaf_nodes: Ints, directions: Ints, steps: Floats, scratch: Floats
+) -> None:
     """Clip `steps` (leaves,) so that one side of each constrained split lies wholly below the other.
 
     This follows the leaf values, so it holds however a loss finds them. `scratch` is (3, nodes).
