@@ -10,6 +10,7 @@ from fastapi.dependencies.utils import get_parameterless_sub_dependant
 from fastapi.exceptions import RequestValidationError
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi.routing import RouteContext, iter_route_contexts
+from fastapi.telemetry import TelemetryConfig
 from starlette.exceptions import HTTPException
 
 from .. import __version__, logs
@@ -31,7 +32,12 @@ STARTUP_FAILURE = 3  # The exit code after which uvicorn does not start a proces
 _MODULES = (training, tables, predicting, models, jobs, inference_protocol, health, console)
 
 
-def create_app(settings: Settings | None = None, *, dependencies: Sequence[params.Depends] = ()) -> FastAPI:
+def create_app(
+    settings: Settings | None = None,
+    *,
+    dependencies: Sequence[params.Depends] = (),
+    telemetry: TelemetryConfig | None = None,
+) -> FastAPI:
     """Making the application touches nothing: its lifespan opens the data folder and starts the workers."""
     settings = settings or Settings()
     metrics = Metrics()
@@ -59,6 +65,8 @@ def create_app(settings: Settings | None = None, *, dependencies: Sequence[param
         dependencies=dependencies,
         exception_handlers=dict.fromkeys((BoostdError, RequestValidationError, HTTPException), handle_error),
         openapi_url=None,  # FastAPI's own routes for the document and its page would skip dependencies.
+        # Left on, FastAPI looks for OpenTelemetry at each request, which adds a tenth to a prediction.
+        telemetry={"tracing": False, "metrics": False, "logs": False} if telemetry is None else telemetry,
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
     )

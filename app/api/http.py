@@ -11,6 +11,47 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 MAX_HEAD_BYTES = 2**20
+READ_AHEAD_BYTES = 2**20
+
+
+class _BatchingTransport:
+    """Wraps asyncio's transport, to make fewer system calls for each request."""
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport, self._loop = transport, asyncio.get_running_loop()
+        self.is_closing, self.get_extra_info = transport.is_closing, transport.get_extra_info
+        self._held, self._received, self._pause_wanted = b"", 0, False
+
+    def write(self, data: bytes) -> None:
+        """A write waits for the next one, within this turn of the loop, so head and body share a packet."""
+        if self._held:
+            head, self._held, self._received = self._held, b"", 0
+            self._transport.writelines((head, data))
+        else:
+            self._held = data
+            self._loop.call_soon(self._flush)
+
+    def count(self, received: int) -> None:
+        """uvicorn pauses at every 64 KiB. That keeps a long upload fair, but only slows a batch of rows."""
+        self._received += received
+        if self._pause_wanted and self._received > READ_AHEAD_BYTES:
+            self._transport.pause_reading()
+
+    def pause_reading(self) -> None:
+        self._pause_wanted = True
+
+    def resume_reading(self) -> None:
+        self._pause_wanted = False
+        self._transport.resume_reading()
+
+    def close(self) -> None:
+        self._flush()
+        self._transport.close()
+
+    def _flush(self) -> None:
+        held, self._held = self._held, b""
+        if held and not self.is_closing():
+            self._transport.write(held)
 
 
 class ProtocolChooser(asyncio.Protocol):
@@ -20,8 +61,9 @@ class ProtocolChooser(asyncio.Protocol):
         self._head_bytes = 0
 
     def connection_made(self, transport: Any) -> None:
-        self._transport = transport
-        self._protocol.connection_made(transport)
+        batching: Any = _BatchingTransport(transport)
+        self._transport = batching
+        self._protocol.connection_made(batching)
 
     def data_received(self, data: bytes) -> None:
         if self._is_between_requests() and _may_offer_upgrade(data):
@@ -30,6 +72,7 @@ class ProtocolChooser(asyncio.Protocol):
             self._protocol = H11Protocol(**self._options)
             self._protocol.connection_made(self._transport)
         self._protocol.data_received(data)
+        self._transport.count(len(data))
         # httptools would gather headers without end. The scope gets its method when they are complete.
         self._head_bytes = 0 if "method" in (self._protocol.scope or ()) else self._head_bytes + len(data)
         if self._head_bytes > MAX_HEAD_BYTES and not self._transport.is_closing():
