@@ -1,3 +1,3 @@
 """boostd: gradient boosting as a REST service."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -70,10 +70,6 @@ class Forbidden(BoostdError):
     code, status = "forbidden", 403
 
 
-class MethodNotAllowed(BoostdError):
-    code, status = "method_not_allowed", 405
-
-
 class Conflict(BoostdError):
     code, status = "conflict", 409
 

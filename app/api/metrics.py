@@ -40,9 +40,9 @@ class Metrics:
         if service.settings.workers == 1:
             return generate_latest(_Families(self._collect(service)))
         # A scrape reaches one of the processes behind the port, which answers for them all.
-        presence = service.presence
-        sources = {presence.name: [*self._collect(service)]}
-        for path in presence.folder.glob("*.metrics"):
+        liveness = service.presence
+        sources = {liveness.name: [*self._collect(service)]}
+        for path in liveness.folder.glob("*.metrics"):
             with suppress(FileNotFoundError):
                 sources.setdefault(path.stem, [*text_string_to_metric_families(path.read_text())])
         merged: dict[str, Metric] = {}
@@ -54,8 +54,8 @@ class Metrics:
 
     async def share(self, service: Service) -> None:
         """Leave this process's figures where the others can read them."""
-        presence = service.presence
-        draft = presence.folder / f"{presence.name}.draft"
+        liveness = service.presence
+        draft = liveness.folder / f"{liveness.name}.draft"
         with suppress(OSError):
             draft.write_bytes(generate_latest(_Families(self._collect(service))))
             draft.replace(draft.with_suffix(".metrics"))

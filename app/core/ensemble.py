@@ -5,7 +5,7 @@ level codes 0, 1, ..., and `UNSEEN` for a level that training never met.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -71,17 +71,6 @@ class Ensemble:
     @property
     def nbytes(self) -> int:
         return sum(array.nbytes for array in self.to_arrays().values())
-
-    def cut(self, n_rounds: int) -> Self:
-        """The model as it stood after its first `n_rounds`."""
-        n_trees = self.round_starts[n_rounds]
-        return replace(
-            self,
-            nodes=self.nodes[: self.tree_starts[n_trees]],
-            tree_starts=self.tree_starts[: n_trees + 1],
-            tree_outputs=self.tree_outputs[:n_trees],
-            round_starts=self.round_starts[: n_rounds + 1],
-        )
 
     def importances(self) -> Floats:
         """Each column's share of the total gain; zeros for a model without any."""

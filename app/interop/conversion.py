@@ -30,7 +30,7 @@ from .foreign import (
 )
 
 
-def adopt(forest: Forest) -> Model:
+def to_model(forest: Forest) -> Model:
     warnings = [*forest.warnings, *_objective_warnings(forest)]
     features, splits = _features(forest, warnings)
     ensemble = _ensemble(replace(forest, splits=splits), features)

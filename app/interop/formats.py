@@ -8,7 +8,7 @@ from ..errors import InvalidModel, MissingExtra, quote
 from ..modeling.model import Model
 from ..modeling.native import dump_model, load_model
 from . import from_lightgbm, from_xgboost
-from .conversion import adopt
+from .conversion import to_model
 from .foreign import MAX_FILE_BYTES, Damaged, limit
 
 ExportFormat = Literal["native", "onnx"]
@@ -38,7 +38,7 @@ def import_model(data: bytes, format: ImportFormat) -> Model:
     limit(len(data), MAX_FILE_BYTES, "bytes")
     try:
         with np.errstate(all="ignore"):  # The ensemble refuses whatever has overflowed.
-            return adopt(read(data))
+            return to_model(read(data))
     except _MALFORMED as error:
         raise InvalidModel(
             f"The {library} file is damaged: {_fault(error)}. Save it again, and send it unchanged."

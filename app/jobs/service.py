@@ -24,7 +24,7 @@ from .offload import Offload
 from .pool import Pool
 from .run import Queue
 from .runner import Runner
-from .warmup import rehearse
+from .warmup import warm_up_service
 
 
 @dataclass
@@ -32,7 +32,7 @@ class Service:
     settings: Settings
     database: Database
     registry: Registry
-    presence: Liveness
+    liveness: Liveness
     pool: Pool
     offload: Offload
     jobs: Jobs
@@ -74,7 +74,7 @@ async def open_service(settings: Settings) -> AsyncIterator[Service]:
         backend = PostgreSQL(url.get_secret_value()) if url else SQLite(settings.data_dir)
         database = stack.enter_context(closing(Database(backend)))
         database.migrate()
-        rehearse()
+        warm_up_service()
 
         runner = _runner(settings, pool)
         stack.push_async_callback(runner.close)

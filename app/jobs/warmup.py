@@ -7,7 +7,7 @@ from ..tables.payload import CSV, JSON, Payload
 from . import answering, tasks
 
 
-def rehearse() -> None:
+def warm_up_service() -> None:
     warm_up()
     table = Payload(b"a,b,y\n0,u,0\n1,v,1\n", CSV, {"target": "y", "n_estimators": 1})
     model = load(tasks.fit(table, None, 1, 2**30, lambda _: None).file).model

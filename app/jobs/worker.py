@@ -65,9 +65,9 @@ def main() -> None:
         Path("/proc/self/oom_score_adj").write_text("1000")
     logs.configure()
 
-    from .warmup import rehearse  # The slow imports come after the guards above.
+    from .warmup import warm_up_service  # The slow imports come after the guards above.
 
-    rehearse()
+    warm_up_service()
     gc.freeze()  # Or parsing many rows sets off full collections over the libraries' objects.
     channel = Channel(socket.socket(fileno=int(sys.argv[1])))
     with suppress(EOFError, ConnectionError, pickle.UnpicklingError):

@@ -1,5 +1,7 @@
 """Random ensembles with every kind of node, such as no single fit would give."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from boostd.core.ensemble import LEAF, NODE, NUMERIC, UNSEEN, Ensemble
@@ -71,3 +73,15 @@ def _tree(rng, n_splits, n_subsets):
         share = rng.choice([0, 0.125, 0.25, 0.5, 0.75, 1])
         nodes["cover"][left : left + 2] = node["cover"] * share, node["cover"] * (1 - share)
     return nodes
+
+
+def cut(model, n_rounds):
+    """The model as it stood after its first `n_rounds`."""
+    n_trees = model.round_starts[n_rounds]
+    return replace(
+        model,
+        nodes=model.nodes[: model.tree_starts[n_trees]],
+        tree_starts=model.tree_starts[: n_trees + 1],
+        tree_outputs=model.tree_outputs[:n_trees],
+        round_starts=model.round_starts[: n_rounds + 1],
+    )

@@ -7,7 +7,7 @@ from boostd.core.ensemble import LEAF, NUMERIC, Ensemble
 from boostd.core.features.encoding import level_keys
 from boostd.core.prediction.predictor import Predictor
 from boostd.errors import InvalidModel
-from tests.core.handmade import random_ensemble, random_rows
+from tests.core.handmade import cut, random_ensemble, random_rows
 
 
 def naive_raw(model, X):
@@ -93,7 +93,7 @@ def test_each_stage_is_the_model_cut_at_that_round(train, mixed, n_rows):
     data = mixed(700, 3)
     model, X = train(**data, n_estimators=6).model, data["X"][:n_rows]
     stages = [raw.copy() for raw in Predictor(model).staged_raw(X)]
-    assert np.array_equal(stages, [Predictor(model.cut(m)).raw(X) for m in range(1, 7)])
+    assert np.array_equal(stages, [Predictor(cut(model, m)).raw(X) for m in range(1, 7)])
 
 
 def test_rows_of_the_wrong_width_never_reach_a_kernel():

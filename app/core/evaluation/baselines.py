@@ -129,10 +129,7 @@ def forest(data: Dataset, fold: Fold, loss: Loss, seed: int, threads: int) -> Fl
         random_state=seed,
     )
     binned = bin_fold(data, bin_data(data, len(data), config, threads), fold, config, threads)
-    targets, weight = (
-        target_statistics.targets_of(binned.y, data.n_classes).T,
-        data.dense_weight(fold.rows),
-    )
+    targets, weight = (target_statistics.targets_of(binned.y, data.n_classes).T, data.dense_weight(fold.rows))
     centres = np.average(targets[:, :n_train], axis=1, weights=weight[:n_train])[:, None]
     batch = Batch.of(binned.y, binned.weight, targets)
     batch.gradient[:], batch.hessian[:] = weight * (targets - centres), weight

@@ -1,0 +1,160 @@
+"""From a request's table to the core's data set: each column's role, its type and its constraints."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..core.dataset import Dataset
+from ..core.dtypes import Ints
+from ..core.memory import memory_needed
+from ..core.params import Params
+from ..errors import BoostdError, InvalidData, InvalidParams, TooLarge, quote
+from ..tables.inference import infer_schema
+from ..tables.readers.csv import single_line
+from ..tables.readers.json import to_table
+from ..tables.schema import RowLayout, Schema
+from ..tables.spelling import counted, fold, listing, suggestion, tidy
+from ..tables.table import Table
+from .reading import described
+from .recipe import Recipe, inherit
+from .requests import TrainingRequest, Validation
+from .targets import Labelled, Reference
+from .tasks import Task, choose_task
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    data: Dataset
+    params: Params
+    schema: Schema
+    task: Task
+    recipe: Recipe
+    warnings: list[str]
+
+
+def make_training_set(
+    request: TrainingRequest, table: Table, previous: Recipe | None, memory_limit: int | None, copies: int = 1
+) -> TrainingSet:
+    if table.format == "csv" and table.n_rows == 1 and table.names is None:
+        raise single_line()
+    options = inherit(request, previous, table)
+    params = Params.parse(options["params"])
+    rows = Labelled.gather(table, request.y, request.sample_weight, options["target"], options["weight"])
+    dropped = set(table.select(options["drop"], "`drop`"))
+    categorical = set(table.select(options["categorical"], "`categorical`"))
+    stated = _stated_task(request, params) or ("classification" if rows.subject in categorical else None)
+    task, y = choose_task(rows, stated, previous.task if previous else None)
+    table, n_classes = rows.table, task.n_classes
+    rows.check(y, params.loss_for(n_classes))
+
+    index = set(table.saved_index) - rows.reserved - dropped - categorical
+    positions = sorted(set(range(table.width)) - rows.reserved - dropped - index)
+    if not positions:
+        raise InvalidData(
+            "No column is left to learn from. If this is CSV, check that its separator is right."
+        )
+    warnings = table.warnings + _omissions(table, index, positions)
+
+    cells = 8 * table.n_rows * len(positions)
+    _check_memory(
+        copies * cells + memory_needed(table.n_rows, len(positions), n_classes, params), memory_limit
+    )
+    schema, X, notes = infer_schema(table, positions, categorical, _layouts(table, positions, rows.reserved))
+    data = Dataset(X, y, n_classes, rows.weight, schema.levels, _monotone(params, schema), schema.derive(X))
+    if isinstance(rows.subject, int):
+        options |= {"target_name": table.labels[rows.subject], "target_position": rows.subject}
+    return TrainingSet(data, params, schema, task, Recipe.of(schema, task, **options), warnings + notes)
+
+
+def _stated_task(request: TrainingRequest, params: Params) -> str | None:
+    if request.task and params.task and request.task != params.task:
+        source = "" if request.params else ", kept from the last fit,"
+        raise InvalidParams(
+            f"The loss {quote(params.loss)}{source} is for {params.task}, but `task` is {request.task}. "
+            "Change one of them."
+        )
+    return request.task or params.task
+
+
+def _omissions(table: Table, index: set[int], positions: Sequence[int]) -> list[str]:
+    warnings = []
+    if index:
+        warnings.append(
+            f"Left out the saved row index, at position {listing(sorted(index))}. "
+            "To learn from it, save it as an ordinary, named column."
+        )
+    if partial := [table.labels[position] for position in positions if position in table.gaps]:
+        warnings.append(f"Some records lack {listing(partial)}; those values were taken as missing.")
+    return warnings
+
+
+def _check_memory(needed: int, limit: int | None) -> None:
+    if limit is not None and needed > limit:
+        raise TooLarge(
+            f"This fit would need about {needed / 2**20:,.0f} MiB of memory, and {limit / 2**20:,.0f} MiB "
+            "are allowed. Send fewer rows or columns, or give the service more memory."
+        )
+
+
+def _layouts(table: Table, positions: Sequence[int], reserved: frozenset[int]) -> tuple[RowLayout, ...]:
+    """Rows without names may come as they were fitted, or without their target and weight."""
+    unlabelled = [position - sum(other < position for other in reserved) for position in positions]
+    layouts = {table.width: positions, table.width - len(reserved): unlabelled}
+    return tuple(
+        RowLayout(width, tuple(places)) for width, places in layouts.items() if width != len(positions)
+    )
+
+
+def _monotone(params: Params, schema: Schema) -> Ints | None:
+    given, names = params.monotone_constraints, schema.names
+    if given is None:
+        return None
+    if isinstance(given, list) and len(given) != len(names):
+        raise InvalidParams(
+            f"`monotone_constraints` has {counted(len(given), 'value')}, but the model has "
+            f"{counted(len(names), 'feature')}: {listing(names, 8)}. Give one for each, or an object by name."
+        )
+    places = {str(index): index for index in range(len(names))}
+    places |= {spell(name): index for spell in (fold, str) for index, name in enumerate(names)}
+    directions = np.zeros(len(names), np.int64)
+    for name, direction in given.items() if isinstance(given, dict) else zip(names, given, strict=True):
+        index = places.get(tidy(name), places.get(fold(name)))
+        if index is None:
+            raise InvalidParams(
+                f"`monotone_constraints` names {quote(name)}, which is no feature.{suggestion(name, names)}"
+            )
+        if direction and (kind := schema.features[index].type) != "numeric":
+            raise InvalidParams(
+                f"`monotone_constraints` applies to numeric features, but {quote(name)} is {kind}."
+            )
+        directions[index] = direction
+    return directions
+
+
+def make_validation_set(given: Validation, fitted: Table, training: TrainingSet, body_bytes: int) -> Dataset:
+    try:
+        table = described(to_table(given.X, body_bytes), given)
+        table.notation, table.date_order = (
+            table.notation or fitted.notation,
+            table.date_order or fitted.date_order,
+        )
+        if table.names is None and table.width == fitted.width:
+            table.names = fitted.names
+        target = training.recipe.target if given.y is None else None
+        weight: Reference | None = training.recipe.weight
+        if given.sample_weight is not None or weight is None or not _has_column(table, fitted, weight):
+            weight = None
+        rows = Labelled.gather(table, given.y, given.sample_weight, target, weight)
+        y = training.task.read_target(rows)
+        rows.check(y, training.params.loss_for(training.task.n_classes))
+        X, warnings = training.schema.encode(rows.table, rows.reserved)
+    except BoostdError as error:
+        raise type(error)(f"The `validation` set cannot be used. {error.detail}") from None
+    training.warnings.extend(f"Validation set: {warning}" for warning in warnings)
+    return replace(training.data, X=X, y=y, weight=rows.weight)
+
+
+def _has_column(table: Table, fitted: Table, reference: Reference) -> bool:
+    named = isinstance(reference, str) and table.find(reference) is not None
+    return named or table.width == fitted.width
