@@ -40,7 +40,7 @@ class Metrics:
         if service.settings.workers == 1:
             return generate_latest(_Families(self._collect(service)))
         # A scrape reaches one of the processes behind the port, which answers for them all.
-        liveness = service.presence
+        liveness = service.liveness
         sources = {liveness.name: [*self._collect(service)]}
         for path in liveness.folder.glob("*.metrics"):
             with suppress(FileNotFoundError):
@@ -54,7 +54,7 @@ class Metrics:
 
     async def share(self, service: Service) -> None:
         """Leave this process's figures where the others can read them."""
-        liveness = service.presence
+        liveness = service.liveness
         draft = liveness.folder / f"{liveness.name}.draft"
         with suppress(OSError):
             draft.write_bytes(generate_latest(_Families(self._collect(service))))
