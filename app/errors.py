@@ -74,6 +74,12 @@ class Conflict(BoostdError):
     code, status = "conflict", 409
 
 
+class NoSkill(BoostdError):
+    """A refit is no better than a constant, and would replace a version that is."""
+
+    code, status = "no_skill", 409
+
+
 class Cancelled(BoostdError):
     code, status = "cancelled", 409
 

@@ -11,6 +11,7 @@ import xgboost
 
 from benchmarks.harness import race, table
 from boostd.core.dtypes import Floats
+from boostd.core.prediction.explainer import Explainer
 from boostd.interop.formats import import_model
 from boostd.modeling.model import Model
 
@@ -51,7 +52,7 @@ def main() -> None:
     for leaves, depth, many in SHAPES:
         shape = f"{leaves} leaves" + (f", depth {depth}" if depth else "")
         for name, theirs, model in peers(X, y, leaves, depth, threads):
-            ours = partial(model.explain, threads=threads)
+            ours = partial(Explainer(model.ensemble).contributions, threads=threads)
             np.testing.assert_allclose(ours(X[:10])[:, 0], theirs(X[:10])[:, :-1], atol=1e-4)
             for n_rows in (1, 100, many):
                 entrants = {name: partial(theirs, X[:n_rows]), "boostd": partial(ours, X[:n_rows])}

@@ -1,12 +1,13 @@
 """Training data as the core takes it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
 from .dtypes import Floats, Indices, Ints
 from .features import Derived
+from .inputs import Texts, take_texts
 
 
 def outputs_for(n_classes: int) -> int:
@@ -23,6 +24,7 @@ class Dataset:
     levels: Ints | None = None  # For each column, its number of categories; 0 for a numeric one.
     monotone: Ints | None = None  # For each column, -1, 0 or 1.
     derived: tuple[Derived, ...] = ()  # More columns to learn from, which need no target.
+    texts: Texts = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.y)
@@ -69,11 +71,22 @@ class Dataset:
         return replace(self, X=X, levels=np.pad(self.column_levels, added), monotone=monotone, derived=())
 
     def take(self, rows: Indices) -> Self:
-        return replace(self, X=self.X[rows], y=self.y[rows], weight=self.weight_of(rows))
+        return replace(
+            self,
+            X=self.X[rows],
+            y=self.y[rows],
+            weight=self.weight_of(rows),
+            texts=take_texts(self.texts, rows),
+        )
 
     def followed_by(self, other: Self) -> Self:
         weights = [np.ones(len(part)) if part.weight is None else part.weight for part in (self, other)]
         weight = None if self.weight is None and other.weight is None else np.concatenate(weights)
+        texts = {column: own.followed_by(other.texts[column]) for column, own in self.texts.items()}
         return replace(
-            self, X=np.concatenate([self.X, other.X]), y=np.concatenate([self.y, other.y]), weight=weight
+            self,
+            X=np.concatenate([self.X, other.X]),
+            y=np.concatenate([self.y, other.y]),
+            weight=weight,
+            texts=texts,
         )

@@ -5,7 +5,15 @@ import json
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PrivateAttr,
+    ValidationError,
+)
 from pydantic.alias_generators import to_camel
 from pydantic_core import PydanticCustomError
 
@@ -87,6 +95,8 @@ class Params(BaseModel):
     time_budget: float | None = _optional("Seconds after which boosting stops.", gt=0)
     random_state: Whole = Field(0, description="The seed of every random draw.", ge=0, lt=2**63)
 
+    _cleared: set[str] = PrivateAttr(default_factory=set)
+
     @classmethod
     def parse(cls, given: Mapping[str, Any], *, text: bool = False) -> Self:
         """Read parameters in any spelling. With `text`, values are as a query string gives them."""
@@ -103,16 +113,26 @@ class Params(BaseModel):
             if value is not None or name in _NULL_IS_NO_LIMIT:
                 values[name] = value
         try:
-            return cls(**values)
+            params = cls(**values)
         except ValidationError as error:
             name = str(error.errors()[0]["loc"][0])
             rule = _RULES.get(name) or error.errors()[0]["msg"].replace("Input should", "it should")
             raise InvalidParams(
                 f"Parameter '{spelt[name]}' cannot be {quote(values[name])}: {rule}."
             ) from None
+        params._cleared = spelt.keys() - values.keys()
+        return params
 
     def given(self) -> dict[str, Any]:
         return self.model_dump(exclude_unset=True)
+
+    def over(self, kept: Mapping[str, Any]) -> dict[str, Any]:
+        """The `kept` parameters, with those given here in their place, and without those given as null."""
+        return {name: value for name, value in kept.items() if name not in self._cleared} | self.given()
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.model_fields_set and not self._cleared
 
     @property
     def task(self) -> str | None:

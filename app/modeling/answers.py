@@ -39,8 +39,8 @@ def predict_proba(model: Model, payload: Payload, *, threads: int = 1) -> Answer
 def staged_predict(model: Model, payload: Payload, *, threads: int = 1) -> Answer:
     request, table = read_rows(payload, model.schema)
     _limit(table, model.ensemble.n_rounds, MAX_STAGED_VALUES)
-    X, warnings = model.schema.encode(table)
-    stages = [model.predictions(raw) for raw in model.staged_raw(X)]
+    inputs, warnings = model.schema.encode(table)
+    stages = [model.predictions(raw) for raw in model.staged_raw(inputs)]
     return _keeping({"stages": stages, "warnings": warnings}, request, table)
 
 
@@ -48,8 +48,8 @@ def staged_predict_proba(model: Model, payload: Payload, *, threads: int = 1) ->
     model.task.require_classes()
     request, table = read_rows(payload, model.schema)
     _limit(table, model.ensemble.n_rounds * model.task.n_classes, MAX_STAGED_VALUES)
-    X, warnings = model.schema.encode(table)
-    stages = [model.probabilities(raw) for raw in model.staged_raw(X)]
+    inputs, warnings = model.schema.encode(table)
+    stages = [model.probabilities(raw) for raw in model.staged_raw(inputs)]
     return _keeping({"classes": model.classes, "stages": stages, "warnings": warnings}, request, table)
 
 
@@ -64,14 +64,14 @@ def score(model: Model, payload: Payload, *, staged: bool = False, threads: int 
     task = model.task
     y = task.read_target(rows)
     rows.check(y, model.loss)
-    X, warnings = model.schema.encode(rows.table, reserved=rows.reserved)
-    scored = model.scored(model.raw(X, threads), y, rows.weight)
+    inputs, warnings = model.schema.encode(rows.table, reserved=rows.reserved)
+    scored = model.scored(model.raw(inputs, threads), y, rows.weight)
     answer = {"metrics": task.metrics(scored), "n_samples": len(y), "warnings": warnings}
     answer |= task.diagnostics(scored)
     if model.classes:
         answer["classes"] = model.classes
     if staged:
-        stages = [task.metrics(model.scored(raw, y, rows.weight)) for raw in model.staged_raw(X)]
+        stages = [task.metrics(model.scored(raw, y, rows.weight)) for raw in model.staged_raw(inputs)]
         losses = [np.inf if stage["loss"] is None else stage["loss"] for stage in stages]
         answer |= {"stages": stages, "best_iteration": int(np.argmin(losses)) + 1 if stages else None}
     return answer
@@ -81,9 +81,9 @@ def explain(model: Model, payload: Payload, *, threads: int = 1) -> Answer:
     request, table = read_rows(payload, model.schema)
     _limit(table, model.ensemble.n_outputs * len(model.schema.features), MAX_ANSWER_VALUES)
     _limit(table, len(model.ensemble.nodes), MAX_EXPLAINED_NODES, "visits to the trees' nodes")
-    X, warnings = model.schema.encode(table)
+    inputs, warnings = model.schema.encode(table)
     base: Any
-    (base, contributions), raw = model.explain(X, threads), model.raw(X, threads)
+    (base, contributions), raw = model.explain(inputs, threads), model.raw(inputs, threads)
     if model.ensemble.n_outputs == 1:
         base, contributions, raw = float(base[0]), contributions[:, 0], raw[:, 0]
     answer = {
@@ -98,8 +98,8 @@ def explain(model: Model, payload: Payload, *, threads: int = 1) -> Answer:
 
 def raw_scores(model: Model, table: Table, threads: int) -> tuple[Floats, list[str]]:
     _limit(table, model.ensemble.n_outputs, MAX_ANSWER_VALUES)
-    X, warnings = model.schema.encode(table)
-    return model.raw(X, threads), warnings
+    inputs, warnings = model.schema.encode(table)
+    return model.raw(inputs, threads), warnings
 
 
 def _limit(table: Table, per_row: int, most: int, unit: str = "values") -> None:

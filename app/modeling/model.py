@@ -11,6 +11,7 @@ from typing_extensions import TypedDict
 from ..core.dtypes import Floats
 from ..core.ensemble import Ensemble
 from ..core.evaluation.metrics import Scored
+from ..core.inputs import Inputs
 from ..core.losses import Loss, loss_of
 from ..core.prediction.explainer import Explainer
 from ..core.prediction.predictor import Predictor
@@ -36,7 +37,7 @@ class Report(TypedDict):
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """A table becomes a matrix by `schema.encode`, the matrix `raw` scores, and those become answers."""
+    """`schema.encode` turns a table into inputs, `raw` turns those into scores, and the rest into answers."""
 
     schema: Schema
     task: Task
@@ -48,13 +49,13 @@ class Model:
     def classes(self) -> tuple[Label, ...] | None:
         return self.task.classes
 
-    def raw(self, X: Floats, threads: int = 1) -> Floats:
+    def raw(self, inputs: Inputs, threads: int = 1) -> Floats:
         """Raw scores (rows, outputs)."""
-        return self.predictor.raw(X, threads)
+        return self.predictor.raw(inputs.X, threads)
 
-    def staged_raw(self, X: Floats) -> Iterator[Floats]:
+    def staged_raw(self, inputs: Inputs) -> Iterator[Floats]:
         """Raw scores after each round."""
-        return (raw.copy() for raw in self.predictor.staged_raw(X))
+        return (raw.copy() for raw in self.predictor.staged_raw(inputs.X))
 
     def predictions(self, raw: Floats, threshold: float | None = None) -> Any:
         return self.task.predictions(self.loss, raw, threshold)
@@ -67,9 +68,9 @@ class Model:
         """Scores beside their targets, for the task's metrics."""
         return Scored(self.loss, y, raw, None if weight is None else weight / weight.max())
 
-    def explain(self, X: Floats, threads: int = 1) -> tuple[Floats, Floats]:
+    def explain(self, inputs: Inputs, threads: int = 1) -> tuple[Floats, Floats]:
         """The base value (outputs,) and contributions (rows, outputs, features). They add up to `raw`."""
-        return self._explainer.base_value, self._explainer.contributions(X, threads)
+        return self._explainer.base_value, self._explainer.contributions(inputs.X, threads)
 
     def describe(self) -> dict[str, Any]:
         features = self.schema.features

@@ -1,6 +1,7 @@
 """A table's columns as a fit would read them, so that users can check before they fit."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from ..tables.table import Table
 from ..tables.types import Feature
 from .reading import read_request
 from .requests import PreviewRequest
+from .training_set import stated_types
 
 SHOWN_ROWS = 5
 SHOWN_CHARACTERS = 200
@@ -20,21 +22,23 @@ SHOWN_CHARACTERS = 200
 
 def preview(payload: Payload) -> dict[str, Any]:
     request, table = read_request(payload, PreviewRequest, lambda _: ())
-    categorical = set(table.select(request.categorical or (), "`categorical`"))
+    types = stated_types(request, table)
     warnings: list[str] = []
-    columns = [_describe(table, position, categorical, warnings) for position in range(table.width)]
+    columns = [_describe(table, position, types, warnings) for position in range(table.width)]
     return {"n_rows": table.n_rows, "columns": columns, "warnings": table.warnings + shorten(warnings)}
 
 
-def _describe(table: Table, position: int, categorical: set[int], warnings: list[str]) -> dict[str, Any]:
+def _describe(
+    table: Table, position: int, types: Mapping[int, type[Feature]], warnings: list[str]
+) -> dict[str, Any]:
     """A fault in one column is reported in its place, since a fit can leave that column out."""
     column = {"name": table.labels[position], "is_index": position in table.saved_index}
     try:
-        schema, X, notes = infer_schema(table, [position], categorical & {position})
+        schema, inputs, notes = infer_schema(table, [position], types)
     except InvalidData as error:
         return column | dict.fromkeys(("type", "n_distinct", "n_missing", "cells")) | {"error": error.detail}
     warnings += notes
-    feature, values = schema.features[0], X[:, 0]
+    feature, values = schema.features[0], inputs.X[:, 0]
     filled = values[~np.isnan(values)]
     return column | {
         "type": feature.type,

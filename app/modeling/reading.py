@@ -9,7 +9,7 @@ from pydantic.alias_generators import to_snake
 
 from ..core.params import SPELLINGS, Params
 from ..errors import BoostdError, InvalidData, InvalidParams, InvalidRequest, quote
-from ..tables.options import CsvOptions
+from ..tables.options import CsvOptions, Spelling
 from ..tables.payload import Payload
 from ..tables.readers.arrow import read_arrow
 from ..tables.readers.csv import read_csv
@@ -46,8 +46,12 @@ def read_request(
     kind: type[R],
     expected: Callable[[R], Collection[str] | None],
     members: dict[str, Any] | None = None,
+    inherited: Mapping[str, Any] = {},
 ) -> tuple[R, Table]:
-    """`expected` gives the column names that the request relies on, which help to find a CSV's header."""
+    """`expected` gives the column names that the request relies on, which help to find a CSV's header.
+
+    `inherited` are the reading options of the last fit. They give way to the request's own.
+    """
     format = payload.format
     if members is None:
         members = read_json(payload.utf8()) if format == "json" else {"X": None}
@@ -61,6 +65,11 @@ def read_request(
     elif (merged := _read_params(members.pop("params", None), params)) is not None:
         members["params"] = merged
     request = _validate(kind, members | options)
+    if inherited and getattr(request, "inherit", None) is not False:
+        kept = {name: value for name, value in inherited.items() if name in Spelling.model_fields}
+        request = _validate(kind, kept | members | options)
+        if format == "csv":
+            csv = {name: value for name, value in inherited.items() if name in CsvOptions.model_fields} | csv
 
     if format == "json":
         table = to_table(request.X, len(payload.body))
@@ -72,6 +81,7 @@ def read_request(
         table = read_arrow(payload.body, format)
     if csv and format != "csv":
         raise InvalidRequest(f"The option {quote(next(iter(csv)))} is for CSV, with Content-Type: text/csv.")
+    table.reading = csv | request.model_dump(include=set(Spelling.model_fields), exclude_none=True)
     return request.model_copy(update={"X": None}), described(table, request)
 
 

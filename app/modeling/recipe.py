@@ -1,17 +1,29 @@
-"""What a refit inherits from the version that it replaces, and what it reports as changed."""
+"""What a refit inherits from the version that it replaces, and what it reports as changed.
 
-from typing import Any, Self
+A recipe holds columns by name wherever they had one, so that it means the same in a file of another layout.
+"""
 
-from pydantic import BaseModel, ConfigDict, JsonValue
+from collections.abc import Iterable
+from typing import Any, Self, TypeVar
 
+from pydantic import BaseModel, ConfigDict, JsonValue, model_validator
+
+from ..core.losses import LOSSES
 from ..core.params import Params
-from ..errors import quote
+from ..core.training.presets import preset_of
+from ..errors import InvalidData, quote
 from ..tables.schema import Schema
-from ..tables.spelling import listing
-from ..tables.table import Table
-from .requests import TrainingRequest
+from ..tables.spelling import fold, listing
+from ..tables.table import Table, default_name
+from .requests import COLUMN_OPTIONS, COLUMNS_OPTIONS, TYPE_OPTIONS, TrainingOptions, TrainingRequest
 from .targets import Reference
 from .tasks import Label, Task
+
+R = TypeVar("R", bound=TrainingRequest)
+
+_INHERITED = [name for name in TrainingOptions.model_fields if name not in ("task", "feature_names")]
+_STANDS_IN = {"target": "y", "weight": "sample_weight"}  # The list that a request can send in its place.
+_SPLIT_OPTIONS = ("time", "group", "split")
 
 
 class Recipe(BaseModel):
@@ -19,38 +31,125 @@ class Recipe(BaseModel):
 
     task: str
     params: dict[str, JsonValue] = {}  # As they were given.
-    target: Reference | None = None
-    weight: Reference | None = None
-    drop: list[Reference] = []
-    categorical: list[Reference] = []
-    target_name: str | None = None  # Where `target` was found.
+    options: dict[str, Any] = {}  # The roles and types of columns, and the like.
+    reading: dict[str, Any] = {}  # How the table was written.
+    columns: list[str] | None = None  # All the fitted table's, if it named them.
+    target_name: str | None = None  # Where the target was found.
     target_position: int | None = None
     features: dict[str, str] = {}  # Each one's type, by name.
     classes: list[Label] | None = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_1(cls, stored: Any) -> Any:
+        """It kept four options beside the other fields, as they were given: by name or by position."""
+        if not isinstance(stored, dict) or "drop" not in stored:
+            return stored
+        stored = dict(stored)
+        given = {name: stored.pop(name, None) for name in ("target", "weight", "drop", "categorical")}
+        return stored | {"options": {name: value for name, value in given.items() if value not in (None, [])}}
+
+    @model_validator(mode="after")
+    def _check_options(self) -> Self:
+        TrainingOptions.model_validate(self.options)  # A recipe may come in a stranger's file.
+        return self
+
     @classmethod
     def of(cls, schema: Schema, task: Task, **given: Any) -> Self:
-        """The recipe of a model with these columns and this task, fitted with the `given` options."""
+        """The recipe of a model with these columns and this task."""
         features = {feature.name: feature.type for feature in schema.features}
         return cls(task=task.name, features=features, classes=list(task.classes or ()) or None, **given)
 
+    @property
+    def named_target(self) -> str | None:
+        """The target's name, unless it was only made up from its position."""
+        return None if self.target_name == default_name(self.target_position or 0) else self.target_name
 
-def inherit(request: TrainingRequest, previous: Recipe | None, table: Table) -> dict[str, Any]:
-    """The options of this fit: those given, and for the rest those of the model that it replaces."""
-    options: dict[str, Any] = {"params": {}, "target": None, "weight": None, "drop": [], "categorical": []}
-    if previous:
-        options = previous.model_dump(include=set(options))
-        for name in ("drop", "categorical"):  # A column that has gone needs no rule any more.
-            parts = (part for reference in options[name] for part in table.parts(reference))
-            options[name] = [part for part in parts if table.locate(part) is not None]
-        for name, values in (("target", request.y), ("weight", request.sample_weight)):
-            options[name] = options[name] if values is None else None
-        if request.weight is None and options["weight"] is not None:
-            table.require(options["weight"], 'the last fit\'s `weight` (send "" for none)')
-    for name in options:
-        if (value := getattr(request, name)) is not None:
-            options[name] = value.given() if isinstance(value, Params) else None if value == "" else value
-    return options
+    @property
+    def named_params(self) -> dict[str, Any]:
+        """The parameters, with a list of monotone constraints given by name instead."""
+        directions = self.params.get("monotone_constraints")
+        if not isinstance(directions, list):
+            return dict(self.params)
+        by_name = {name: way for name, way in zip(self.features, directions, strict=False) if way}
+        return self.params | {"monotone_constraints": by_name}
+
+
+def inherit(request: R, previous: Recipe | None, table: Table) -> tuple[R, dict[str, Any]]:
+    """The request with what it leaves out taken from the last fit, and those parts of the next recipe."""
+    kept = _kept_options(request, previous, table) if previous else {}
+    given = request.model_dump(include=set(_INHERITED), exclude_none=True)
+    options = {name: value for name, value in (kept | given).items() if value not in ("", [])}
+    used, recorded = dict(options), dict(options)
+    for name in options.keys() & COLUMN_OPTIONS:
+        role = f"`{name}`" if name in given else f'the last fit\'s `{name}` (send "" for none)'
+        recorded[name] = _name(table, table.require(options[name], role))
+    for name in options.keys() & COLUMNS_OPTIONS:
+        if name in given:
+            used[name], absent = table.select(options[name], f"`{name}`"), []
+        else:  # A rule outlives a file that lacks its column, or a dropped leak would come back.
+            stated = [k for other in TYPE_OPTIONS for k in table.select(given.get(other, ()), f"`{other}`")]
+            found = {part: table.locate(part) for part in _parts(table, options[name])}
+            used[name] = [k for k in found.values() if k is not None and (name == "drop" or k not in stated)]
+            absent = [part for part, position in found.items() if position is None]
+        recorded[name] = [_name(table, position) for position in used[name]] + absent
+    params = _params(request.params, previous)
+    settled = dict.fromkeys(_INHERITED) | used | {"params": Params.parse(params)}
+    columns = None if table.names is None else table.labels
+    parts = {"params": params, "options": recorded, "reading": dict(table.reading), "columns": columns}
+    return request.model_copy(update=settled), parts
+
+
+def _kept_options(request: TrainingRequest, previous: Recipe, table: Table) -> dict[str, Any]:
+    kept = dict(previous.options)
+    if table.names is None and previous.columns and len(previous.columns) == table.width:
+        table.names = previous.columns
+    if table.names is not None and previous.named_target:
+        kept["target"] = previous.named_target
+    for name, values in _STANDS_IN.items():
+        if getattr(request, values) is not None:
+            kept.pop(name, None)
+    if request.split or request.time not in (None, "") or request.group not in (None, ""):
+        for name in _SPLIT_OPTIONS if request.split else ("split",):
+            kept.pop(name, None)
+    if table.names is not None and previous.columns is None and request.drop is None:
+        _check_positions(kept.get("drop", ()), previous, table)
+    return kept
+
+
+def _check_positions(dropped: Iterable[Reference], previous: Recipe, table: Table) -> None:
+    """A column that was dropped by position cannot be followed once the columns have moved."""
+    for part in _parts(table, dropped):
+        position = table.locate(part)
+        if position is not None and table.labels[position] in (*previous.features, previous.target_name):
+            raise InvalidData(
+                f"The last fit dropped the column at position {part}, where {quote(table.labels[position])} "
+                "stands now. Name the columns to leave out in `drop`."
+            )
+
+
+def _parts(table: Table, references: Iterable[Reference]) -> list[Reference]:
+    return [part for reference in references for part in table.parts(reference)]
+
+
+def _name(table: Table, position: int) -> Reference:
+    return position if table.names is None else table.labels[position]
+
+
+def _params(given: Params | None, previous: Recipe | None) -> dict[str, Any]:
+    """A parameter that is given replaces that one alone. An empty object clears them all."""
+    if previous is None or (given and given.is_empty):
+        return given.given() if given else {}
+    kept = previous.named_params
+    if given is None:
+        return kept
+    preset = preset_of(Params.parse(kept))
+    if given.loss and not LOSSES[given.loss].takes_quantile:
+        kept.pop("quantile", None)
+    params = given.over(kept)
+    if preset_of(Params.parse(params)) != preset:  # Tuning alone must not change the algorithm.
+        params = given.over(kept | {"preset": preset})
+    return params
 
 
 def changes(old: Recipe | None, new: Recipe) -> list[str]:
@@ -76,10 +175,15 @@ def changes(old: Recipe | None, new: Recipe) -> list[str]:
         warnings.append(
             f"The refit changed the classes from {listing(old.classes, 20)} to {listing(new.classes, 20)}."
         )
+    if old.named_target and new.named_target and fold(old.named_target) != fold(new.named_target):
+        warnings.append(
+            f"The refit changed the target from {quote(old.target_name)} to {quote(new.target_name)}."
+        )
+    before, after = old.named_params, new.named_params
     moved = [
-        f"{name} from {_setting(old, name)} to {_setting(new, name)}"
-        for name in old.params | new.params
-        if _setting(old, name) != _setting(new, name) or old.params.get(name) != new.params.get(name)
+        f"{name} from {_setting(before, name)} to {_setting(after, name)}"
+        for name in before | after
+        if (name in before, before.get(name)) != (name in after, after.get(name))
     ]
     return warnings + [f"The refit changed the parameters: {'; '.join(moved)}."] * bool(moved)
 
@@ -88,5 +192,5 @@ def _typed(classes: list[Label]) -> list[tuple[bool, Label]]:
     return [(isinstance(label, bool), label) for label in classes]
 
 
-def _setting(recipe: Recipe, name: str) -> str:
-    return quote(recipe.params[name]) if name in recipe.params else "its default"
+def _setting(params: dict[str, Any], name: str) -> str:
+    return quote(params[name]) if name in params else "its default"

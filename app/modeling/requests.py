@@ -5,7 +5,7 @@ Each option is one field of an `...Options` class. A `...Request` adds the table
 """
 
 from functools import cached_property
-from typing import Annotated, Any, ClassVar, get_args, get_origin
+from typing import Annotated, Any, ClassVar, Literal, get_args, get_origin
 
 from pydantic import (
     AliasChoices,
@@ -41,6 +41,11 @@ _References = Annotated[
 ]
 VersionNumber = Annotated[int, Field(ge=1, lt=2**31)]
 
+# The options that name one column, and those that name several.
+COLUMN_OPTIONS = ("target", "weight", "time", "group")
+TYPE_OPTIONS = ("categorical", "numeric", "text")
+COLUMNS_OPTIONS = ("drop", *TYPE_OPTIONS)
+
 _XOR = {"X": [[0, 0], [1, 1], [1, 0], [0, 1]], "y": [0, 1, 1, 0]}
 _RECORDS = [
     {"plan": plan, "months": months, "churn": churn}
@@ -65,6 +70,8 @@ class PreviewOptions(TableOptions):
     categorical: _References | None = Field(
         None, description="Columns to take as categories, whatever they hold."
     )
+    numeric: _References | None = Field(None, description="Columns to take as numbers, row counters too.")
+    text: _References | None = Field(None, description="Columns to take as text, whatever they hold.")
 
 
 class PredictOptions(TableOptions):
@@ -81,6 +88,20 @@ class TrainingOptions(PreviewOptions, ScoreOptions):
         None, description="Left out, it follows from the loss, the last fit, or the target."
     )
     drop: _References | None = Field(None, description="Columns not to learn from, by name or position.")
+    time: _Reference | None = Field(
+        None, description="The date or number that orders the rows. The model is validated on later ones."
+    )
+    group: _Reference | None = Field(
+        None, description="Rows with one value here belong together. The model is validated on new groups."
+    )
+    split: Literal["random", ""] | None = Field(
+        None,
+        description="With `random`, rows are taken as independent: no time, groups or copies are sought.",
+    )
+
+
+class FitOptions(TrainingOptions):
+    inherit: bool | None = Field(None, description="With `false`, a refit takes nothing from the last fit.")
 
 
 class EvaluationOptions(TrainingOptions):
@@ -133,7 +154,7 @@ class StoreQuery(QueryModel):
 
 
 class RowsQuery(PredictOptions, CsvOptions, VersionQuery):
-    ignored = frozenset(TrainingOptions.model_fields)  # So that the query of a fit can be sent again.
+    ignored = frozenset(FitOptions.model_fields)  # So that the query of a fit can be sent again.
 
 
 class PredictQuery(RowsQuery):
@@ -156,7 +177,7 @@ _PARAMS_AS_TEXT: dict[str, Any] = {
 _ParamsQuery: Any = create_model("ParamsQuery", __base__=QueryModel, **_PARAMS_AS_TEXT)
 
 
-class FitQuery(_ParamsQuery, CsvOptions, TrainingOptions, StoreQuery): ...  # type: ignore[misc]
+class FitQuery(_ParamsQuery, CsvOptions, FitOptions, StoreQuery): ...  # type: ignore[misc]
 
 
 class EvaluationQuery(_ParamsQuery, CsvOptions, EvaluationOptions, QueryModel): ...  # type: ignore[misc]
@@ -198,7 +219,7 @@ class TrainingRequest(TrainingOptions, LabelledRequest):
     params: SkipValidation[Params | None] = None
 
 
-class FitRequest(TrainingRequest):
+class FitRequest(FitOptions, TrainingRequest):
     query = FitQuery
     model_config = _examples(
         _XOR | {"params": {"n_estimators": 100, "learning_rate": 0.1, "max_depth": 3, "random_state": 0}},

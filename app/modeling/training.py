@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import orjson
@@ -34,7 +35,9 @@ def fit_model(
 ) -> Model:
     """`previous` is the recipe of the model that this one is to replace."""
     started = time.perf_counter()
-    request, table = read_request(payload, FitRequest, lambda request: _named_columns(request, previous))
+    expected, reading = partial(_named_columns, previous), previous.reading if previous else {}
+    request, table = read_request(payload, FitRequest, expected, inherited=reading)
+    replaced, previous = previous, None if request.inherit is False else previous
     training = make_training_set(request, table, previous, memory_limit)
     validation = None
     if request.validation:
@@ -48,7 +51,7 @@ def fit_model(
             "history": {"train_loss": result.train_loss, "validation_loss": result.validation_loss},
             **held_out_figures(result, training.task),
             "fit_seconds": time.perf_counter() - started,
-            "warnings": [*training.warnings, *changes(previous, training.recipe), *result.warnings],
+            "warnings": [*training.warnings, *changes(replaced, training.recipe), *result.warnings],
         }
     )
     return Model(training.schema, training.task, result.ensemble, report, training.recipe)
@@ -70,7 +73,7 @@ def held_out_figures(result: Fit, task: Task) -> dict[str, Any]:
 def evaluate_model(
     payload: Payload, *, threads: int = 1, progress: Listener | None = None, memory_limit: int | None = None
 ) -> dict[str, Any]:
-    request, table = read_request(payload, EvaluationRequest, lambda request: _named_columns(request, None))
+    request, table = read_request(payload, EvaluationRequest, partial(_named_columns, None))
     # Each fold takes a copy of its rows.
     training, folds = make_training_set(request, table, None, memory_limit, copies=2), request.folds
     del request, table
@@ -92,6 +95,6 @@ def _as_json(value: object) -> Any:
     return orjson.loads(orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY))
 
 
-def _named_columns(request: TrainingRequest, previous: Recipe | None) -> list[str]:
-    target = request.target if request.target is not None or not previous else previous.target
+def _named_columns(previous: Recipe | None, request: TrainingRequest) -> list[str]:
+    target = request.target if request.target is not None or not previous else previous.named_target
     return [target] if isinstance(target, str) else []

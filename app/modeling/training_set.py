@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -9,18 +10,21 @@ from ..core.dataset import Dataset
 from ..core.dtypes import Ints
 from ..core.memory import memory_needed
 from ..core.params import Params
-from ..errors import BoostdError, InvalidData, InvalidParams, TooLarge, quote
+from ..errors import BoostdError, InvalidData, InvalidParams, InvalidRequest, TooLarge, quote
 from ..tables.inference import infer_schema
 from ..tables.readers.csv import single_line
 from ..tables.readers.json import to_table
 from ..tables.schema import RowLayout, Schema
 from ..tables.spelling import counted, fold, listing, suggestion, tidy
 from ..tables.table import Table
+from ..tables.types import TYPES, Categorical, Feature, Numeric
 from .reading import described
 from .recipe import Recipe, inherit
-from .requests import TrainingRequest, Validation
+from .requests import TYPE_OPTIONS, PreviewOptions, TrainingRequest, Validation
 from .targets import Labelled, Reference
 from .tasks import Task, choose_task
+
+_TASK_OF_TYPE: dict[object, str] = {Categorical: "classification", Numeric: "regression"}
 
 
 @dataclass(frozen=True)
@@ -38,17 +42,17 @@ def make_training_set(
 ) -> TrainingSet:
     if table.format == "csv" and table.n_rows == 1 and table.names is None:
         raise single_line()
-    options = inherit(request, previous, table)
-    params = Params.parse(options["params"])
-    rows = Labelled.gather(table, request.y, request.sample_weight, options["target"], options["weight"])
-    dropped = set(table.select(options["drop"], "`drop`"))
-    categorical = set(table.select(options["categorical"], "`categorical`"))
-    stated = _stated_task(request, params) or ("classification" if rows.subject in categorical else None)
+    kept_loss = not (request.params and request.params.loss)
+    request, recipe = inherit(request, previous, table)
+    params = request.params or Params.parse({})
+    rows = Labelled.gather(table, request.y, request.sample_weight, request.target, request.weight)
+    dropped, types = set(table.select(request.drop or (), "`drop`")), stated_types(request, table)
+    stated = _stated_task(request, params, kept_loss) or _TASK_OF_TYPE.get(types.get(rows.subject))
     task, y = choose_task(rows, stated, previous.task if previous else None)
     table, n_classes = rows.table, task.n_classes
     rows.check(y, params.loss_for(n_classes))
 
-    index = set(table.saved_index) - rows.reserved - dropped - categorical
+    index = set(table.saved_index) - rows.reserved - dropped - types.keys()
     positions = sorted(set(range(table.width)) - rows.reserved - dropped - index)
     if not positions:
         raise InvalidData(
@@ -60,16 +64,30 @@ def make_training_set(
     _check_memory(
         copies * cells + memory_needed(table.n_rows, len(positions), n_classes, params), memory_limit
     )
-    schema, X, notes = infer_schema(table, positions, categorical, _layouts(table, positions, rows.reserved))
-    data = Dataset(X, y, n_classes, rows.weight, schema.levels, _monotone(params, schema), schema.derive(X))
+    schema, inputs, notes = infer_schema(table, positions, types, _layouts(table, positions, rows.reserved))
+    X, monotone = inputs.X, _monotone(params, schema)
+    data = Dataset(X, y, n_classes, rows.weight, schema.levels, monotone, schema.derive(X), inputs.texts)
     if isinstance(rows.subject, int):
-        options |= {"target_name": table.labels[rows.subject], "target_position": rows.subject}
-    return TrainingSet(data, params, schema, task, Recipe.of(schema, task, **options), warnings + notes)
+        recipe |= {"target_name": table.labels[rows.subject], "target_position": rows.subject}
+    return TrainingSet(data, params, schema, task, Recipe.of(schema, task, **recipe), warnings + notes)
 
 
-def _stated_task(request: TrainingRequest, params: Params) -> str | None:
+def stated_types(request: PreviewOptions, table: Table) -> dict[Any, type[Feature]]:
+    """The type that the request gives each column, by its position."""
+    types: dict[int, type[Feature]] = {}
+    for name in TYPE_OPTIONS:
+        for position in table.select(getattr(request, name) or (), f"`{name}`"):
+            if types.setdefault(position, TYPES[name]) is not TYPES[name]:
+                raise InvalidRequest(
+                    f"Column {quote(table.labels[position])} is in both `{types[position].type}` and "
+                    f"`{name}`. Give it one type."
+                )
+    return types
+
+
+def _stated_task(request: TrainingRequest, params: Params, kept_loss: bool) -> str | None:
     if request.task and params.task and request.task != params.task:
-        source = "" if request.params else ", kept from the last fit,"
+        source = ", kept from the last fit," if kept_loss else ""
         raise InvalidParams(
             f"The loss {quote(params.loss)}{source} is for {params.task}, but `task` is {request.task}. "
             "Change one of them."
@@ -141,18 +159,18 @@ def make_validation_set(given: Validation, fitted: Table, training: TrainingSet,
         )
         if table.names is None and table.width == fitted.width:
             table.names = fitted.names
-        target = training.recipe.target if given.y is None else None
-        weight: Reference | None = training.recipe.weight
+        target = training.recipe.options.get("target") if given.y is None else None
+        weight: Reference | None = training.recipe.options.get("weight")
         if given.sample_weight is not None or weight is None or not _has_column(table, fitted, weight):
             weight = None
         rows = Labelled.gather(table, given.y, given.sample_weight, target, weight)
         y = training.task.read_target(rows)
         rows.check(y, training.params.loss_for(training.task.n_classes))
-        X, warnings = training.schema.encode(rows.table, rows.reserved)
+        inputs, warnings = training.schema.encode(rows.table, rows.reserved)
     except BoostdError as error:
         raise type(error)(f"The `validation` set cannot be used. {error.detail}") from None
     training.warnings.extend(f"Validation set: {warning}" for warning in warnings)
-    return replace(training.data, X=X, y=y, weight=rows.weight)
+    return replace(training.data, X=inputs.X, texts=inputs.texts, y=y, weight=rows.weight)
 
 
 def _has_column(table: Table, fitted: Table, reference: Reference) -> bool:

@@ -2,18 +2,19 @@
 
 import math
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from ..core.dtypes import Floats
+from ..core.inputs import Inputs
 from ..errors import quote
 from . import numbers
 from .columns import BadCell, Cell
 from .schema import RowLayout, Schema, shorten
 from .spelling import listing
 from .table import Table
-from .types import TYPES, Categorical, Empty, Numeric, Typed, Untyped
+from .types import TYPES, Categorical, Empty, Feature, Numeric, Typed, Untyped
 from .types.numeric import is_padded
 
 _STRAY_SHARE = 0.1  # Among numbers, less text than this is a mistake; more is a column of codes.
@@ -21,21 +22,24 @@ _AMOUNT = re.compile(r"\s*(?:-?[$€£¥₹] ?-?[\d.,]+|-?[\d.,]+ ?[$€£¥₹%
 
 
 def infer_schema(
-    table: Table, positions: Sequence[int], categorical: Collection[int], layouts: tuple[RowLayout, ...] = ()
-) -> tuple[Schema, Floats, list[str]]:
-    """The schema of these columns, their matrix, and warnings about them."""
+    table: Table,
+    positions: Sequence[int],
+    stated: Mapping[int, type[Feature]],
+    layouts: tuple[RowLayout, ...] = (),
+) -> tuple[Schema, Inputs, list[str]]:
+    """The schema of these columns, their values, and warnings. `stated` are the types that users gave."""
     warnings: list[str] = []
     features, columns = [], []
     for position in positions:
         untyped = Untyped(table.labels[position], table.column(position), table, warnings)
         try:
-            feature, values = Categorical.fit(untyped) if position in categorical else recognise(untyped)
+            feature, values = stated[position].fit(untyped) if position in stated else recognise(untyped)
         except BadCell as error:
             raise table.blame(error, position) from None
         features.append(Empty(feature.name) if _is_empty(values) else feature)
         columns.append(values)
     schema = Schema(tuple(features), table.names is not None, layouts)
-    if table.matrix is not None and not categorical and len(positions) == table.width:
+    if table.matrix is not None and not stated and len(positions) == table.width:
         X = table.matrix
     else:
         X = schema.blank(table.n_rows)
@@ -46,7 +50,7 @@ def infer_schema(
     for names, state in ((empty, "empty"), (constant, "constant")):
         if names:
             warnings.insert(0, f"Nothing can be learnt from {state} columns: {listing(names, 20)}.")
-    return schema, X, shorten(warnings)
+    return schema, Inputs(X), shorten(warnings)
 
 
 def _is_constant(values: Floats) -> bool:

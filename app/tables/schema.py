@@ -12,6 +12,7 @@ import numpy as np
 
 from ..core.dtypes import Floats, Ints
 from ..core.features import Derived
+from ..core.inputs import Inputs
 from ..errors import InvalidData, quote
 from .columns import FEW, BadCell, Cell
 from .numbers import PLAIN
@@ -49,8 +50,8 @@ class Schema:
         """The further columns that the features offer, given the training matrix."""
         return tuple(each for k, feature in enumerate(self.features) for each in feature.derive(k, X[:, k]))
 
-    def encode(self, table: Table, reserved: Collection[int] = ()) -> tuple[Floats, list[str]]:
-        """The matrix for a table, and warnings about it. `reserved` columns hold its target and weights."""
+    def encode(self, table: Table, reserved: Collection[int] = ()) -> tuple[Inputs, list[str]]:
+        """A table as the core takes it, and warnings. `reserved` columns hold its target and weights."""
         warnings = list(table.warnings)
         positions = self._match(table, reserved, warnings)
         X = self._read_plainly(table, positions)
@@ -61,7 +62,7 @@ class Schema:
                     X[:, index] = feature.read(table.column(position), table, warnings)
                 except BadCell as error:
                     raise table.blame(error, position) from None
-        return X, shorten(warnings)
+        return Inputs(X), shorten(warnings)
 
     def blank(self, n_rows: int) -> Floats:
         return np.empty((n_rows, len(self.features)), order="F")

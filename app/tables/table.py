@@ -51,6 +51,7 @@ class Table:
     packed: Sequence[Column] | None = None
 
     format: Format = "json"
+    reading: Mapping[str, Any] = field(default_factory=dict)  # The options that it was read with.
     notation: Notation | None = None
     date_order: DateOrder | None = None
     gaps: Mapping[int, int] = field(default_factory=dict)  # For a column, the first record that lacks it.

@@ -10,6 +10,7 @@ import xgboost
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from boostd.core.inputs import Inputs
 from boostd.errors import InvalidModel
 from boostd.interop.foreign import MAX_DEPTH
 from boostd.interop.formats import export_model, import_model
@@ -40,7 +41,7 @@ def refused_or_sound(data, library):
         detail = error.detail
     else:
         X = np.random.default_rng(0).choice([np.nan, -1, 0, 1, 2, 35], (20, model.ensemble.n_columns))
-        raw, (base, parts) = model.raw(X), model.explain(X)
+        raw, (base, parts) = model.raw(Inputs(X)), model.explain(Inputs(X))
         scale = np.abs(model.ensemble.nodes["value"][model.ensemble.nodes["feature"] < 0]).max()
         np.testing.assert_allclose(base + parts.sum(2), raw, atol=1e-9 * scale)
         assert import_model(export_model(model, "native"), "native").describe() == model.describe()

@@ -15,6 +15,7 @@ from boostd.tables.payload import ARROW, CSV, JSON, PARQUET, Payload
 from boostd.tables.readers.arrow import read_arrow
 from boostd.tables.readers.csv import read_csv
 from boostd.tables.readers.json import read_json, to_table
+from boostd.tables.types import Categorical
 
 FORMS = ("rows", "records", "columns", "csv", "parquet", "arrow")
 
@@ -80,9 +81,10 @@ def typed(payload, categorical=()):
     """The schema, the matrix and the warnings that a fit would get from all the columns."""
     table = table_of(payload)
     positions = [position for position in range(table.width) if position not in table.saved_index]
-    schema, X, warnings = infer_schema(table, positions, categorical)
-    return schema, X, table.warnings + warnings
+    schema, inputs, warnings = infer_schema(table, positions, dict.fromkeys(categorical, Categorical))
+    return schema, inputs.X, table.warnings + warnings
 
 
 def encoded(schema, payload):
-    return schema.encode(table_of(payload, schema.names if schema.named else None))
+    inputs, warnings = schema.encode(table_of(payload, schema.names if schema.named else None))
+    return inputs.X, warnings

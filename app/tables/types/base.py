@@ -67,6 +67,11 @@ class Feature(ABC):
         """Claim a column by its distinct cells. One that no type claims is categorical."""
         return None
 
+    @classmethod
+    def fit(cls, untyped: Untyped) -> Typed:
+        """Take a column that the request says is of this type. Only types with such an option need it."""
+        raise NotImplementedError
+
     @staticmethod
     def reads(cell: Cell) -> bool:
         """Whether a cell is of this type. A few others among many such are reported as mistakes."""

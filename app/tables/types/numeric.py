@@ -41,6 +41,10 @@ class Numeric(Feature):
         readings, notation = [numbers.readings(cell) for cell in cells], untyped.table.notation or PLAIN
         return _typed(untyped, numbers.settle_numbers(untyped.distinct, readings, notation))
 
+    @classmethod
+    def fit(cls, untyped: Untyped) -> Typed:
+        return _typed(untyped, numbers.read_numbers(untyped.column, untyped.table.notation or PLAIN))
+
     @staticmethod
     def reads(cell: Cell) -> bool:
         return numbers.is_number(cell)
