@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -54,6 +54,8 @@ class Table:
     reading: Mapping[str, Any] = field(default_factory=dict)  # The options that it was read with.
     notation: Notation | None = None
     date_order: DateOrder | None = None
+    missing: tuple[str, ...] = ()  # More cell texts that mean "no value".
+    declared: Mapping[int, Literal["category", "text"]] = field(default_factory=dict)  # By the file's schema.
     gaps: Mapping[int, int] = field(default_factory=dict)  # For a column, the first record that lacks it.
     saved_index: tuple[int, ...] = ()  # Columns that only hold a data frame's row labels.
     lines: Ints | None = None  # Each row's line in a text file.
