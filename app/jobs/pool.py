@@ -46,6 +46,7 @@ class Worker:
         self._thread = ThreadPoolExecutor(1, "worker-channel")
         self._stopped = False
         self.idle_since = time.monotonic()
+        self.check_result: object = None  # What the `check` of the current lease returned.
 
     @property
     def alive(self) -> bool:
@@ -113,8 +114,12 @@ class Pool:
             return await worker.run(work, report)
 
     @asynccontextmanager
-    async def lease(self) -> AsyncIterator[Worker]:
-        worker = await self._acquire()
+    async def lease(self, check: Callable[[Report], object] = _ignore) -> AsyncIterator[Worker]:
+        """A worker that has just run `check`. A killed one looks alive until it has freed its memory.
+
+        A caller with a quick question for the worker saves a trip by making that the check. It must not fail.
+        """
+        worker = await self._acquire(check)
         try:
             yield worker
         finally:
@@ -137,12 +142,11 @@ class Pool:
         await asyncio.gather(*self._starting, return_exceptions=True)
         await asyncio.gather(*(worker.end() for worker in self._all))
 
-    async def _acquire(self) -> Worker:
-        """A worker that has just answered. A killed one looks alive until it has freed its memory."""
+    async def _acquire(self, check: Callable[[Report], object]) -> Worker:
         while True:
             worker = await self._take_idle()
             with suppress(WorkerLost):
-                await worker.run(_ignore)
+                worker.check_result = await worker.run(check)
                 return worker
 
     async def _take_idle(self) -> Worker:
