@@ -9,7 +9,7 @@ from pydantic.alias_generators import to_snake
 
 from ..core.params import SPELLINGS, Params
 from ..errors import BoostdError, InvalidData, InvalidParams, InvalidRequest, quote
-from ..tables.options import CsvOptions, Spelling
+from ..tables.options import FileOptions, Spelling
 from ..tables.payload import Payload
 from ..tables.readers.arrow import read_arrow
 from ..tables.readers.csv import read_csv
@@ -23,7 +23,7 @@ R = TypeVar("R", bound=TableRequest)
 M = TypeVar("M", bound=BaseModel)
 
 _ONLY_IN_JSON = ("X", "y", "sample_weight", "params", "validation")
-_PLAIN_CSV = CsvOptions.model_validate({})
+_PLAIN_CSV = FileOptions.model_validate({})
 _PLAIN_PREDICT = PredictRequest.model_validate({"X": None})
 
 
@@ -69,14 +69,14 @@ def read_request(
         kept = {name: value for name, value in inherited.items() if name in Spelling.model_fields}
         request = _validate(kind, kept | members | options)
         if format == "csv":
-            csv = {name: value for name, value in inherited.items() if name in CsvOptions.model_fields} | csv
+            csv = {name: value for name, value in inherited.items() if name in FileOptions.model_fields} | csv
 
     if format == "json":
         table = to_table(request.X, len(payload.body))
     elif format == "csv":
         if request.feature_names:
             csv = {"header": False} | csv
-        table = read_csv(payload.utf8(), _validate(CsvOptions, csv) if csv else _PLAIN_CSV, expected(request))
+        table = read_csv(payload.utf8(), _validate(FileOptions, csv) if csv else _PLAIN_CSV, expected(request))
     else:
         table = read_arrow(payload.body, format)
     if csv and format != "csv":
@@ -115,7 +115,7 @@ def _sort_options(
     """The three kinds of option beside a body: those of the request, those for CSV, and parameters."""
     options, csv, params = {}, {}, {}
     for name, value in given.items():
-        if name in CsvOptions.model_fields:
+        if name in FileOptions.model_fields:
             csv[name] = value
         elif name in SPELLINGS and "params" in kind.model_fields:
             params[name] = value

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from ..errors import UnsupportedMediaType, quote
 
-Format = Literal["json", "csv", "parquet", "arrow"]
+Format = Literal["json", "jsonl", "csv", "workbook", "parquet", "arrow"]
 
 JSON = "application/json"
 CSV = "text/csv"
@@ -45,6 +45,11 @@ class Payload:
             f"A body of type {quote(media_type)} cannot be read. "
             f"Send the table itself as the body, with the Content-Type {JSON}, {CSV}, {PARQUET} or {ARROW}."
         )
+
+    @property
+    def unpacks(self) -> bool:
+        """Whether the table can be far larger than the body, whose size then says little about the work."""
+        return self.format in ("workbook", "parquet", "arrow")
 
     def utf8(self) -> bytes:
         """A text body as UTF-8, without a byte-order mark."""

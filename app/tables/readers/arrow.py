@@ -1,6 +1,8 @@
 """Parquet and Arrow bodies."""
 
+from base64 import b64decode
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import orjson
@@ -24,7 +26,7 @@ _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 def read_arrow(body: bytes, format: Format) -> Table:
     try:
-        source = _read_parquet(body) if format == "parquet" else _read_ipc(body)
+        source, fields = _read_parquet(body) if format == "parquet" else _read_ipc(body)
         check_size(source.num_rows, source.num_columns, most_cells(len(body)))
         source.validate(full=True)  # Arrow's kernels trust offsets and indices.
         names = source.column_names
@@ -36,12 +38,33 @@ def read_arrow(body: bytes, format: Format) -> Table:
             "Send the whole file, unchanged: with curl, use --data-binary."
         ) from None
     table.format, table.saved_index = format, saved_index(names)
+    table.declared = {
+        position: "category" if types.is_dictionary(kind) else "text"
+        for position, kind in enumerate(fields.types)
+        if types.is_dictionary(kind) or kind in _TEXTS
+    }
     with suppress(ValueError, KeyError, TypeError):
         index = orjson.loads(source.schema.metadata[b"pandas"])["index_columns"]
         table.saved_index = tuple(
             k for k, name in enumerate(names) if name in index or k in table.saved_index
         )
     return table
+
+
+def stated_size(body: bytes, format: Format) -> tuple[int, int] | None:
+    """The rows and columns, from Parquet's footer or the headers of Arrow's batches. No cell is unpacked.
+
+    None if they cannot be had so cheaply, or if the body is damaged.
+    """
+    with suppress(pa.ArrowException, OSError, ValueError):
+        if format == "parquet":
+            metadata = _open_parquet(body).metadata
+            groups = map(metadata.row_group, range(metadata.num_row_groups))
+            return sum(group.num_rows for group in groups), metadata.num_columns
+        if not _compressed_claims(body):
+            source, _ = _read_ipc(body)
+            return source.num_rows, source.num_columns
+    return None
 
 
 def _check_bytes(unpacked: int, body: bytes) -> None:
@@ -52,8 +75,14 @@ def _check_bytes(unpacked: int, body: bytes) -> None:
         )
 
 
-def _read_parquet(body: bytes) -> pa.Table:
-    file = pq.ParquetFile(pa.BufferReader(body))
+def _open_parquet(body: bytes, **options: Any) -> pq.ParquetFile:
+    # Spark's timestamps reach the year 9999, which nanoseconds cannot hold.
+    return pq.ParquetFile(pa.BufferReader(body), coerce_int96_timestamp_unit="us", **options)
+
+
+def _read_parquet(body: bytes) -> tuple[pa.Table, pa.Schema]:
+    """The columns, and their types as the writer declared them."""
+    file = _open_parquet(body)
     metadata = file.metadata
     groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
     check_size(sum(group.num_rows for group in groups), metadata.num_columns, most_cells(len(body)))
@@ -65,14 +94,24 @@ def _read_parquet(body: bytes) -> pa.Table:
     # Text is read as a dictionary, so that a long value is held once however many rows repeat it.
     texts = [f.name for f in fields if f.type in _TEXTS]
     if texts:
-        file = pq.ParquetFile(pa.BufferReader(body), metadata=metadata, read_dictionary=texts)
-    return file.read(use_threads=False)
+        file = _open_parquet(body, metadata=metadata, read_dictionary=texts)
+    return file.read(use_threads=False), _written_schema(metadata, fields)
 
 
-def _read_ipc(body: bytes) -> pa.Table:
+def _written_schema(metadata: pq.FileMetaData, fields: pa.Schema) -> pa.Schema:
+    """Parquet gives categories of numbers back as plain numbers. The writer's own schema still tells."""
+    with suppress(KeyError, TypeError, ValueError, OSError, pa.ArrowException):
+        written = pa.ipc.read_schema(pa.py_buffer(b64decode(metadata.metadata[b"ARROW:schema"])))
+        if written.names == fields.names:
+            return written
+    return fields
+
+
+def _read_ipc(body: bytes) -> tuple[pa.Table, pa.Schema]:
     _check_bytes(_compressed_claims(body), body)
     opener = pa.ipc.open_file if body.startswith(b"ARROW1") else pa.ipc.open_stream
-    return opener(pa.BufferReader(body), options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()
+    source = opener(pa.BufferReader(body), options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()
+    return source, source.schema
 
 
 def _compressed_claims(body: bytes) -> int:
