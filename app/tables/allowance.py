@@ -1,0 +1,49 @@
+"""How large a table the work in hand may read.
+
+A body's size says little about what it unpacks to. So work starts with an allowance, readers check it before
+they unpack, and work that needs more stops and says how much. Whoever started it may then try again.
+"""
+
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import Any, NamedTuple, TypeVar
+
+from ..errors import TooLarge
+
+T = TypeVar("T")
+
+CELL_BYTES = 16  # As it is unpacked, and as a number.
+
+
+class Allowance(NamedTuple):
+    memory: int
+    rows: int = 2**62
+    row_bytes: int = 0  # What the work takes for each row, beside the row's cells.
+
+
+class OverAllowance(TooLarge):
+    def __init__(self, memory: int, rows: int) -> None:
+        super().__init__(
+            f"The table needs about {memory / 2**20:,.0f} MiB of memory, which is more than the service has "
+            "for one request. Send fewer rows, or raise BOOSTD_MEMORY_BYTES."
+        )
+        self.memory, self.rows = self.args = memory, rows  # Pickle passes `args` to the constructor.
+
+
+_current: ContextVar[Allowance | None] = ContextVar("allowance", default=None)
+
+
+def within(allowance: Allowance, work: Callable[..., T], *arguments: Any, **keywords: Any) -> T:
+    token = _current.set(allowance)
+    try:
+        return work(*arguments, **keywords)
+    finally:
+        _current.reset(token)
+
+
+def require(rows: int = 0, cells: int = 0, other_bytes: int = 0) -> None:
+    """Stop unless the allowance covers this much. Outside `within`, anything goes."""
+    if allowance := _current.get():
+        memory = rows * allowance.row_bytes + cells * CELL_BYTES + other_bytes
+        if memory > allowance.memory or rows > allowance.rows:
+            raise OverAllowance(memory, rows)
