@@ -24,6 +24,11 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+# What processes take at rest. The libraries' code, which they share, is counted with the serving process.
+SERVER_BYTES = 340 * 2**20
+WORKER_BYTES = 170 * 2**20
+RESERVED_WORKERS = 3  # For a fit, and for each key's large predictions. Further ones count as they start.
+
 
 def _cgroup_values(root: Path, *names: str) -> Iterator[list[str]]:
     """The words in these control files, for this process's control group and for each one above it."""
@@ -116,6 +121,7 @@ class Settings(BaseSettings):
     job_ttl_seconds: PositiveFloat = 24 * 3600
     lease_seconds: float = Field(default=15, ge=1)
     drain_seconds: NonNegativeFloat = 20
+    client_timeout_seconds: PositiveFloat = 30
 
     @field_validator("port", mode="before")
     @classmethod
@@ -128,6 +134,11 @@ class Settings(BaseSettings):
     def _make_absolute(cls, folder: Path) -> Path:
         return folder.expanduser().absolute()
 
+    @field_validator("memory_bytes")
+    @classmethod
+    def _keep_to_what_exists(cls, size: ByteSize) -> ByteSize:
+        return ByteSize(min(size, available_memory()))
+
     @field_validator("cors_origins")
     @classmethod
     def _spell_as_browsers_do(cls, origins: tuple[str, ...]) -> tuple[str, ...]:
@@ -138,6 +149,8 @@ class Settings(BaseSettings):
 
     @model_validator(mode="after")
     def _refuse_unsafe_access(self) -> Self:
+        if not self.api_key and is_loopback(self.host) and self.predict_key:
+            raise ValueError("BOOSTD_PREDICT_KEY needs an API key to guard the rest: set BOOSTD_API_KEY")
         if self.api_key and self.api_key == self.predict_key:
             raise ValueError("BOOSTD_PREDICT_KEY must differ from BOOSTD_API_KEY")
         if not self.api_key and is_loopback(self.host) and "*" in self.cors_origins:
@@ -150,13 +163,26 @@ class Settings(BaseSettings):
     def key_file(self) -> Path:
         return self.data_dir / "api-key"
 
-    # Each serving process divides its part of the memory: half for fits, and a fifth each for request
-    # bodies and loaded models.
+    # The limits within one serving process's part of the memory. jobs/budget.py keeps their sum inside it.
+
+    @property
+    def memory_per_process(self) -> int:
+        return self.memory_bytes // self.workers
+
+    @property
+    def usable_memory(self) -> int:
+        """What the processes themselves leave."""
+        memory = self.memory_per_process
+        return max(memory - SERVER_BYTES - RESERVED_WORKERS * WORKER_BYTES, memory // 2)
+
+    @property
+    def worker_slots(self) -> int:
+        """A second slot keeps quick work from waiting behind long work, where there is memory for two."""
+        return 2 if self.memory_per_process > 6 * 2**30 else 1
 
     @property
     def fit_slots(self) -> int:
-        """A second slot keeps a quick fit from waiting behind a long one, where there is memory for two."""
-        return self.concurrent_fits or (2 if self.memory_bytes // self.workers > 6 * 2**30 else 1)
+        return self.concurrent_fits or self.worker_slots
 
     @property
     def fit_threads(self) -> int:
@@ -166,11 +192,19 @@ class Settings(BaseSettings):
     def memory_per_fit(self) -> int:
         if self.ray_address and self.ray_memory_bytes:
             return self.ray_memory_bytes
-        return self.memory_bytes // self.workers // 2 // self.fit_slots
+        return min(self.memory_per_process // 2, self.usable_memory * 3 // 5) // self.fit_slots
+
+    @property
+    def memory_per_import(self) -> int:
+        return self.usable_memory // 4
+
+    @property
+    def memory_for_predict_key(self) -> int:
+        return min(self.usable_memory // 3, 2**29)
 
     @property
     def memory_for_bodies(self) -> int:
-        return self.memory_bytes // self.workers // 5
+        return self.memory_per_process // 5
 
     @property
     def largest_body(self) -> int:
@@ -178,5 +212,9 @@ class Settings(BaseSettings):
         return min(self.max_body_bytes, self.memory_for_bodies // 2)
 
     @property
+    def largest_public_body(self) -> int:
+        return min(self.largest_body, self.predict_key_max_body_bytes)
+
+    @property
     def memory_for_models(self) -> int:
-        return self.model_cache_bytes or self.memory_bytes // self.workers // 5
+        return self.model_cache_bytes or self.memory_per_process // 5

@@ -19,6 +19,12 @@ from .bodies import BODY_LIMIT
 
 Headers = dict[bytes, bytes]
 
+# Proxies and tunnels add at least one of these.
+_FORWARDING = frozenset(
+    b"forwarded via x-forwarded-for x-forwarded-host x-forwarded-proto x-forwarded-port x-forwarded-server "
+    b"x-real-ip cf-connecting-ip true-client-ip".split()
+)
+
 
 class Role(IntEnum):
     ANYONE = 0
@@ -89,8 +95,7 @@ class Access:
                 "The request comes from a page of another site. To allow it, list the page's origin "
                 "in BOOSTD_CORS_ORIGINS."
             )
-        # Where there is a predict key, a page must not gain more by leaving it out.
-        return Role.ANYONE if self._keys else Role.ADMIN
+        return Role.ADMIN
 
 
 _is_loopback = lru_cache(256)(is_loopback)
@@ -100,6 +105,11 @@ def _require_local(scope: Scope, headers: Headers) -> None:
     for end in (scope.get("server"), scope.get("client")):
         if end and end[1] is not None and not _is_loopback(end[0]):  # A Unix socket has no port.
             raise Forbidden("Without a key, boostd serves only its own machine. Set BOOSTD_API_KEY.")
+    if not _FORWARDING.isdisjoint(headers):
+        raise Forbidden(
+            "Without a key, boostd refuses requests that a proxy has forwarded, as anyone may have sent "
+            "them. Set BOOSTD_API_KEY."
+        )
     # A site can point its own name at 127.0.0.1, and its pages then count as ours to the browser.
     if not _names_loopback(host := headers.get(b"host", b"localhost")):
         raise Forbidden(

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from benchmarks.serving import ROOT, Server, until
 from boostd.api.access import Access, Role, stored_key
-from boostd.errors import Forbidden, Unauthorized
+from boostd.errors import Forbidden
 from boostd.settings import Settings
 from tests.support import ROWS, TINY, labelled, metric, ok, refused
 
@@ -136,11 +136,16 @@ def test_metrics_count_by_route_and_not_by_path(keyed):
         {"Origin": "null"},
         {"Origin": "http://localhost:1"},
         {"Sec-Fetch-Site": "cross-site"},
+        {"X-Forwarded-For": "192.0.2.1"},
+        {"X-Forwarded-Proto": "https"},
+        {"X-Real-IP": "192.0.2.1"},
+        {"Forwarded": "for=192.0.2.1"},
+        {"Via": "1.1 proxy"},
         {"Host": "rebound.example"},
         {"Host": "127.0.0.1.rebound.example", "Origin": "http://127.0.0.1.rebound.example"},
     ],
 )
-def test_without_a_key_other_sites_are_refused(server, headers):
+def test_without_a_key_other_sites_and_proxies_are_refused(server, headers):
     refused(server.client.put("/models/forged", json=TINY, headers=headers), 403)
     refused(server.client.get("/models/forged"), 404)
 
@@ -165,11 +170,20 @@ def test_without_a_key_only_connections_on_loopback_are_served():
         access.authorize(arriving("192.0.2.1", host="localhost"), Role.ADMIN)
 
 
-def test_a_listed_page_gains_nothing_by_leaving_out_the_predict_key():
+def test_without_a_key_a_listed_page_is_served():
     page = arriving("127.0.0.1", host="localhost", origin=SITE)
     Access(Settings(cors_origins=SITE), None).authorize(page, Role.ADMIN)
-    with pytest.raises(Unauthorized):
-        Access(Settings(cors_origins=SITE, predict_key="p"), None).authorize(page, Role.ADMIN)
+    with pytest.raises(Forbidden, match="BOOSTD_CORS_ORIGINS"):
+        Access(Settings(), None).authorize(page, Role.ADMIN)
+
+
+def test_a_predict_key_without_an_api_key_does_not_start(start_server):
+    with pytest.raises(RuntimeError, match=r"(?s)code 2.*set BOOSTD_API_KEY"):
+        start_server(BOOSTD_PREDICT_KEY="public")
+
+
+def test_with_a_key_forwarded_requests_are_served(keyed):
+    ok(keyed.client.get("/models", headers={"X-Forwarded-For": "192.0.2.1", "Via": "1.1 proxy"}))
 
 
 def test_bound_elsewhere_it_makes_a_key_and_says_how_to_see_it(tmp_path):

@@ -33,6 +33,8 @@ class Column(BaseModel):
 class Preview(BaseModel):
     n_rows: int
     columns: list[Column]
+    sheets: list[str] | None = Field(None, description="A workbook's sheets.")
+    sheet: str | None = Field(None, description="The one that was read.")
     warnings: list[str]
 
 
