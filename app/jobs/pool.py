@@ -15,6 +15,7 @@ from weakref import WeakSet
 
 from ..errors import BoostdError, WorkerLost
 from ..logs import fields, log
+from ..settings import RESERVED_WORKERS
 from .runner import Report
 from .worker import Channel
 
@@ -109,6 +110,10 @@ class Pool:
         self._last_idle = 0.0
         self.failing = False  # Whether the latest worker died before it was warm.
 
+    @property
+    def n_workers(self) -> int:
+        return sum(worker.alive for worker in self._all)
+
     async def run(self, work: Callable[[Report], T], report: Report = _ignore) -> T:
         async with self.lease() as worker:
             return await worker.run(work, report)
@@ -125,15 +130,19 @@ class Pool:
         finally:
             self._release(worker)
 
-    def maintain(self) -> None:
-        """Keep one worker idle: drop dead ones, start a spare during long work, and stop extra ones."""
+    def maintain(self, *, tight: bool = False) -> None:
+        """Keep one worker idle: drop dead ones, start a spare during long work, and stop extra ones.
+
+        When memory is `tight`, spares give way.
+        """
         now = time.monotonic()
         self._drop_dead()
         if self._idle or self._starting:
             self._last_idle = now
-        elif now - self._last_idle > SPARE_AFTER:
+        elif now - self._last_idle > SPARE_AFTER and not tight:
             self._start()
-        if len(self._idle) > 1 and now - self._idle[0].idle_since > RETIRE_AFTER:
+        crowded = tight and self._idle and not self._waiting and self.n_workers > RESERVED_WORKERS
+        if crowded or (len(self._idle) > 1 and now - self._idle[0].idle_since > RETIRE_AFTER):
             self._idle.pop(0).stop()
 
     async def close(self) -> None:

@@ -17,6 +17,7 @@ from ..registry.database import Database
 from ..registry.engines import PostgreSQL, SQLite
 from ..registry.registry import POLL_SECONDS, Registry
 from ..settings import Settings
+from .budget import Budget, Budgeted
 from .cluster import Cluster
 from .liveness import Liveness
 from .manager import Jobs
@@ -36,6 +37,7 @@ class Service:
     pool: Pool
     offload: Offload
     jobs: Jobs
+    budget: Budget
     database_up: bool = True
     body_bytes: int = 0  # Held by requests that are being read or answered.
 
@@ -76,17 +78,23 @@ async def open_service(settings: Settings) -> AsyncIterator[Service]:
         database.migrate()
         warm_up_service()
 
-        runner = _runner(settings, pool)
+        registry = Registry(database, settings.memory_for_models)
+        budget = Budget(
+            settings,
+            model_bytes=lambda: registry.cache.currsize,
+            job_bytes=lambda: jobs.held_bytes,
+            n_workers=lambda: pool.n_workers,
+        )
+        runner = _runner(settings, pool, budget)
         stack.push_async_callback(runner.close)
         fits = Queue(runner, asyncio.Semaphore(settings.fit_slots))
-        imports = Queue(pool, asyncio.Semaphore(1))
-        registry = Registry(database, settings.memory_for_models)
+        imports = Queue(Budgeted(pool, budget, settings.memory_per_import), asyncio.Semaphore(1))
         liveness = stack.enter_context(closing(Liveness(settings.data_dir, settings.lease_seconds)))
         jobs = Jobs(settings, registry, liveness, {"fit": fits, "evaluation": fits, "import": imports})
-        service = Service(settings, database, registry, liveness, pool, Offload(pool), jobs)
+        service = Service(settings, database, registry, liveness, pool, Offload(pool), jobs, budget)
 
         async def maintain_pool() -> None:
-            pool.maintain()
+            pool.maintain(tight=budget.is_tight)
 
         await registry.poll_changes()
         for seconds, action in [
@@ -130,9 +138,11 @@ async def repeating(seconds: float, action: Callable[[], Awaitable[None]]) -> As
         task.cancel()
 
 
-def _runner(settings: Settings, pool: Pool) -> Runner:
+def _runner(settings: Settings, pool: Pool, budget: Budget) -> Runner:
     """Where fits and evaluations run."""
-    return Cluster(settings, pool) if settings.ray_address else pool
+    return (
+        Cluster(settings, pool) if settings.ray_address else Budgeted(pool, budget, settings.memory_per_fit)
+    )
 
 
 def _compile_once() -> None:

@@ -10,6 +10,7 @@ import signal
 import socket
 import sys
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -65,7 +66,9 @@ def main() -> None:
         Path("/proc/self/oom_score_adj").write_text("1000")
     logs.configure()
 
-    from .warmup import warm_up_service  # The slow imports come after the guards above.
+    import pyarrow  # The slow imports come after the guards above.
+
+    from .warmup import warm_up_service
 
     warm_up_service()
     gc.freeze()  # Or parsing many rows sets off full collections over the libraries' objects.
@@ -73,7 +76,12 @@ def main() -> None:
     with suppress(EOFError, ConnectionError, pickle.UnpicklingError):
         channel.send(("result", None))
         while True:
+            start = time.process_time()
             channel.send(attempt(channel.receive(), lambda value: channel.send(("report", value))))
+            if (
+                time.process_time() - start > 0.1
+            ):  # Arrow keeps freed memory, which the budget counts as free.
+                pyarrow.default_memory_pool().release_unused()
 
 
 if __name__ == "__main__":
