@@ -10,6 +10,7 @@ import numpy as np
 
 from ..core.dtypes import Floats, Ints
 from ..errors import InvalidData, TooLarge, quote
+from .allowance import require
 from .columns import FEW, BadCell, Column, pack, take
 from .dates import DateOrder
 from .numbers import Notation
@@ -33,6 +34,7 @@ def check_size(n_rows: int, width: int, most: int = MAX_CELLS) -> None:
             f"The table has {n_rows:,} rows of {width:,} columns; the limit for a body of this size "
             f"is {most:,} cells. Send fewer rows at a time."
         )
+    require(n_rows, n_rows * width)
 
 
 def default_name(position: int) -> str:
