@@ -1,5 +1,6 @@
 """Turns another library's forest into an ordinary model of ours."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -12,7 +13,7 @@ from ..core.losses import LOSSES
 from ..errors import InvalidModel, quote
 from ..modeling.model import Model, Report
 from ..modeling.recipe import Recipe
-from ..modeling.tasks import Classification, Regression
+from ..modeling.tasks import Classification, Label, Regression
 from ..tables.schema import Schema, shorten
 from ..tables.spelling import category_text, listing, tidy
 from ..tables.table import default_name
@@ -35,7 +36,7 @@ def to_model(forest: Forest) -> Model:
     features, splits = _features(forest, warnings)
     ensemble = _ensemble(replace(forest, splits=splits), features)
     schema = Schema(features, named=any(column.name is not None for column in forest.columns))
-    task = Classification(tuple(range(max(ensemble.n_outputs, 2)))) if _classifies(forest) else Regression()
+    task = Classification(_labels(forest)) if _classifies(forest) else Regression()
     report = Report(
         n_samples=None,
         params={"imported_from": forest.library, "objective": forest.objective.name, "loss": ensemble.loss},
@@ -49,6 +50,15 @@ def to_model(forest: Forest) -> Model:
 
 def _classifies(forest: Forest) -> bool:
     return LOSSES[forest.objective.loss].task == Classification.name
+
+
+def _labels(forest: Forest) -> tuple[Label, ...]:
+    n_classes = max(len(forest.base), 2)
+    labels = tuple(forest.labels or range(n_classes))
+    plain = all(isinstance(label, str | int | float) for label in labels)
+    require(plain and len(labels) == n_classes, "its labels do not match its classes")
+    json.dumps(labels, ensure_ascii=False, allow_nan=False).encode()  # Raises if they cannot be stored.
+    return labels
 
 
 def _objective_warnings(forest: Forest) -> list[str]:

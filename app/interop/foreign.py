@@ -98,6 +98,7 @@ class Forest:
     tree_scales: Floats  # What each tree's leaves are multiplied by.
     round_starts: Ints
     warnings: list[str] = field(default_factory=list)
+    labels: Sequence[Any] | None = None  # A classifier's, where the file has them.
 
     def __post_init__(self) -> None:
         splits, (split, code) = self.splits, self.splits.members.T

@@ -3,12 +3,15 @@
 import json
 import re
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..core.dtypes import Flags, Ints, starts_of
+from ..core.losses import LOSSES
+from ..core.losses.links import Identity
 from ..errors import InvalidModel, quote
 from ..tables.types.numeric import ZERO_BOUND
 from .foreign import (
@@ -25,6 +28,7 @@ from .foreign import (
     owners_of,
     require,
 )
+from .known_fields import check_lightgbm
 
 # LightGBM's objective: our loss with the same link, and whether it is the same loss too.
 _OBJECTIVES = {
@@ -34,6 +38,7 @@ _OBJECTIVES = {
     "poisson": ("poisson", True),
     "binary": ("log_loss", True),
     "cross_entropy": ("log_loss", False),
+    "xentropy": ("log_loss", False),
     "multiclass": ("log_loss", True),
     "gamma": ("poisson", False),
     "tweedie": ("poisson", False),
@@ -57,25 +62,30 @@ def read(data: bytes) -> Forest:
             "as it is (with curl, use --data-binary); a pickle or the JSON of dump_model will not do."
         )
     body, _, tail = data.decode("utf-8-sig").replace("\r\n", "\n").partition("\nend of trees\n")
+    if "\nend of parser\n" in tail:
+        raise cannot_reproduce("a model whose features come from a custom parser (parser_config_file)")
     # The category lists come last. Without them, a file that was cut short would read codes for names.
     last_line = tail.rstrip().rpartition("\n")[2]
     require(last_line.startswith(("end of parameters", "pandas_categorical:")), "it is cut short")
     limit(body.count("\nTree="), MAX_TREES, "trees")
-    header, *trees = map(_fields, body.split("\nTree="))
-    require(trees, "it has no trees")
-    if any(tree.get("is_linear", "0") != "0" for tree in trees):
-        raise cannot_reproduce("trees with linear leaves", "Train with linear_tree=False.")
+    header, *trees = map(_fields, re.split(r"\n(?=Tree=)", body))
+    _check_format(header, trees)
 
     names, ranges = header["feature_names"].split(" "), header["feature_infos"].split(" ")
     n_outputs = int(header["num_tree_per_iteration"])
     limit_shape(len(names), n_outputs)
     require(len(names) == len(ranges) == int(header["max_feature_idx"]) + 1, "its features do not add up")
+    if not trees:  # Up to 2.2.1, a fit that finds no split saves no tree, and predicts from a score of 0.
+        require(header["tree_sizes"] == "", "it has no trees")
+        trees = [{"num_leaves": "1", "leaf_value": "0"}] * n_outputs
     require(n_outputs > 0 and len(trees) % n_outputs == 0, "its last round is incomplete")
     objective, scale = _objective(header.get("objective", "custom"), n_outputs, tail)
     # A random forest averages its trees, so it has no meaningful stages.
     per_round = len(trees) if "average_output" in header else n_outputs
 
     splits, leaves, missing = _trees(trees)
+    if header["version"] == "v2" and "average_output" in header:
+        _require_raw_leaves(objective, leaves)
     forest = Forest(
         library="LightGBM",
         objective=objective,
@@ -95,6 +105,27 @@ def _fields(block: str) -> Fields:
     return {key: value for key, _, value in (line.partition("=") for line in block.split("\n"))}
 
 
+def _check_format(header: Fields, trees: list[Fields]) -> None:
+    if header["version"] not in ("v2", "v3", "v4"):
+        raise cannot_reproduce(f"version {quote(header['version'])} of LightGBM's format", "Upgrade boostd.")
+    if any(tree.get("is_linear", "0") != "0" for tree in trees):
+        raise cannot_reproduce("trees with linear leaves", "Train with linear_tree=False.")
+    check_lightgbm("header", header)
+    check_lightgbm("trees", chain.from_iterable(trees))
+
+
+def _require_raw_leaves(objective: Objective, leaves: Leaves) -> None:
+    """A random forest's leaves are predictions up to LightGBM 2.2.2, and raw scores from 2.2.3.
+
+    The files look alike, but a probability or a mean count is never negative.
+    """
+    if not isinstance(LOSSES[objective.loss].link, Identity) and (leaves.value >= 0).all():
+        raise cannot_reproduce(
+            "this random forest: LightGBM 2.2 does not save whether its leaves are predictions or raw scores",
+            "Train with LightGBM 2.3 or later.",
+        )
+
+
 def _parameter(tail: str, name: str) -> str:
     return tail.partition(f"\n[{name}: ")[2].partition("]\n")[0]
 
@@ -104,6 +135,7 @@ def _objective(line: str, n_outputs: int, tail: str) -> tuple[Objective, float]:
     name, *options = line.split(" ")
     if name not in _OBJECTIVES or "sqrt" in options or (name == "multiclass") != (n_outputs > 1):
         raise cannot_reproduce(f"the predictions of LightGBM's objective {quote(line)}")
+    check_lightgbm("objective", (option.partition(":")[0] for option in options))
     quantile = float(_parameter(tail, "alpha")) if name == "quantile" else 0.9
     scale = float(options[0].removeprefix("sigmoid:")) if name == "binary" else 1.0
     return Objective(name, *_OBJECTIVES[name], quantile), scale
@@ -123,7 +155,9 @@ def _trees(trees: list[Fields]) -> tuple[Splits, Leaves, Ints]:
     """The trees, and what each split takes to be missing."""
     counts = _numbers(trees, "num_leaves", 1) - 1
     children = np.column_stack([_numbers(trees, f"{side}_child", counts) for side in ("left", "right")])
-    leaves = Leaves(*(_numbers(trees, f"leaf_{part}", counts + 1, float) for part in ("value", "count")))
+    # Up to 4.5, a tree of one leaf does not count its rows. With no other leaf to weigh, any count will do.
+    counted = [tree if tree.get("leaf_count") else tree | {"leaf_count": "1"} for tree in trees]
+    leaves = Leaves(*(_numbers(counted, f"leaf_{part}", counts + 1, float) for part in ("value", "count")))
     tree = owners_of(counts)[:, None]
     children += np.where(children >= 0, starts_of(counts)[tree], -starts_of(counts + 1)[tree])
 

@@ -1,6 +1,7 @@
 """Reads the JSON file that XGBoost's `save_model` writes."""
 
 import json
+import math
 from itertools import pairwise
 from typing import Any
 
@@ -25,6 +26,7 @@ from .foreign import (
     owners_of,
     require,
 )
+from .known_fields import check_xgboost
 
 # XGBoost's objective: our loss with the same link, and whether it is the same loss too.
 _OBJECTIVES = {
@@ -37,6 +39,7 @@ _OBJECTIVES = {
     **dict.fromkeys(("reg:gamma", "reg:tweedie", "survival:cox", "survival:aft"), ("poisson", False)),
     **dict.fromkeys(
         (
+            "reg:expectileerror",
             "reg:pseudohubererror",
             "reg:squaredlogerror",
             "binary:logitraw",
@@ -51,6 +54,7 @@ _FLOAT_LISTS = {"split_conditions", "loss_changes", "sum_hessian", "base_weights
 _BRACKETS_PER_TREE = 20
 
 Json = dict[str, Any]
+Release = tuple[int, ...]  # Of the XGBoost that saved the file.
 
 
 def read(data: bytes) -> Forest:
@@ -61,7 +65,8 @@ def read(data: bytes) -> Forest:
         )
     limit((data.count(b"[") + data.count(b"{")) // _BRACKETS_PER_TREE, MAX_TREES, "trees")
     # Not orjson: older releases write NaN. The hook keeps no more than one tree in Python objects.
-    learner = json.loads(data, object_hook=_lists_to_arrays)["learner"]
+    file = json.loads(data, object_hook=_lists_to_arrays)
+    learner, release = file["learner"], tuple(map(int, file["version"]))
     settings, booster = learner["learner_model_param"], learner["gradient_booster"]
     if booster["name"] not in ("gbtree", "dart"):
         raise cannot_reproduce(f"XGBoost's booster {quote(booster['name'])}, which is not made of trees")
@@ -72,22 +77,32 @@ def read(data: bytes) -> Forest:
     objective = _objective(learner["objective"], n_outputs)
 
     model = booster.get("gbtree", booster)["model"]
-    round_starts, warnings = _rounds(model, n_outputs, learner.get("attributes", {}))
-    trees = model["trees"][: round_starts[-1]]
-    if any(int(tree["tree_param"]["size_leaf_vector"]) > 1 for tree in trees):
+    limit(len(model["trees"]), MAX_TREES, "trees")
+    if any(int(tree["tree_param"]["size_leaf_vector"]) > 1 for tree in model["trees"]):
         raise cannot_reproduce("trees with vector leaves", "Train with multi_strategy='one_output_per_tree'.")
+    check_xgboost("file", file)
+
+    # Up to 1.7, a scikit-learn estimator saves its own settings among the attributes.
+    attributes = learner.get("attributes", {})
+    estimator = json.loads(attributes.get("scikit_learn", "{}"))
+    round_starts, warnings = _rounds(model, n_outputs, estimator | attributes)
+    trees = model["trees"][: round_starts[-1]]
     splits, leaves = _trees(trees)
+    # DART's weights stand beside the model up to 3.3, and inside it from 3.4.
+    weights = booster.get("weight_drop") or model.get("weight_drop") or [1] * len(model["trees"])
+    require(len(weights) == len(model["tree_info"]) == len(model["trees"]), "its trees do not add up")
     return Forest(
         library="XGBoost",
         objective=objective,
-        columns=_columns(learner, model, n_columns),
-        base=_base(settings["base_score"], objective.loss, n_outputs),
+        columns=_columns(learner, model, n_columns, release, _zero_is_missing(estimator)),
+        base=_base(settings["base_score"], objective, n_outputs, release),
         splits=splits,
         leaves=leaves,
         tree_outputs=np.array(model["tree_info"][: len(trees)], np.int64),
-        tree_scales=np.array(booster.get("weight_drop", np.ones(len(trees)))[: len(trees)], np.float64),
+        tree_scales=np.array(weights[: len(trees)], np.float64),
         round_starts=round_starts,
         warnings=warnings,
+        labels=estimator.get("classes_"),
     )
 
 
@@ -112,12 +127,13 @@ def _objective(fields: Json, n_outputs: int) -> Objective:
     return Objective(name, *_OBJECTIVES[name], quantile)
 
 
-def _base(text: str, loss: str, n_outputs: int) -> Floats:
+def _base(text: str, objective: Objective, n_outputs: int, release: Release) -> Floats:
     """The base score is saved as a prediction, except for several classes, where it is raw already."""
     scores = np.broadcast_to(np.array(text.strip("[]").split(",", n_outputs), np.float32), n_outputs)
-    if isinstance(link := LOSSES[loss].link, Log):
+    was_probability = objective.name == "binary:logitraw" and release < (1, 3, 1)
+    if isinstance(link := LOSSES[objective.loss].link, Log):
         scores = np.log(scores)
-    elif isinstance(link, Logit) and n_outputs == 1:
+    elif was_probability or (isinstance(link, Logit) and n_outputs == 1):
         scores = -np.log(1 / scores - 1)  # In float32, whose rounding shows when the score is near 1.
     return scores.astype(np.float64)
 
@@ -125,10 +141,12 @@ def _base(text: str, loss: str, n_outputs: int) -> Floats:
 def _rounds(model: Json, n_outputs: int, attributes: Json) -> tuple[Ints, list[str]]:
     """Where each round's trees start, up to the best round if training stopped early."""
     n_trees = len(model["trees"])
-    limit(n_trees, MAX_TREES, "trees")
     require(n_trees, "it has no trees")
-    per_round = n_outputs * int(model["gbtree_model_param"].get("num_parallel_tree", 1))
-    starts = np.array(model.get("iteration_indptr") or range(0, n_trees + 1, per_round), np.int64)
+    saved = model.get("iteration_indptr")
+    # A later release that saves an old forest again takes each of its trees for a round.
+    if not saved or "best_ntree_limit" in attributes:
+        saved = range(0, n_trees + 1, n_outputs * _parallel_trees(model, n_outputs, attributes))
+    starts = np.array(saved, np.int64)
     require(starts[-1] == n_trees, "its rounds do not add up")
     n_rounds = len(starts) - 1
     best = int(attributes.get("best_iteration", n_rounds - 1)) + 1
@@ -139,6 +157,24 @@ def _rounds(model: Json, n_outputs: int, attributes: Json) -> tuple[Ints, list[s
         f"Training stopped early, so the model keeps the best {best} of its {n_rounds} rounds, as "
         "XGBRegressor and XGBClassifier do. Booster.predict uses them all unless given iteration_range."
     ]
+
+
+def _parallel_trees(model: Json, n_outputs: int, attributes: Json) -> int:
+    """How many trees a round grows for each output. Before 1.6, the file shows it only indirectly."""
+    outputs, best = model["tree_info"], int(attributes.get("best_iteration", -1)) + 1
+    if n_outputs > 1:
+        return int(outputs.index(1))  # A round has all of the first class's trees, and then the second's.
+    declared = model["gbtree_model_param"].get("num_parallel_tree") or attributes.get("num_parallel_tree")
+    implied = int(attributes.get("best_ntree_limit", 0)) // best if best else 0
+    if declared or implied or not best:
+        return max(int(declared or 1), implied)
+    could_be_forest = any(len(outputs) % size == 0 for size in range(2, len(outputs) // best + 1))
+    if could_be_forest and "num_parallel_tree" not in attributes:
+        raise cannot_reproduce(
+            "where this model stopped early: the file has best_iteration, but not num_parallel_tree",
+            "Call booster.set_attr(best_ntree_limit=str(booster.best_ntree_limit)), and save it again.",
+        )
+    return 1
 
 
 def _numbers(trees: list[Json], key: str, sizes: Ints) -> NDArray[Any]:
@@ -211,27 +247,42 @@ def _category_sets(trees: list[Json], sizes: Ints) -> tuple[Ints, Ints]:
     return np.concatenate(nodes), np.concatenate(codes)
 
 
-def _columns(learner: Json, model: Json, n_columns: int) -> list[Column]:
+def _zero_is_missing(estimator: Json) -> bool:
+    marker = estimator.get("missing")
+    if marker and not math.isnan(marker):
+        raise cannot_reproduce(
+            f"an estimator with missing={quote(marker)}",
+            "Save model.get_booster() instead, and send null in place of that value.",
+        )
+    return bool(marker == 0)
+
+
+def _columns(
+    learner: Json, model: Json, n_columns: int, release: Release, zero_is_missing: bool
+) -> list[Column]:
     names = learner.get("feature_names") or [None] * n_columns
     types = learner.get("feature_types") or ["float"] * n_columns
     lists = model.get("cats", {}).get("enc") or [{"values": []}] * n_columns
     require(len(names) == len(types) == len(lists) == n_columns, "its features do not add up")
+    if zero_is_missing and "c" in types:
+        raise cannot_reproduce("categories in an estimator with missing=0, which loses the first of each")
     return [
-        Column(name, _categories(saved, name) or None, () if kind == "c" else None)
+        Column(name, _categories(saved, name, release) or None, () if kind == "c" else None, zero_is_missing)
         for name, kind, saved in zip(names, types, lists, strict=True)
     ]
 
 
-def _categories(saved: Json, name: str | None) -> list[Any]:
+def _categories(saved: Json, name: str | None, release: Release) -> list[Any]:
     """A column's categories, which XGBoost saves from 3.1 on: numbers, or text as bytes and offsets."""
-    values, offsets = list(saved["values"]), saved.get("offsets")
+    values, offsets = list(saved["utf8_bytes" if "utf8_bytes" in saved else "values"]), saved.get("offsets")
     if not offsets:
         return values
-    if not all(0 <= byte < 128 for byte in values):
+    text = bytes(byte + 256 if byte < 0 else byte for byte in values)  # They are signed up to 3.4.
+    if release < (3, 4) and not text.isascii():
         raise cannot_reproduce(
-            f"the categories of {quote(name)}: XGBoost garbles names that are not ASCII as it saves them",
-            "Train on ASCII names or on integer categories.",
+            f"the categories of {quote(name)}: before 3.4, XGBoost garbles names that are not ASCII",
+            "Train with XGBoost 3.4 or later, or on ASCII names.",
         )
-    require(offsets == sorted(offsets) and offsets[0] == 0, "its categories overlap")
-    text = bytes(values).decode("ascii")
-    return [text[start:stop] for start, stop in pairwise(offsets)]
+    in_order = offsets == sorted(offsets) and offsets[0] == 0 and offsets[-1] <= len(text)
+    require(in_order, "its categories overlap")
+    return [text[start:stop].decode() for start, stop in pairwise(offsets)]

@@ -13,7 +13,7 @@ from ..core.graph import Operand
 from ..modeling.model import Model
 from ..tables.schema import Schema
 from ..tables.types.numeric import Numeric, zeros_as_missing
-from .onnx_trees import tree_attributes
+from .onnx_trees import write_trees
 
 _ML = "ai.onnx.ml"
 _OPSETS = [helper.make_opsetid("", 21), helper.make_opsetid(_ML, 5)]
@@ -74,7 +74,7 @@ def to_onnx(model: Model) -> bytes:
     features = graph.op(
         "Concat", *columns, *(d.export(graph, columns, names) for d in ensemble.derived), axis=1
     )
-    raw = graph.op("TreeEnsemble", features, **tree_attributes(ensemble))
+    raw = write_trees(graph, ensemble, features)
     model.task.export(graph, model.loss, raw)
     graph.output("raw", raw, np.float64, ensemble.n_outputs)
 

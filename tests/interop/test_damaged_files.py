@@ -132,7 +132,8 @@ def test_depth_is_limited():
         )
         fields |= dict.fromkeys(("leaf_value", "leaf_count"), range(depth + 1))
         tree = "\n".join(f"{key}={' '.join(map(str, values))}" for key, values in fields.items())
-        head = "tree\nnum_tree_per_iteration=1\nmax_feature_idx=0\nfeature_names=x\nfeature_infos=[0:1]"
+        head = "tree\nversion=v4\nnum_tree_per_iteration=1\nmax_feature_idx=0\n"
+        head += "feature_names=x\nfeature_infos=[0:1]"
         return f"{head}\nTree=0\n{tree}\nend of trees\n\npandas_categorical:null\n".encode()
 
     assert import_model(chain(MAX_DEPTH), "lightgbm").predictor.raw(np.array([[1e9]])) == MAX_DEPTH

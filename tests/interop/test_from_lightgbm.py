@@ -157,6 +157,42 @@ def test_categories_that_cannot_be_told_apart_are_refused(frame, targets):
         imported(train(respelt, targets["real"]))
 
 
+def test_one_leaf_trees_without_a_count(frame, targets):
+    """As LightGBM saves them up to 4.5."""
+    booster = train(frame, targets["classes"], objective="multiclass", num_class=4)
+    text, n_changed = re.subn(r"\nleaf_count=\d+\n", "\nleaf_count=\n", booster.model_to_string())
+    assert n_changed
+    model = import_model(text.encode(), "lightgbm")
+    assert_close(outputs(model, frame), booster.predict(frame), 1e-12)
+    expected = booster.predict(frame, pred_contrib=True).reshape(len(frame), -1, 6)
+    assert_close(model._explainer.base_value, expected[0, :, -1], 1e-10)
+
+
+def test_a_forest_of_2_2_is_read_only_if_its_leaves_must_be_raw_scores(frame, targets):
+    booster = train(frame, targets["binary"], objective="binary", boosting="rf", feature_fraction=0.7)
+    text = booster.model_to_string().replace("version=v4", "version=v2")
+    assert_close(outputs(import_model(text.encode(), "lightgbm"), frame), booster.predict(frame), 1e-12)
+    positive = re.sub("leaf_value=.*", lambda line: line[0].replace("-", ""), text)
+    with pytest.raises(InvalidModel, match="predictions or raw scores"):
+        import_model(positive.encode(), "lightgbm")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("\nlabel_index=", "\nleaf_scale=2\nlabel_index=", "unknown field 'leaf_scale' in its header"),
+        ("\nshrinkage=", "\nleaf_scale=2\nshrinkage=", "unknown field 'leaf_scale' in its trees"),
+        ("objective=regression", "objective=regression power:2", "unknown field 'power'"),
+        ("version=v4", "version=v5", "'v5'"),
+        ("end of parameters\n", "end of parameters\n\nparser:\n{}\nend of parser\n", "custom parser"),
+    ],
+)
+def test_what_is_unknown_is_refused_by_name(frame, targets, old, new, cause):
+    text = train(frame, targets["real"]).model_to_string()
+    with pytest.raises(InvalidModel, match=cause):
+        import_model(text.replace(old, new).encode(), "lightgbm")
+
+
 def test_a_file_cut_at_any_line_is_refused(frame, targets):
     text = train(frame, targets["real"], rounds=2).model_to_string().rstrip()
     for line_end in re.finditer("\n", text):

@@ -146,6 +146,116 @@ def test_categories_that_xgboost_saves_wrongly_are_refused(frame, targets):
         imported(train(X, targets["real"]))
 
 
+# The pinned XGBoost stands in for other releases below: its file is rewritten as they would have saved it.
+# `make test-releases` has those releases save the files themselves.
+
+
+def saved_as(booster, release):
+    """The file as JSON, and the part of it that holds the trees."""
+    file = json.loads(booster.save_raw("json")) | {"version": release}
+    inner = file["learner"]["gradient_booster"]
+    model = inner.get("gbtree", inner)["model"]
+    if release < [1, 6]:
+        del model["iteration_indptr"], model["gbtree_model_param"]["num_parallel_tree"]
+    return file, model
+
+
+def read(file):
+    return import_model(json.dumps(file).encode(), "xgboost")
+
+
+def test_dart_weights_inside_the_model(frame, targets):
+    booster = train(frame, targets["real"], booster="dart", rate_drop=0.5)
+    file, model = saved_as(booster, [3, 4, 0])
+    model["weight_drop"] = file["learner"]["gradient_booster"]["weight_drop"]
+    file["learner"]["gradient_booster"] = {"name": "gbtree", "model": model}
+    assert_close(outputs(read(file), frame), booster.predict(matrix(frame)))
+
+
+@pytest.mark.parametrize(
+    ("release", "key", "dtype"), [([3, 4, 0], "values", np.int8), ([3, 5, 0], "utf8_bytes", np.uint8)]
+)
+def test_category_names_in_utf8(frame, targets, release, key, dtype):
+    booster = train(frame, targets["real"])
+    file, model = saved_as(booster, release)
+    names = ["café", "東京", "🙂"]
+    model["cats"]["enc"][3] = {
+        "offsets": [0, 5, 11, 15],
+        key: np.frombuffer("".join(names).encode(), dtype).tolist(),
+    }
+    X = frame.assign(plan=frame["plan"].cat.rename_categories(names))
+    assert_close(outputs(read(file), X), booster.predict(matrix(frame)))
+
+
+@pytest.mark.parametrize(
+    ("target", "attributes", "rounds"),
+    [
+        ("real", {}, 8),
+        ("real", {"best_iteration": "7", "best_ntree_limit": "24"}, 8),
+        ("real", {"best_iteration": "2", "best_ntree_limit": "9"}, 3),
+        ("real", {"best_iteration": "2", "scikit_learn": '{"num_parallel_tree": 3}'}, 3),
+        ("classes", {"best_iteration": "2"}, 3),
+    ],
+)
+def test_a_forest_that_does_not_save_its_width(frame, targets, target, attributes, rounds):
+    params = {"objective": "multi:softprob", "num_class": 3} if target == "classes" else {}
+    booster = train(frame, targets[target], num_parallel_tree=3, subsample=0.7, **params)
+    file, _ = saved_as(booster, [1, 5, 2])
+    file["learner"]["attributes"] = attributes
+    assert_close(outputs(read(file), frame), booster.predict(matrix(frame), iteration_range=(0, rounds)))
+
+
+def test_an_old_best_iteration_is_refused_only_if_it_could_be_a_forests(frame, targets):
+    file, _ = saved_as(train(frame, targets["real"]), [1, 2, 1])
+    file["learner"]["attributes"] = {"best_iteration": "4"}
+    assert read(file).ensemble.n_rounds == 5
+    file["learner"]["attributes"] = {"best_iteration": "3"}
+    with pytest.raises(InvalidModel, match="num_parallel_tree"):
+        read(file)
+
+
+@pytest.mark.parametrize(("release", "start"), [([1, 2, 1], 0), ([1, 3, 0], 0), ([1, 3, 1], 0.5)])
+def test_logitraws_base_score_was_once_a_probability(frame, targets, release, start):
+    booster = train(frame, targets["binary"], objective="binary:logitraw", base_score=0.5)
+    file, _ = saved_as(booster, release)
+    assert_close(outputs(read(file), frame), booster.predict(matrix(frame)) - 0.5 + start)
+
+
+def test_an_old_estimators_labels_and_missing_value(frame, targets):
+    X = frame[["visits", "age"]]
+    data = matrix(X, targets["binary"], missing=0)
+    booster = xgboost.train({"nthread": 1, "objective": "binary:logistic"}, data, 8)
+    booster.set_attr(scikit_learn=json.dumps({"missing": 0, "classes_": ["no", "yes"]}))
+    assert imported(booster).classes == ("no", "yes")
+    assert_close(outputs(imported(booster), X), booster.predict(data))
+    booster.set_attr(scikit_learn=json.dumps({"missing": -999}))
+    with pytest.raises(InvalidModel, match="missing=-999"):
+        imported(booster)
+
+
+@pytest.mark.parametrize(
+    "neighbour",
+    [
+        "version",
+        "attributes",
+        "base_score",
+        "weight_drop",
+        "tree_info",
+        "num_trees",
+        "sorted_idx",
+        "offsets",
+        "parents",
+        "num_nodes",
+        "reg_loss_param",
+    ],
+)
+def test_an_unknown_field_is_refused_by_name(frame, targets, neighbour):
+    text = train(frame, targets["real"], booster="dart").save_raw("json").decode()
+    before, key, after = text.rpartition(f'"{neighbour}":')
+    with pytest.raises(InvalidModel, match="unknown field 'leaf_scale'"):
+        import_model(f'{before}"leaf_scale":2,{key}{after}'.encode(), "xgboost")
+
+
 def test_the_binary_format_is_named_as_the_cause(frame, targets):
     with pytest.raises(InvalidModel, match=r"model\.json"):
         import_model(bytes(train(frame, targets["real"]).save_raw("ubj")), "xgboost")

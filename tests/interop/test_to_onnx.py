@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 
+import lightgbm
 import numpy as np
 import onnx
 import pandas as pd
@@ -9,21 +10,14 @@ import pytest
 
 from boostd.core.ensemble import UNSEEN
 from boostd.errors import TooLarge
-from boostd.interop.formats import export_model
+from boostd.interop.formats import export_model, import_model
 from boostd.modeling.model import Model
 from boostd.modeling.recipe import Recipe
 from boostd.modeling.tasks import Classification, Regression
-from boostd.modeling.training import fit_model
-from boostd.tables.payload import Payload
 from boostd.tables.schema import Schema
 from boostd.tables.types import Categorical, Numeric
 from tests.core.handmade import LEVELS, assemble, leaves, random_ensemble, random_rows
-from tests.interop.asking import assert_onnx_agrees, cells, run_onnx
-
-
-def fitted(X, y, **params):
-    request = {"X": cells(X), "y": np.asarray(y).tolist(), "params": {"n_estimators": 6} | params}
-    return fit_model(Payload(json.dumps(request).encode()))
+from tests.interop.asking import assert_onnx_agrees, fitted, run_onnx
 
 
 def model_of(ensemble, features, classes=None):
@@ -129,11 +123,49 @@ def test_an_input_gives_way_to_an_output_of_its_name():
     assert json.loads(described["columns"]) == ["raw", "predict"]
 
 
+def tree_operators(model):
+    nodes = onnx.load_from_string(export_model(model, "onnx")).graph.node
+    return [
+        {attribute.name: onnx.helper.get_attribute_value(attribute) for attribute in node.attribute}
+        for node in nodes
+        if node.op_type == "TreeEnsemble"
+    ]
+
+
+def test_no_root_has_children_of_equal_numbers(frame, targets):
+    """onnxruntime 1.21 to 1.23 take such a root for a leaf."""
+    model = fitted(frame[["visits", "age"]].to_numpy(), targets["real"], preset="leafwise", max_leaves=3)
+    (trees,) = tree_operators(model)
+    roots = trees["tree_roots"]
+    assert any(trees["nodes_trueleafs"][root] != trees["nodes_falseleafs"][root] for root in roots)
+    assert all(trees["nodes_truenodeids"][root] != trees["nodes_falsenodeids"][root] for root in roots)
+
+
+def test_many_categorical_splits_become_thresholds_in_groups(frame, targets):
+    """onnxruntime 1.21 and 1.22 need memory exponential in the depth of set splits."""
+    X = frame[["town", "plan", "age"]]
+    params = {
+        "verbose": -1,
+        "num_threads": 1,
+        "min_data_per_group": 2,
+        "min_data_in_leaf": 2,
+        "cat_smooth": 1,
+    }
+    booster = lightgbm.train(params, lightgbm.Dataset(X, targets["real"]), 80)
+    model = import_model(booster.model_to_string().encode(), "lightgbm")
+    groups = tree_operators(model)
+    assert len(groups) > 1
+    assert not any("membership_values" in trees for trees in groups)
+    assert_onnx_agrees(model, X)
+
+
 def test_sets_too_large_for_a_file_are_refused():
-    stump = leaves([0.0, 1.0, 2.0])
-    stump["feature"][0], stump["left"][0], stump["subset"][0], stump["unseen_left"][0] = 0, 1, 0, 1
-    words = np.zeros(2**15, np.uint32)
-    ensemble = assemble([stump] * 200, 1, subset_starts=np.array([0, len(words)]), subset_words=words)
+    n_sets, n_words = 200, 2**18
+    stumps = [leaves([0.0, 1.0, 2.0]) for _ in range(n_sets)]
+    for index, stump in enumerate(stumps):
+        stump["feature"][0], stump["left"][0], stump["subset"][0], stump["unseen_left"][0] = 0, 1, index, 1
+    starts = np.append(0, n_words + np.arange(n_sets))
+    ensemble = assemble(stumps, 1, subset_starts=starts, subset_words=np.zeros(starts[-1], np.uint32))
     with pytest.raises(TooLarge, match="format=native"):
         export_model(model_of(ensemble, [Categorical("x", ("a",))]), "onnx")
 
