@@ -1,4 +1,4 @@
-# Any Debian-like image whose python3 is 3.11 or later, and has venv.
+# Any Debian-like image whose python3 is 3.11 to 3.13, and has venv.
 ARG BASE_IMAGE=docker.io/library/python:3.11-slim
 
 FROM ${BASE_IMAGE} AS build

@@ -1,17 +1,32 @@
-# Needs Python 3.11 or later. Each target installs what it uses, at the pinned versions, inside this folder.
+# Needs Python 3.11 to 3.13. Each target installs what it uses, at the pinned versions, inside this folder.
 PYTHON ?= python3
 BIN := .venv/bin
 EXTRAS := onnx,postgres,ray
+WARM_UP := from boostd.core.warmup import warm_up; warm_up()
 
-.PHONY: run test lint format bench pins clean
+.PHONY: run test test-releases test-lowest lint format bench pins clean
 
 run: .venv/.run
 	$(BIN)/boostd serve $(ARGS)
 
 # The kernels are compiled first, or each test process would compile them for itself.
 test: .venv/.test .venv-clients/.installed
-	$(BIN)/python -c "from boostd.core.warmup import warm_up; warm_up()"
+	$(BIN)/python -c "$(WARM_UP)"
 	$(BIN)/pytest $(ARGS)
+
+# Checks imports and ONNX against many releases of LightGBM, XGBoost and onnxruntime.
+test-releases: .venv/.test .venv/.uv
+	PATH="$(CURDIR)/$(BIN):$$PATH" pytest tests/interop/releases/check.py $(ARGS)
+
+# Runs the tests with each dependency at the lowest version that pyproject.toml allows, from wheels alone.
+# boostd is installed as a copy, so that this Numba does not overwrite the kernels compiled in app/.
+test-lowest: LOWEST = --quiet --python .venv-lowest --only-binary :all:
+test-lowest: .venv/.uv .venv-clients/.installed
+	$(BIN)/uv venv --quiet --clear --python $(PYTHON) .venv-lowest
+	$(BIN)/uv pip compile $(LOWEST) --resolution lowest-direct --all-extras pyproject.toml > .venv-lowest/pins.txt
+	$(BIN)/uv pip install $(LOWEST) --constraint .venv-lowest/pins.txt --group test '.[$(EXTRAS)]'
+	.venv-lowest/bin/python -c "$(WARM_UP)"
+	.venv-lowest/bin/pytest $(ARGS)
 
 lint: .venv/.test
 	$(BIN)/ruff check
@@ -28,14 +43,13 @@ bench: .venv/.bench .venv-mlserver/.installed
 
 # Pins what pyproject.toml now asks for. `make pins ARGS=--upgrade` also moves to the newest versions.
 pins: COMPILE = $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate $(ARGS)
-pins: | .venv/.pip
-	$(BIN)/pip install --quiet uv
+pins: .venv/.uv
 	$(COMPILE) pyproject.toml --all-extras --group bench --output-file constraints.txt
 	$(COMPILE) --group clients --output-file constraints-clients.txt
 	$(COMPILE) --group mlserver --output-file constraints-mlserver.txt
 
 clean:
-	rm -rf .venv .venv-clients .venv-mlserver
+	rm -rf .venv .venv-clients .venv-mlserver .venv-releases .venv-lowest
 
 .venv/.run: pyproject.toml constraints.txt | .venv/.pip
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
@@ -50,9 +64,13 @@ clean:
 	$(BIN)/pip --python $(@D) install --quiet --no-compile --constraint constraints-$*.txt --group $*
 	@touch $@
 
+.venv/.uv: | .venv/.pip
+	$(BIN)/pip install --quiet uv
+	@touch $@
+
 # Dependency groups need pip 25.1.
 .venv/.pip:
-	@$(PYTHON) -c "import sys; sys.version_info < (3, 11) and sys.exit('Needs Python 3.11 or later: make PYTHON=python3.11')"
+	@$(PYTHON) -c "import sys; (3, 11) <= sys.version_info < (3, 14) or sys.exit('Needs Python 3.11 to 3.13: make PYTHON=python3.11')"
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet 'pip>=25.1'
 	@touch $@
