@@ -20,11 +20,12 @@ test-releases: .venv/.test .venv/.uv
 
 # Runs the tests with each dependency at the lowest version that pyproject.toml allows, from wheels alone.
 # boostd is installed as a copy, so that this Numba does not overwrite the kernels compiled in app/.
-test-lowest: LOWEST = --quiet --python .venv-lowest --only-binary :all:
+test-lowest: export VIRTUAL_ENV = $(CURDIR)/.venv-lowest
 test-lowest: .venv/.uv .venv-clients/.installed
 	$(BIN)/uv venv --quiet --clear --python $(PYTHON) .venv-lowest
-	$(BIN)/uv pip compile $(LOWEST) --resolution lowest-direct --all-extras pyproject.toml > .venv-lowest/pins.txt
-	$(BIN)/uv pip install $(LOWEST) --constraint .venv-lowest/pins.txt --group test '.[$(EXTRAS)]'
+	$(BIN)/uv pip compile --quiet --resolution lowest-direct --only-binary :all: --all-extras pyproject.toml \
+		--output-file .venv-lowest/pins.txt
+	$(BIN)/uv pip install --quiet --constraint .venv-lowest/pins.txt --group test '.[$(EXTRAS)]'
 	.venv-lowest/bin/python -c "$(WARM_UP)"
 	.venv-lowest/bin/pytest $(ARGS)
 
