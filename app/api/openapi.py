@@ -8,7 +8,7 @@ from fastapi import FastAPI
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
-from ..tables.payload import ARROW, CSV, JSON, PARQUET
+from ..tables.payload import ARROW, CSV, JSON, JSON_LINES, PARQUET, WORKBOOKS
 from .responses import PROBLEM
 from .schemas import Problem
 
@@ -44,7 +44,7 @@ def json_body(model: type[BaseModel]) -> Json:
 
 
 def table_body(model: type[BaseModel]) -> Json:
-    return json_body(model) | dict.fromkeys((CSV, PARQUET, ARROW), FILE)
+    return json_body(model) | dict.fromkeys((CSV, PARQUET, ARROW, JSON_LINES, *WORKBOOKS.values()), FILE)
 
 
 def extra(body: Json | None = None, errors: Sequence[int] = ()) -> Json:

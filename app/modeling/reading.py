@@ -9,10 +9,11 @@ from pydantic.alias_generators import to_snake
 
 from ..core.params import SPELLINGS, Params
 from ..errors import BoostdError, InvalidData, InvalidParams, InvalidRequest, quote
-from ..tables.options import FileOptions, Spelling
+from ..tables.options import NO_OPTIONS, FileOptions, Reading, Spelling
 from ..tables.payload import Payload
-from ..tables.readers.arrow import read_arrow
-from ..tables.readers.csv import read_csv
+from ..tables.readers.cleanup import clean
+from ..tables.readers.decimal_mark import marks_shown
+from ..tables.readers.files import check_options, read_file
 from ..tables.readers.json import read_json, to_table
 from ..tables.schema import Schema
 from ..tables.spelling import counted, suggestion
@@ -23,18 +24,28 @@ R = TypeVar("R", bound=TableRequest)
 M = TypeVar("M", bound=BaseModel)
 
 _ONLY_IN_JSON = ("X", "y", "sample_weight", "params", "validation")
-_PLAIN_CSV = FileOptions.model_validate({})
 _PLAIN_PREDICT = PredictRequest.model_validate({"X": None})
 
 
-def read_rows(payload: Payload, schema: Schema) -> tuple[PredictRequest, Table]:
-    """A request to predict. One that holds nothing but `X` has no options to check."""
+def read_rows(
+    payload: Payload, schema: Schema, fitted: Mapping[str, Any] = {}
+) -> tuple[PredictRequest, Table]:
+    """A request to predict. One that holds nothing but `X` has no options to check.
+
+    `fitted` are the reading options of the model's fit.
+    """
     members = None
     if not payload.options and payload.format == "json":
-        members = read_json(payload.utf8())
-        if len(members) == 1 and "X" in members:
+        text, assumed = payload.decode()
+        members = None if assumed else read_json(text)
+        if members and len(members) == 1 and "X" in members:
             return _PLAIN_PREDICT, to_table(members["X"], len(payload.body))
-    return read_request(payload, PredictRequest, lambda _: expected_names(schema), members)
+    return read_request(payload, PredictRequest, lambda _: expected_names(schema), members, lasting(fitted))
+
+
+def lasting(fitted: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of a fit's reading options that its predictions need, and that the schema does not hold."""
+    return {"encoding": fitted["encoding"]} if "encoding" in fitted else {}
 
 
 def expected_names(schema: Schema) -> list[str] | None:
@@ -52,10 +63,54 @@ def read_request(
 
     `inherited` are the reading options of the last fit. They give way to the request's own.
     """
-    format = payload.format
-    if members is None:
-        members = read_json(payload.utf8()) if format == "json" else {"X": None}
-    options, csv, params = _sort_options(payload.options, kind)
+    format, warnings = payload.format, list[str]()
+    options, for_file, params = _sort_options(payload.options, kind)
+    given = _file_options(for_file)
+    check_options(given, format)
+    if members is None and format == "json":
+        text, warnings = payload.decode(given.encoding)
+        members = read_json(text)
+        del text
+    request = _request(kind, {"X": None} if members is None else members, options, params)
+    if getattr(request, "inherit", None) is False:
+        inherited = {}
+    if request.feature_names and given.header is None and format in ("csv", "workbook"):
+        given = given.model_copy(update={"header": False})
+    kept = _file_options({name: value for name, value in inherited.items() if name not in for_file})
+    every_row = issubclass(kind, PredictRequest)
+    if format == "json":
+        table = to_table(request.X, len(payload.body))
+        table.warnings += warnings
+    else:
+        table = read_file(payload, Reading(given, kept, expected(request), every_row))
+    request = request.model_copy(update={"X": None, **_kept_spelling(request, inherited, table)})
+    table.reading = request.model_dump(include=set(Spelling.model_fields), exclude_none=True) | {
+        name: value for part in (kept, given) for name, value in part if value not in (None, "")
+    }
+    return request, clean(described(table, request), every_row)
+
+
+def _file_options(values: Mapping[str, Any]) -> FileOptions:
+    known = {name: value for name, value in values.items() if name in FileOptions.model_fields}
+    return _validate(FileOptions, known) if known else NO_OPTIONS
+
+
+def _kept_spelling(request: TableRequest, inherited: Mapping[str, Any], table: Table) -> dict[str, Any]:
+    """What the request leaves to the last fit, less a decimal mark that the table contradicts."""
+    kept = {
+        name: value
+        for name, value in inherited.items()
+        if name in Spelling.model_fields and getattr(request, name) is None
+    }
+    if "decimal" in kept and marks_shown(table) == {"," if kept["decimal"] == "point" else "."}:
+        table.warnings.append(
+            f"The last fit's decimal={kept.pop('decimal')} was not used: this table shows the other mark."
+        )
+    return _validate(Spelling, kept).model_dump(exclude_unset=True) if kept else {}
+
+
+def _request(kind: type[R], members: dict[str, Any], options: dict[str, Any], params: dict[str, Any]) -> R:
+    """The members of a JSON body, joined with what was given beside it."""
     members = {_field_name(name, kind): value for name, value in members.items()}
     for name in options.keys() & members.keys():
         raise InvalidRequest(f"Both the query and the body give {quote(name)}. Give it once.")
@@ -64,25 +119,7 @@ def read_request(
         members, options = ({k: v for k, v in part.items() if k not in spare} for part in (members, options))
     elif (merged := _read_params(members.pop("params", None), params)) is not None:
         members["params"] = merged
-    request = _validate(kind, members | options)
-    if inherited and getattr(request, "inherit", None) is not False:
-        kept = {name: value for name, value in inherited.items() if name in Spelling.model_fields}
-        request = _validate(kind, kept | members | options)
-        if format == "csv":
-            csv = {name: value for name, value in inherited.items() if name in FileOptions.model_fields} | csv
-
-    if format == "json":
-        table = to_table(request.X, len(payload.body))
-    elif format == "csv":
-        if request.feature_names:
-            csv = {"header": False} | csv
-        table = read_csv(payload.utf8(), _validate(FileOptions, csv) if csv else _PLAIN_CSV, expected(request))
-    else:
-        table = read_arrow(payload.body, format)
-    if csv and format != "csv":
-        raise InvalidRequest(f"The option {quote(next(iter(csv)))} is for CSV, with Content-Type: text/csv.")
-    table.reading = csv | request.model_dump(include=set(Spelling.model_fields), exclude_none=True)
-    return request.model_copy(update={"X": None}), described(table, request)
+    return _validate(kind, members | options)
 
 
 def described(table: Table, request: TableRequest) -> Table:
@@ -112,18 +149,18 @@ def _field_name(name: str, kind: type[BaseModel]) -> str:
 def _sort_options(
     given: Mapping[str, Any], kind: type[TableRequest]
 ) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
-    """The three kinds of option beside a body: those of the request, those for CSV, and parameters."""
-    options, csv, params = {}, {}, {}
+    """The three kinds of option beside a body: those of the request, those for a file, and parameters."""
+    options, for_file, params = {}, {}, {}
     for name, value in given.items():
         if name in FileOptions.model_fields:
-            csv[name] = value
+            for_file[name] = value
         elif name in SPELLINGS and "params" in kind.model_fields:
             params[name] = value
         elif name in kind.model_fields and name not in _ONLY_IN_JSON:
             options[name] = value
         elif name not in kind.query.ignored:
             raise unknown_option(name, kind.query.model_fields)
-    return options, csv, params
+    return options, for_file, params
 
 
 def unknown_option(name: str, known: Iterable[str]) -> BoostdError:

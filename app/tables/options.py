@@ -1,6 +1,7 @@
 """What a user can say about how a table is written. Each option settles one kind of ambiguity."""
 
-from typing import Annotated, Literal
+from collections.abc import Collection
+from typing import Annotated, Literal, NamedTuple
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictStr
 
@@ -64,3 +65,13 @@ class FileOptions(BaseModel):
 
 
 CsvOptions = FileOptions
+NO_OPTIONS = FileOptions.model_validate({})
+
+
+class Reading(NamedTuple):
+    """What a reader knows besides the file."""
+
+    options: FileOptions = NO_OPTIONS
+    inherited: FileOptions = NO_OPTIONS  # The last fit's. Each counts unless the file plainly differs.
+    expected: Collection[str] | None = ()  # The names that the request relies on; None if columns have none.
+    every_row: bool = False  # A prediction answers each row, so none may be left out.

@@ -1,10 +1,12 @@
 """A request body, with what the client said about it."""
 
+import codecs
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from ..errors import UnsupportedMediaType, quote
+from ..errors import InvalidRequest, UnreadableBody, UnsupportedMediaType, quote
 
 Format = Literal["json", "jsonl", "csv", "workbook", "parquet", "arrow"]
 
@@ -12,16 +14,32 @@ JSON = "application/json"
 CSV = "text/csv"
 PARQUET = "application/vnd.apache.parquet"
 ARROW = "application/vnd.apache.arrow.stream"
+JSON_LINES = "application/x-ndjson"
+WORKBOOKS = {
+    "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+    "xlsm": "application/vnd.ms-excel.sheet.macroenabled.12",
+    "xlsb": "application/vnd.ms-excel.sheet.binary.macroenabled.12",
+    "xls": "application/vnd.ms-excel",
+    "ods": "application/vnd.oasis.opendocument.spreadsheet",
+}
 
+_WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1")  # A zip archive, or an xls file.
+_NOT_CHARSETS = ("idna", "punycode", "unicode-escape", "raw-unicode-escape")
 _FORMATS: dict[str, Format] = {
     JSON: "json",
     "": "json",
     "text/plain": "json",  # As a bare `fetch` labels it.
     "application/x-www-form-urlencoded": "json",  # As `curl -d` labels it.
+    JSON_LINES: "jsonl",
+    "application/ndjson": "jsonl",
+    "application/jsonl": "jsonl",
+    "application/jsonlines": "jsonl",
+    "application/x-jsonlines": "jsonl",
+    **dict.fromkeys(WORKBOOKS.values(), "workbook"),
     CSV: "csv",
     "application/csv": "csv",
     "text/tab-separated-values": "csv",
-    "application/vnd.ms-excel": "csv",  # As browsers on Windows label a .csv file.
+    WORKBOOKS["xls"]: "csv",  # Browsers on Windows label a .csv file so too. The first bytes tell.
     PARQUET: "parquet",
     "application/x-parquet": "parquet",
     ARROW: "arrow",
@@ -40,10 +58,11 @@ class Payload:
     def format(self) -> Format:
         media_type = self.content_type.partition(";")[0].strip().lower()
         if found := _FORMATS.get(JSON if media_type.endswith("+json") else media_type):
-            return found
+            return "workbook" if found == "csv" and self.body.startswith(_WORKBOOK_STARTS) else found
         raise UnsupportedMediaType(
             f"A body of type {quote(media_type)} cannot be read. "
-            f"Send the table itself as the body, with the Content-Type {JSON}, {CSV}, {PARQUET} or {ARROW}."
+            f"Send the table itself as the body, with the Content-Type {JSON}, {CSV}, {PARQUET}, {ARROW}, "
+            f"{JSON_LINES} or, for any workbook, {WORKBOOKS['xls']}."
         )
 
     @property
@@ -51,12 +70,41 @@ class Payload:
         """Whether the table can be far larger than the body, whose size then says little about the work."""
         return self.format in ("workbook", "parquet", "arrow")
 
-    def utf8(self) -> bytes:
-        """A text body as UTF-8, without a byte-order mark."""
+    def decode(self, encoding: str | None = None, fallback: str | None = None) -> tuple[bytes, list[str]]:
+        """A text body as UTF-8, and a warning if its character set had to be assumed.
+
+        A byte-order mark comes first, then what the client says, then UTF-8, and only then `fallback`.
+        """
         charset = self.content_type.lower().partition("charset=")[2].partition(";")[0].strip('" ')
-        if charset in ("", "utf-8") and self.body.isascii():  # Spares a large body two copies.
-            return self.body
+        if not (encoding or fallback) and charset in ("", "utf-8") and self.body.isascii():
+            return self.body, []  # Spares a large body two copies.
         from bs4.dammit import UnicodeDammit  # Slow to import, and most bodies never come this far.
 
-        text = UnicodeDammit(self.body, charset.split(), user_encodings=["utf-8", "cp1252", "latin-1"])
-        return (text.unicode_markup or "").encode(errors="replace")
+        stated = _codec(encoding or charset)
+        if encoding and not stated:
+            raise InvalidRequest(f"`encoding` names no character set: {quote(encoding)}. Try windows-1250.")
+        last = _codec(fallback or "")
+        # UTF-16 can pass for UTF-8, except that no table holds a zero byte.
+        order = [stated, last if b"\0" in self.body[:40] else None, "utf-8", last, "cp1252", "iso8859-1"]
+        text = UnicodeDammit(self.body, user_encodings=list(filter(None, order)))
+        used = text.original_encoding or "utf-8"
+        data = (text.unicode_markup or "").encode(errors="replace")
+        if used == stated or text.detector.sniffed_encoding == used or (used == "utf-8" and not encoding):
+            return data, []
+        if encoding:
+            raise UnreadableBody(
+                f"The body is not {quote(encoding)} text. Correct `encoding`, or leave it out."
+            )
+        name = f"{fallback}, as at the last fit" if used == last else used.replace("cp", "windows-")
+        return data, [
+            f"The text is not UTF-8, and was read as {name}. If letters look wrong, name its character "
+            "set in `encoding`, such as windows-1250."
+        ]
+
+
+def _codec(name: str) -> str | None:
+    """Python's name for a character set. Its other codecs, such as base64, do not count."""
+    with suppress(LookupError, ValueError):
+        if (codec := codecs.lookup(name).name) not in _NOT_CHARSETS and "a".encode(codec):
+            return codec
+    return None

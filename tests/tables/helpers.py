@@ -5,16 +5,16 @@ import io
 import json
 from urllib.parse import parse_qs
 
+import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic.alias_generators import to_snake
 
+from boostd.modeling.reading import read_request
+from boostd.modeling.requests import ScoreRequest
 from boostd.tables.inference import infer_schema
-from boostd.tables.options import CsvOptions, Spelling
-from boostd.tables.payload import ARROW, CSV, JSON, PARQUET, Payload
-from boostd.tables.readers.arrow import read_arrow
-from boostd.tables.readers.csv import read_csv
-from boostd.tables.readers.json import read_json, to_table
+from boostd.tables.payload import ARROW, CSV, JSON, JSON_LINES, PARQUET, WORKBOOKS, Payload
+from boostd.tables.readers.json import read_json
 from boostd.tables.types import Categorical
 
 FORMS = ("rows", "records", "columns", "csv", "parquet", "arrow")
@@ -48,6 +48,23 @@ def as_arrow(table, query="", **options):
     return Payload(sink.getvalue(), ARROW, options_in(query))
 
 
+def as_lines(items, query=""):
+    return Payload("".join(f"{json.dumps(item)}\n" for item in items).encode(), JSON_LINES, options_in(query))
+
+
+def as_workbook(sheets, query="", change=lambda _: None):
+    """`sheets` are rows of cells, or several sheets' by name. `change` may edit the openpyxl workbook."""
+    book, sink = openpyxl.Workbook(), io.BytesIO()
+    book.remove(book.active)
+    for name, rows in (sheets if isinstance(sheets, dict) else {"Sheet1": sheets}).items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    change(book)
+    book.save(sink)
+    return Payload(sink.getvalue(), WORKBOOKS["xlsx"], options_in(query))
+
+
 def as_form(form, columns, query=""):
     rows = list(zip(*columns.values(), strict=True))
     if form == "csv":
@@ -62,19 +79,12 @@ def as_form(form, columns, query=""):
     return as_json(query, X=records if form == "records" else columns)
 
 
-def table_of(payload, expected=()):
-    query = dict(payload.options)
-    spelling = Spelling(**{name: query.pop(name) for name in Spelling.model_fields if name in query})
+def table_of(payload, expected=(), inherited=None):
+    members = None
     if payload.format == "json":
-        members = read_json(payload.utf8())
-        table = to_table(members["X"], len(payload.body))
-        table.names = members.get("feature_names", table.names)
-    elif payload.format == "csv":
-        table = read_csv(payload.utf8(), CsvOptions(**query), expected)
-    else:
-        table = read_arrow(payload.body, payload.format)
-    spelling.apply(table)
-    return table
+        members = read_json(payload.decode()[0])
+        members = {name: value for name, value in members.items() if name in ScoreRequest.model_fields}
+    return read_request(payload, ScoreRequest, lambda _: expected, members, inherited or {})[1]
 
 
 def typed(payload, categorical=()):

@@ -2,6 +2,7 @@ import datetime as dt
 import io
 from dataclasses import replace
 from decimal import Decimal
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from boostd.tables.payload import ARROW, PARQUET, Payload
 from tests.tables.helpers import as_arrow, as_json, as_parquet, encoded, table_of, typed
 
 SENDERS = pytest.mark.parametrize("send", [as_parquet, as_arrow])
+KEY = UUID(int=2**127 + 5)
 NOON = dt.datetime(2024, 3, 1, 12, tzinfo=dt.UTC)
 
 
@@ -31,13 +33,15 @@ NOON = dt.datetime(2024, 3, 1, 12, tzinfo=dt.UTC)
         (pa.array([b"a", None]), ["a", None]),
         (pa.array(["1.5", "NA"]), [1.5, None]),
         (pa.DictionaryArray.from_arrays([1, None], ["unused", "a"]), ["a", None]),
-        (pa.array([3, 4]).dictionary_encode(), [3, 4]),
         (pa.array([NOON.date(), None]), ["2024-03-01", None]),
         (pa.array([NOON, None], pa.timestamp("ns", "Asia/Tokyo")), ["2024-03-01T21:00:00+09:00", None]),
         (pa.array([1_999, None], pa.timestamp("ns")), ["1970-01-01T00:00:00.000001999", None]),
         (pa.array([dt.time(18, 30), None]), ["6:30 PM", None]),
         (pa.array([dt.timedelta(minutes=2), None]), [120, None]),
         (pa.nulls(2), [None, None]),
+        (pa.array([KEY.bytes, None], pa.uuid()), [str(KEY), None]),
+        (pa.array([1, 0, None], pa.int8()).cast(pa.bool8()), [True, False, None]),
+        (pa.array([b"ab", b"\xff\x00", None], pa.binary(2)), ["ab", "ff00", None]),
     ],
     ids=lambda value: str(getattr(value, "type", "")),
 )
@@ -46,6 +50,34 @@ def test_each_arrow_type_reads_as_its_json_does(send, column, in_json):
     json_schema, json_X, _ = typed(as_json(X={"a": in_json}))
     assert schema == json_schema
     np.testing.assert_array_equal(X, json_X)
+
+
+@SENDERS
+def test_the_types_that_a_file_declares_are_noted(send):
+    frame = pd.DataFrame({"n": [1, 2], "zone": pd.Categorical([3, 4]), "code": ["428", "V57"]})
+    assert table_of(send(frame)).declared == {1: "category", 2: "text"}
+
+
+@pytest.mark.parametrize("frequency", ["D", "M", "Q", "Q-MAR", "Y", "Y-JUN", "W", "W-WED", "h", "min"])
+def test_a_period_is_the_moment_at_which_it_begins(frequency):
+    periods = pd.Series([*pd.period_range("1969-11-20", periods=20, freq=frequency), None])
+    expected = pa.array(periods.dt.start_time).to_pylist()
+    assert table_of(as_parquet(pd.DataFrame({"p": periods}))).column(0).to_pylist() == expected
+
+
+def test_sparks_timestamps_keep_their_year():
+    end = dt.datetime(9999, 12, 31)
+    payload = as_parquet({"until": [end]}, use_deprecated_int96_timestamps=True, store_schema=False)
+    assert table_of(payload).column(0).to_pylist() == [end]
+
+
+@pytest.mark.parametrize("cells", [["a", "a", None, "b", None], [1.5, 1.5, None, 2.5, None]])
+@pytest.mark.parametrize("encode", [pc.run_end_encode, lambda part: part.dictionary_encode("encode")])
+def test_runs_and_dictionaries_with_nulls_are_read_over_several_batches(cells, encode):
+    column = pa.chunked_array([encode(pa.array(cells)), encode(pa.array(cells[::-1]))[1:]])
+    (schema, X, _), plain = typed(as_arrow({"a": column})), typed(as_json(X={"a": cells + cells[-2::-1]}))
+    assert schema == plain[0]
+    np.testing.assert_array_equal(X, plain[1])
 
 
 def test_batches_with_their_own_dictionaries_agree():

@@ -166,8 +166,9 @@ def test_a_file_with_decimal_commas_shows_how_to_read_its_points():
         (b"", "no rows"),
         (b"a,b\n", "no rows"),
         (b"a,a\n1,2\n", "More than one column is named 'a'"),
-        (b"PK\x03\x04 workbook", "workbook"),
-        ("a,b\n1,2\n".encode("utf-16-le"), "charset=utf-16-le"),
+        (b"PK\x03\x04 workbook", "not a readable workbook"),
+        (b"<html><table>\n<tr>\n", "web page"),
+        ("a,b\n1,2\n".encode("utf-16-le"), "encoding=utf-16-le"),
     ],
 )
 def test_unusable_files_say_why(body, cause):

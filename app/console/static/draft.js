@@ -6,6 +6,8 @@ const MEDIA_TYPES = [
   [/\.(parquet|pq)$/, "application/vnd.apache.parquet"],
   [/\.(arrows?|feather|ipc)$/, "application/vnd.apache.arrow.stream"],
   [/\.json$/, "application/json"],
+  [/\.(jsonl|ndjson)$/, "application/x-ndjson"],
+  [/\.(xls[xmb]?|ods)$/, "application/vnd.ms-excel"], // The service tells the kinds apart by their bytes.
   [/$/, "text/csv"],
 ];
 
@@ -27,6 +29,7 @@ export class Draft {
     const name = file.name.toLowerCase();
     const type = MEDIA_TYPES.find(([pattern]) => pattern.test(name.replace(/\.gz$/, "")))[1];
     this.isCsv = type === "text/csv";
+    this.isWorkbook = type === "application/vnd.ms-excel";
     this.headers = { "Content-Type": type, ...(name.endsWith(".gz") && { "Content-Encoding": "gzip" }) };
   }
 
@@ -58,8 +61,10 @@ export class Draft {
       return (names.length ? names : [""]).map((name) => [use, name]);
     };
     const lines = parameters.split("\n").filter((line) => line.trim());
+    // The sheet on the screen is named, or the target or the last fit might lead to another.
+    const sheet = this.preview.sheets?.length > 1 ? this.preview.sheet : null;
     return [
-      ...Object.entries({ ...this.reading, target: this.target, task: task || null, preset: preset || null }),
+      ...Object.entries({ sheet, ...this.reading, target: this.target, task: task || null, preset: preset || null }),
       ...columns("drop"),
       ...columns("categorical"),
       ...lines.map(parameter),

@@ -3,6 +3,7 @@
 from base64 import b64decode
 from contextlib import suppress
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 import orjson
@@ -12,10 +13,12 @@ import pyarrow.parquet as pq
 from pyarrow import types
 
 from ...errors import TooLarge, UnreadableBody
+from ..allowance import require
 from ..columns import is_exact, is_text
 from ..payload import Format
 from ..table import Table, check_size, most_cells
 from .cleanup import saved_index
+from .periods import period_starts
 
 _BYTES_PER_CELL = 16
 _FRAME_MAGICS = (0x184D2204, 0xFD2FB528)  # LZ4 and Zstandard.
@@ -30,7 +33,8 @@ def read_arrow(body: bytes, format: Format) -> Table:
         check_size(source.num_rows, source.num_columns, most_cells(len(body)))
         source.validate(full=True)  # Arrow's kernels trust offsets and indices.
         names = source.column_names
-        table = Table.from_columns([_plain(column, body) for column in source.columns], names)
+        columns = map(_unwrapped, source.columns, source.schema)
+        table = Table.from_columns([_plain(column, body) for column in columns], names)
     except (pa.ArrowException, OSError, ValueError) as error:
         reason = str(error).partition("\n")[0][:120].rstrip(". ")
         raise UnreadableBody(
@@ -51,28 +55,13 @@ def read_arrow(body: bytes, format: Format) -> Table:
     return table
 
 
-def stated_size(body: bytes, format: Format) -> tuple[int, int] | None:
-    """The rows and columns, from Parquet's footer or the headers of Arrow's batches. No cell is unpacked.
-
-    None if they cannot be had so cheaply, or if the body is damaged.
-    """
-    with suppress(pa.ArrowException, OSError, ValueError):
-        if format == "parquet":
-            metadata = _open_parquet(body).metadata
-            groups = map(metadata.row_group, range(metadata.num_row_groups))
-            return sum(group.num_rows for group in groups), metadata.num_columns
-        if not _compressed_claims(body):
-            source, _ = _read_ipc(body)
-            return source.num_rows, source.num_columns
-    return None
-
-
 def _check_bytes(unpacked: int, body: bytes) -> None:
     if unpacked > (most := _BYTES_PER_CELL * most_cells(len(body))):
         raise TooLarge(
             f"The table unpacks to {unpacked:,} bytes; the limit for a body of this size is {most:,}. "
             "Send fewer rows at a time, or send them uncompressed."
         )
+    require(other_bytes=3 * unpacked)  # The file's bytes, Arrow's and ours.
 
 
 def _open_parquet(body: bytes, **options: Any) -> pq.ParquetFile:
@@ -122,20 +111,37 @@ def _compressed_claims(body: bytes) -> int:
     return int(sizes[(sizes > 0) & (sizes < 2**40)].sum())  # Larger ones are chance, or cannot be allocated.
 
 
+def _unwrapped(column: pa.ChunkedArray, field: pa.Field) -> pa.ChunkedArray:
+    """What an extension type stands for. One that is not registered here has its name in the metadata."""
+    about = field.metadata or {}
+    name = about.get(b"ARROW:extension:name", b"").decode()
+    details = about.get(b"ARROW:extension:metadata", b"")
+    if isinstance(kind := column.type, pa.BaseExtensionType):
+        name, details = kind.extension_name, getattr(kind, "__arrow_ext_serialize__", bytes)()
+        column = pa.chunked_array([chunk.storage for chunk in column.chunks], kind.storage_type)
+    if name == "arrow.bool8":
+        return column.cast(pa.bool_())
+    if name == "arrow.uuid" and column.type == pa.binary(16):
+        return pa.chunked_array(
+            [[cell and str(UUID(bytes=cell)) for cell in column.to_pylist()]], pa.string()
+        )
+    return period_starts(column, details) if name == "pandas.period" else column
+
+
 def _plain(column: pa.ChunkedArray, body: bytes) -> pa.ChunkedArray:
-    """The same values in one of a few types: numbers, text, booleans, or timestamps in UTC."""
+    """The same values in one of a few types: numbers, text, booleans, or timestamps."""
     kind = column.type
-    if types.is_dictionary(kind):
-        if kind.value_type in _TEXTS:
-            return _text_dictionary(column.cast(pa.dictionary(pa.int32(), pa.string())))
-        if types.is_primitive(kind.value_type) or types.is_decimal(kind.value_type):
-            return _plain(column.cast(kind.value_type), body)
+    if types.is_dictionary(kind) or types.is_run_end_encoded(kind):
+        chunks = [_looked_up(chunk, body) for chunk in column.chunks]
+        if len({chunk.type for chunk in chunks}) == 1:
+            column = pa.chunked_array(chunks)
+            return _text_dictionary(column) if types.is_dictionary(column.type) else column
     if types.is_floating(kind) or types.is_null(kind):
         return column.cast(pa.float64())
     if types.is_timestamp(kind) or types.is_date(kind):
         if types.is_timestamp(kind) and kind.unit == "ns":
             column = pc.floor_temporal(column.cast(pa.timestamp("ns")), unit="microsecond")
-        return column.cast(pa.timestamp("us"))
+        return column.cast(pa.timestamp("us", getattr(kind, "tz", None)))
     if types.is_duration(kind):
         return pa.chunked_array([column.cast(pa.int64()).to_numpy() / _PER_SECOND[kind.unit]])
     if kind in _VIEWS:  # Any number of views can share one text. Each begins with its length.
@@ -146,10 +152,37 @@ def _plain(column: pa.ChunkedArray, body: bytes) -> pa.ChunkedArray:
     if types.is_decimal(kind):  # Through text, it rounds as the same digits in a CSV do.
         numbers = column.cast(pa.string()).cast(pa.float64())
         return numbers if is_exact(numbers.to_numpy()) else column.cast(pa.string())
-    if kind in _TEXTS or types.is_time(kind):
-        with suppress(pa.ArrowInvalid):
+    if kind in _TEXTS or types.is_time(kind) or types.is_fixed_size_binary(kind):
+        try:
             return column.cast(pa.string())
+        except pa.ArrowInvalid:
+            return pa.chunked_array([list(map(_bytes_as_text, column.to_pylist()))], pa.string())
     return pa.chunked_array([pa.nulls(len(column), pa.struct([]))])  # Refused only if it is used.
+
+
+def _bytes_as_text(cell: bytes | None) -> str | None:
+    """Bytes that are no text, such as a hash, are written in hexadecimal."""
+    if cell is None:
+        return None
+    try:
+        return cell.decode()
+    except UnicodeDecodeError:
+        return cell.hex()
+
+
+def _looked_up(chunk: pa.Array, body: bytes) -> pa.Array:
+    """A chunk that refers to its values. Text stays a dictionary, so that a long one is held once."""
+    if types.is_dictionary(chunk.type):
+        indices, values = chunk.indices, chunk.dictionary
+    else:
+        rows = np.arange(chunk.offset, chunk.offset + len(chunk))
+        indices, values = pa.array(np.searchsorted(chunk.run_ends, rows, "right")), chunk.values
+    values = _plain(_unwrapped(pa.chunked_array([values]), pa.field("", values.type)), body).combine_chunks()
+    if values.type not in _TEXTS:
+        return values.take(indices)
+    if values.null_count:  # Arrow cannot join dictionaries that hold a null.
+        indices, values = pc.if_else(values.is_valid().take(indices), indices, None), values.fill_null("")
+    return pa.DictionaryArray.from_arrays(indices.cast(pa.int32()), values.cast(pa.string()))
 
 
 def _text_dictionary(column: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -7,9 +7,11 @@ irregular ones, where it can name the line at fault.
 import csv
 import io
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -19,16 +21,21 @@ import pyarrow.csv
 from ...core.dtypes import Ints
 from ...errors import InvalidData, UnreadableBody, quote
 from ..columns import Column
-from ..options import SEPARATORS, CsvOptions
+from ..options import SEPARATORS, Reading
 from ..spelling import counted
 from ..table import MAX_COLUMNS, Table, check_size, most_cells
-from . import cleanup
-from .cleanup import Row
+from .cleanup import empty_rows_warning, without_filler
+from .decimal_mark import notation_shown
+from .layout import FILLER, SAMPLE_LINES, Row, Sample, find_start, is_blank, lines_above
 
-_SAMPLE_LINES = 40
+if TYPE_CHECKING:
+    from _csv import Reader
+
 _SMALL = 16_384  # Bytes.
 _BATCH_CELLS = 2**17
-_OTHER_FILE = re.compile(rb"PK\x03\x04|PAR1\x15|\x1f|--\S+\s+Content-Disposition")
+_OTHER_FILE = re.compile(
+    rb"PAR1\x15|ARROW1\0|\x1f|--\S+\s+Content-Disposition|\s*<(?i:html|table|!doctype|\?xml)\b"
+)
 _BLANKS_AFTER_QUOTE = re.compile(rb'" +(?=[,;|\t\r\n]|\Z)')
 
 
@@ -45,57 +52,85 @@ class _Cells(NamedTuple):
     lines: Ints
     blank_lines: Sequence[int]  # Rows of bare separators.
 
-    def row(self, index: int) -> Row:
-        return self.rows[index] if self.rows else [column[index].as_py() or "" for column in self.columns]
 
-
-def read_csv(data: bytes, options: CsvOptions, expected: Collection[str] | None) -> Table:
-    """`data` is UTF-8. `expected` has the names that the request relies on, as in `cleanup.is_header`."""
+def read_csv(data: bytes, reading: Reading) -> Table:
+    """`data` is UTF-8."""
     _refuse_other_files(data)
-    if b'"' in data:
+    if b'"' in data and b'" ' in data:
         data = _BLANKS_AFTER_QUOTE.sub(b'"', data)
-    above = options.skip_rows or 0
-    lines = list(islice(_lines(data), above, above + _SAMPLE_LINES))
-    one_line = len(lines) == 1 and b"\n" not in data and b"\r" not in data
-    _check_lines(lines, one_line, needs_header=options.header is not False and expected is not None)
-    separator = SEPARATORS[options.separator] if options.separator else cleanup.choose_separator(lines)
-    sample = cleanup.first_rows(lines, separator)
+    above = lines_above(reading, lambda count: _sample(data, count, reading)[1])
+    separator, sample = _sample(data, above or 0, reading)
     if not sample:
-        _split(data, _Shape(separator, above, 1, 1))  # Names the fault, if there is one.
+        _split(data, _Shape(separator, above or 0, 1, 1), False)  # Names the fault, if there is one.
         raise InvalidData(
             "The CSV body has no rows. If many empty lines come first, count them in skip_rows."
         )
-
-    first = 0 if options.skip_rows is not None else cleanup.first_table_row([row for _, row in sample])
-    end, head = sample[first]
-    check_size(0, len(head))
-    names = None
-    if cleanup.is_header(head, expected) if options.header is None else options.header:
-        names = [cleanup.column_name(cell) for cell in head]
-        needed = max((position + 1 for position, name in enumerate(names) if name), default=1)
-        shape = _Shape(separator, above + end, len(head), needed)
-    else:
-        # With no header to go by, a sparse row is no title unless it is narrower too.
-        first = next(index for index, (_, row) in enumerate(sample) if len(row) == len(head))
-        end = sample[first][0]
-        shape = _Shape(separator, above + (sample[first - 1][0] if first else 0), len(head), len(head))
-
-    cells = (len(data) > _SMALL and _split_with_arrow(data, shape)) or _split(data, shape)
+    names, width, skipped, warnings = find_start(sample, above, reading)
+    needed = max((position + 1 for position, name in enumerate(names) if name), default=1) if names else width
+    shape, every_row = _Shape(separator, skipped, width, needed), reading.every_row
+    cells = (len(data) > _SMALL and _split_with_arrow(data, shape, every_row)) or _split(
+        data, shape, every_row
+    )
     if not len(cells.lines):
-        raise single_line() if one_line else InvalidData("The CSV body has a header, but no rows below it.")
-    table = _without_filler(cells, names, shape)
-    table.format, table.lines = "csv", cells.lines
-    table.notation = cleanup.notation_shown([row for _, row in sample[first + bool(names) :]], separator)
-    if first:
-        table.warnings.append(
-            f"The table was taken to start on line {above + end}, below {quote(sample[0][1][0])}. "
-            "If it starts elsewhere, give skip_rows."
+        raise (
+            single_line()
+            if _is_one_line(data)
+            else InvalidData("The CSV body has a header, but no rows below it.")
         )
-    if inner := [line for line in cells.blank_lines if line < cells.lines[-1]]:
-        table.warnings.append(f"Left out {counted(len(inner), 'empty row')}, the first on line {inner[0]}.")
-    if names:
-        table = cleanup.without_ruler(table, cells.row(0))
-    return cleanup.without_totals(table, cells.row(-1))
+    table = Table.from_rows(cells.rows, names) if cells.rows else Table.from_columns(cells.columns, names)
+    table = without_filler(table)
+    table.format, table.lines = "csv", cells.lines
+    table.warnings = warnings + empty_rows_warning(cells.blank_lines, int(cells.lines[-1]))
+    table.notation = notation_shown(table, separator)
+    return table
+
+
+def _sample(data: bytes, above: int, reading: Reading) -> tuple[str, Sample]:
+    """The separator, and the first rows below some lines."""
+    options, inherited = reading.options, reading.inherited
+    lines = list(islice(_lines(data), above, above + SAMPLE_LINES))
+    headless = (inherited.header if options.header is None else options.header) is False
+    _check_lines(lines, _is_one_line(data), needs_header=not headless and reading.expected is not None)
+    separator = SEPARATORS.get(options.separator or "") or _choose_separator(lines, inherited.separator)
+    return separator, [(above + line, row) for line, row in _first_rows(lines, separator)]
+
+
+def _is_one_line(data: bytes) -> bool:
+    return bool(data) and b"\n" not in data and b"\r" not in data
+
+
+def _split_lines(lines: Iterator[str], separator: str) -> "Reader":
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+
+
+def _first_rows(lines: Sequence[str], separator: str) -> Sample:
+    """The rows that are not blank, each with the number of lines up to its end, as far as they parse."""
+    rows: Sample = []
+    reader = _split_lines(iter(lines), separator)
+    with suppress(csv.Error):
+        for row in reader:
+            if not is_blank(row):
+                rows.append((reader.line_num, row))
+    return rows
+
+
+def _choose_separator(lines: Sequence[str], inherited: str | None) -> str:
+    """The one that cuts most rows alike. The last fit's wins a tie; a comma, common in cells, loses."""
+
+    def regularity(separator: str) -> int:
+        widths = Counter(len(row) for _, row in _first_rows(lines, separator))
+        regular = max((count for width, count in widths.items() if width > 1), default=0)
+        return regular if regular >= widths[1] / 2 else 0
+
+    text = "".join(lines)
+    last = SEPARATORS.get(inherited or "", "")
+    if last == " " and re.search(r"[,;|] ", text):  # These blanks only follow another separator.
+        last = ""
+    present = [separator for separator in dict.fromkeys(f"{last}\t;|,") if separator in text]
+    if present in ([], [","]):
+        return ","
+    scores = {separator: regularity(separator) for separator in present}
+    return max(scores, key=scores.__getitem__) if any(scores.values()) else ","
 
 
 def _check_lines(lines: list[str], one_line: bool, needs_header: bool) -> None:
@@ -116,13 +151,13 @@ def single_line() -> InvalidData:
 def _refuse_other_files(data: bytes) -> None:
     if _OTHER_FILE.match(data):
         raise UnreadableBody(
-            "The body is a workbook, an archive, a Parquet file or a form upload, not CSV text. Save the "
-            "table as CSV and send the file itself; for gzip, add Content-Encoding: gzip."
+            "The body is an archive, a web page, a Parquet or Arrow file or a form upload, not CSV text. "
+            "Save the table as CSV and send the file itself; for gzip, add Content-Encoding: gzip."
         )
     if data.count(b"\0", 0, 40) > 4:
         raise UnreadableBody(
             "The body is not CSV text. If it is UTF-16 without a byte-order mark, "
-            "say so with Content-Type: text/csv; charset=utf-16-le."
+            "say so with encoding=utf-16-le."
         )
 
 
@@ -130,16 +165,19 @@ def _lines(data: bytes) -> Iterator[str]:
     return io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
 
 
-def _split(data: bytes, shape: _Shape) -> _Cells:
-    reader = cleanup.split_lines(islice(_lines(data), shape.skipped, None), shape.separator)
+def _split(data: bytes, shape: _Shape, every_row: bool) -> _Cells:
+    reader = _split_lines(islice(_lines(data), shape.skipped, None), shape.separator)
     rows: list[Row] = []
     batches: list[list[pa.Array]] = []
     lines, blank_lines, line, most = [], [], shape.skipped + 1, most_cells(len(data))
     try:
         for row in reader:
-            # In a table of one column, "" is the only way to write a missing value.
-            if not cleanup.is_blank(row) or (shape.width == 1 and row == [""]):
+            # In a table of one column, "" marks a missing value, which an empty line need not be.
+            if not is_blank(row) or (shape.width == 1 and row == [""]):
                 rows.append(row if len(row) == shape.width else _fitted(row, shape, line))
+                lines.append(line)
+            elif every_row and (len(row) > 1 or shape.width == 1):
+                rows.append([""] * shape.width)
                 lines.append(line)
             elif len(row) > 1:
                 blank_lines.append(line)
@@ -164,7 +202,7 @@ def _packed(rows: list[Row]) -> list[pa.Array]:
 
 
 def _fitted(row: list[str], shape: _Shape, line: int) -> Row:
-    if len(row) < shape.needed or not cleanup.is_blank(row[shape.width :]):
+    if len(row) < shape.needed or not is_blank(row[shape.width :]):
         raise InvalidData(
             f"The CSV row on line {line}, which starts with {quote(row[0], 30)}, has "
             f"{counted(len(row), 'column')}, but the table has {shape.needed:,}. Give it a cell for each, "
@@ -173,7 +211,7 @@ def _fitted(row: list[str], shape: _Shape, line: int) -> Row:
     return row[: shape.width] + [""] * (shape.width - len(row))
 
 
-def _split_with_arrow(data: bytes, shape: _Shape) -> _Cells | None:
+def _split_with_arrow(data: bytes, shape: _Shape, every_row: bool) -> _Cells | None:
     """None unless each line is one whole row, which is when the two readers are sure to agree."""
     quoted = b'"' in data
     if shape.width == 1 or shape.separator == " " or (quoted and b' "' in data):
@@ -204,22 +242,12 @@ def _split_with_arrow(data: bytes, shape: _Shape) -> _Cells | None:
     blank = np.arange(len(table))
     for column in table.columns:
         cells = column if len(blank) == len(table) else column.take(blank)
-        blank = blank[pc.equal(pc.utf8_trim(cells, cleanup.FILLER), "").fill_null(True).to_numpy()]
+        blank = blank[pc.equal(pc.utf8_trim(cells, FILLER), "").fill_null(True).to_numpy()]
         if not len(blank):
             break
+    if every_row and len(blank):
+        return None  # Arrow cannot tell a row of bare separators from an empty line, which is no row.
     kept = np.delete(np.arange(len(table)), blank)
     if len(blank):
         table = table[: len(kept)] if blank[0] == len(kept) else table.take(kept)
     return _Cells(None, table.columns, kept + shape.skipped + 1, (blank + shape.skipped + 1).tolist())
-
-
-def _without_filler(cells: _Cells, names: list[str] | None, shape: _Shape) -> Table:
-    """Leave out the columns that have neither a name nor a value."""
-    table = Table.from_rows(cells.rows, names) if cells.rows else Table.from_columns(cells.columns, names)
-    if names and not all(names):
-        kept = [k for k, name in enumerate(names) if name or not cleanup.is_filler(table.column(k))]
-        if len(kept) < shape.width:
-            names = [names[k] for k in kept]
-            table = Table.from_columns([table.column(k) for k in kept], names)
-    table.saved_index = cleanup.saved_index(names or ())
-    return table

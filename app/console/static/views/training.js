@@ -21,14 +21,15 @@ const PRESETS = [
   ["depthwise", "depthwise: as XGBoost"],
   ["symmetric", "symmetric: as CatBoost"],
 ];
+const hasLayout = (draft) => draft.isCsv || draft.isWorkbook;
 const READING = [
   {
     name: "separator",
     title: "Separator",
     choices: ["comma", "semicolon", "tab", "pipe", "space"],
-    onlyCsv: true,
+    fits: (draft) => draft.isCsv,
   },
-  { name: "header", title: "First row is a header", choices: ["true", "false"], onlyCsv: true },
+  { name: "header", title: "First row is a header", choices: ["true", "false"], fits: hasLayout },
   { name: "decimal", title: "Decimal mark", choices: ["point", "comma"] },
   { name: "date_order", title: "Date order", choices: ["dmy", "mdy", "ymd"] },
 ];
@@ -56,6 +57,7 @@ export async function trainingView(signal, model) {
 
 function workbench(signal, draft, previous) {
   const columns = h("div.stack");
+  const sheets = h("div.stack", { hidden: true });
   const submit = h("button.primary.wide");
   const retitle = () =>
     fill(submit, h("span", {}, draft.preview ? `Train to predict ${draft.target}` : "Train"));
@@ -69,6 +71,10 @@ function workbench(signal, draft, previous) {
       warnings(notes),
       card("Columns", `${size}. Pick the one to predict.`, columnChoices(draft, retitle)),
     );
+    if (sheets.hidden && draft.preview.sheets?.length > 1) {
+      fill(sheets, sheetChoice(draft, read));
+      sheets.hidden = false;
+    }
     options.open ||= all.some(({ error }) => error);
     announce(`Read ${size}.`);
     submit.disabled = false;
@@ -98,7 +104,16 @@ function workbench(signal, draft, previous) {
   retitle();
   if (draft.preview) showColumns();
   else read();
-  return h("div.split", {}, h("div.stack", {}, columns, options), settings(draft, submit));
+  return h("div.split", {}, h("div.stack", {}, sheets, columns, options), settings(draft, submit));
+}
+
+function sheetChoice(draft, read) {
+  const onchange = (event) => {
+    draft.reading.sheet = event.target.value;
+    read();
+  };
+  const names = draft.preview.sheets.map((name) => [name, name]);
+  return h("div.card", {}, field("Sheet", select({ onchange }, names, draft.preview.sheet)));
 }
 
 function readingOptions(draft, read) {
@@ -110,13 +125,8 @@ function readingOptions(draft, read) {
     const all = [["", "detect"], ...choices.map((value) => [value, value])];
     return field(title, select({ onchange: change(name) }, all, draft.reading[name]));
   };
-  const skip = h("input", {
-    type: "number",
-    min: 0,
-    placeholder: "detect",
-    value: draft.reading.skip_rows,
-    onchange: change("skip_rows"),
-  });
+  const typed = (name, attributes) =>
+    h("input", { ...attributes, spellcheck: "false", value: draft.reading[name], onchange: change(name) });
   return h(
     "details.card",
     {},
@@ -124,8 +134,11 @@ function readingOptions(draft, read) {
     h(
       "div.fields",
       {},
-      READING.filter(({ onlyCsv }) => draft.isCsv || !onlyCsv).map(choice),
-      draft.isCsv && field("Rows to skip", skip),
+      READING.filter(({ fits }) => fits?.(draft) ?? true).map(choice),
+      hasLayout(draft) &&
+        field("Rows to skip", typed("skip_rows", { type: "number", min: 0, placeholder: "detect" })),
+      draft.isCsv && field("Encoding", typed("encoding", { placeholder: "such as windows-1250" })),
+      field("Also missing", typed("missing", { placeholder: "such as -999, unknown" })),
     ),
   );
 }
