@@ -29,6 +29,8 @@ SERVER_BYTES = 340 * 2**20
 WORKER_BYTES = 170 * 2**20
 RESERVED_WORKERS = 3  # For a fit, and for each key's large predictions. Further ones count as they start.
 
+PROGRESS_BYTES = 2**18  # A client must send or take this much in each `client_timeout_seconds`.
+
 
 def _cgroup_values(root: Path, *names: str) -> Iterator[list[str]]:
     """The words in these control files, for this process's control group and for each one above it."""

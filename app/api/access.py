@@ -12,13 +12,15 @@ from hmac import compare_digest
 from pydantic import SecretStr
 from starlette.types import Scope
 
-from ..errors import Forbidden, Unauthorized, quote
+from ..errors import Forbidden, Unauthorized, UnreadableBody, quote
 from ..logs import log
 from ..settings import Settings, is_loopback
-from .bodies import BODY_LIMIT
+from .bodies import PUBLIC
 
 Headers = dict[bytes, bytes]
 
+# These hold one value. Of two, a proxy might go by the first and boostd by the last.
+_SINGLE = frozenset(b"authorization content-type host idempotency-key origin".split())
 # Proxies and tunnels add at least one of these.
 _FORWARDING = frozenset(
     b"forwarded via x-forwarded-for x-forwarded-host x-forwarded-proto x-forwarded-port x-forwarded-server "
@@ -59,15 +61,16 @@ class Access:
         self._keyless = api_key is None
         self._settings = settings
         self._models = frozenset(settings.predict_key_models)
-        self._small_body = min(settings.largest_body, settings.predict_key_max_body_bytes)
 
     def authorize(self, scope: Scope, needed: Role) -> None:
-        """Refuse the request unless its sender has the role. Only the API key may send large bodies."""
+        """Refuse the request unless its sender has the role. Without the API key, it counts as public."""
         headers = dict(scope["headers"])
+        if len(headers) < len(scope["headers"]):
+            _refuse_repeats(scope, headers)
         role = self._identify(scope, headers, needed)
         if role is Role.ADMIN:
             return
-        scope[BODY_LIMIT] = self._small_body
+        scope[PUBLIC] = True
         if needed is Role.ANYONE:
             return
         if role is Role.ANYONE:
@@ -96,6 +99,13 @@ class Access:
                 "in BOOSTD_CORS_ORIGINS."
             )
         return Role.ADMIN
+
+
+def _refuse_repeats(scope: Scope, headers: Headers) -> None:
+    names = [name for name, _ in scope["headers"]]
+    for name, value in scope["headers"]:
+        if name in _SINGLE and (value != headers[name] or (name == b"host" and names.count(name) > 1)):
+            raise UnreadableBody(f"The header {name.decode().title()} is given twice. Give it once.")
 
 
 _is_loopback = lru_cache(256)(is_loopback)

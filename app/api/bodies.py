@@ -4,35 +4,49 @@ import asyncio
 import gzip
 import io
 import zlib
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import Self
 
 import numpy as np
 from fastapi import Request
 from starlette.requests import ClientDisconnect
+from starlette.types import Scope
 
-from ..errors import QueueFull, TooLarge, UnreadableBody, UnsupportedMediaType, quote
+from ..errors import Cancelled, QueueFull, TooLarge, UnreadableBody, UnsupportedMediaType, quote
+from ..jobs.budget import Share
 from ..jobs.service import Service
+from ..settings import PROGRESS_BYTES
 
-STALL_SECONDS = 60  # An upload that sends nothing for this long is dropped.
 SMALL_BODY = 2**16  # Up to here, a body is taken even while large ones fill the memory.
-BODY_LIMIT = "boostd.body_limit"  # The key in the ASGI scope of a lower limit for this one request.
+PUBLIC = "boostd.public"  # This key is in the ASGI scope of a request that lacks the API key.
 
 _PIECE = 2**22
 
 
+def header(request: Request, name: bytes) -> str:
+    """All the lines of a header, joined. `request.headers` takes several times as long."""
+    return b",".join([value for key, value in request.scope["headers"] if key == name]).decode("latin-1")
+
+
+def share_of(scope: Scope, service: Service) -> Share:
+    return service.budget.public if PUBLIC in scope else service.budget.api
+
+
 class Body:
-    """A context manager. What it reads counts against the memory for bodies until it exits."""
+    """A context manager. What it reads counts against its key's memory for bodies until it exits."""
 
     def __init__(self, request: Request, service: Service) -> None:
-        self._request, self._service, self._held = request, service, 0
-        self._headers: dict[bytes, bytes] = dict(request.scope["headers"])
-        self.limit: int = request.scope.get(BODY_LIMIT) or service.settings.largest_body
+        scope, settings = request.scope, service.settings
+        self._request, self.service, self.share, self.size = request, service, share_of(scope, service), 0
+        self._headers: dict[bytes, bytes] = dict(scope["headers"])
+        self.limit = settings.largest_public_body if PUBLIC in scope else settings.largest_body
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._service.body_bytes -= self._held
+        self.share.body_bytes -= self.size
 
     @property
     def content_type(self) -> str:
@@ -44,45 +58,73 @@ class Body:
         if declared > SMALL_BODY:
             self._admit(declared)  # Before the first read, which tells a waiting client to go ahead.
         try:
-            body = await self._gather(declared)
+            if 0 < declared <= SMALL_BODY:  # The usual request. The connection's own time-out will do.
+                self._hold(declared)
+                body = await self._request.body()
+                self._hold(len(body))  # A user's middleware may have changed it, and not its declared length.
+            else:
+                body = await self._gather(declared)
         except (TimeoutError, ClientDisconnect):
-            raise UnreadableBody("The upload stopped before the body was complete. Send it again.") from None
+            raise UnreadableBody(
+                "The upload stopped, or was too slow, before the body was complete. Send it again."
+            ) from None
         if b"content-encoding" in self._headers:
             return await self._decode(body)
         return body
 
+    @asynccontextmanager
+    async def while_connected(self) -> AsyncIterator[None]:
+        """Cancel what is inside if the client leaves. The body must have been read."""
+
+        async def watch() -> None:
+            if (await self._request.receive())["type"] == "http.disconnect":
+                left.reschedule(0)
+
+        try:
+            async with asyncio.timeout(None) as left:
+                watcher = asyncio.create_task(watch())
+                try:
+                    yield
+                finally:
+                    watcher.cancel()
+        except TimeoutError:
+            raise Cancelled("The client left before its answer was ready.") from None
+
     async def _gather(self, declared: int) -> bytes:
-        pieces = self._request.stream()  # It also gives a body that a user's dependency has read already.
-        piece = await anext(pieces)
-        if len(piece) == declared:  # The usual small request, which needs neither a buffer nor a timer.
-            self._hold(declared)
-            async for rest in pieces:
-                piece += rest
-                self._hold(len(piece))
-            return piece
-        buffer = io.BytesIO(bytes(declared))  # It hands over its bytes without a copy.
-        paged_in = _PIECE
-        while piece:
-            self._hold(buffer.tell() + len(piece))
-            if paged_in < min(declared, buffer.tell() + len(piece)):
-                await asyncio.to_thread(_page_in, buffer, paged_in)
-                paged_in += _PIECE
-            buffer.write(piece)
-            async with asyncio.timeout(STALL_SECONDS):
-                piece = await anext(pieces, b"")
-        buffer.truncate()  # A user's middleware may have changed the body, and not its declared length.
+        seconds, clock = self.service.settings.client_timeout_seconds, asyncio.get_running_loop().time
+        # A batch of rows is quickest joined at the end. A long upload goes into a buffer that hands over its
+        # bytes without a copy.
+        pieces, buffer = [], None if 0 < declared <= _PIECE else io.BytesIO(bytes(declared))
+        paged_in, due = _PIECE, PROGRESS_BYTES
+        async with asyncio.timeout(seconds) as stall:
+            async for piece in self._request.stream():  # It also gives what a user's dependency has read.
+                self._hold(self.size + len(piece))
+                if self.size >= due:
+                    due = self.size + PROGRESS_BYTES
+                    stall.reschedule(clock() + seconds)
+                if buffer is None:
+                    pieces.append(piece)
+                    continue
+                if paged_in < min(declared, self.size):
+                    await asyncio.to_thread(_page_in, buffer, paged_in)
+                    paged_in += _PIECE
+                buffer.write(piece)
+        if buffer is None:
+            return b"".join(filter(None, pieces))  # A lone piece is not copied.
+        buffer.truncate()
         return buffer.getvalue()
 
     async def _decode(self, body: bytes) -> bytes:
-        encoding = self._headers[b"content-encoding"].decode("latin-1").lower()
-        if encoding in ("", "identity"):
+        codings = header(self._request, b"content-encoding").lower().replace(",", " ").split()
+        encoding = ", ".join(each for each in codings if each != "identity")
+        if not encoding:
             return body
         if encoding not in ("gzip", "x-gzip"):
             raise UnsupportedMediaType(f"Content-Encoding {quote(encoding)} is not supported. Use gzip.")
         buffer = io.BytesIO()
         try:
             with gzip.GzipFile(fileobj=io.BytesIO(body)) as source:
-                while piece := await asyncio.to_thread(source.read, _PIECE):
+                while piece := await asyncio.to_thread(source.read, min(_PIECE, self.limit + 1)):
                     self._hold(buffer.tell() + len(piece))
                     buffer.write(piece)
         except (gzip.BadGzipFile, EOFError, zlib.error):
@@ -94,8 +136,8 @@ class Body:
 
     def _hold(self, size: int) -> None:
         self._admit(size)
-        self._service.body_bytes += size - self._held
-        self._held = size
+        self.share.body_bytes += size - self.size
+        self.size = size
 
     def _admit(self, size: int) -> None:
         if size > self.limit:
@@ -103,14 +145,11 @@ class Body:
                 f"The body is over the limit of {self.limit:,} bytes, counted after inflating. "
                 + self._advice()
             )
-        if size > SMALL_BODY:
-            service = self._service
-            others = service.body_bytes - self._held + service.jobs.held_bytes
-            if others + size > service.settings.memory_for_bodies:
-                raise QueueFull("Other requests' bodies fill the service's memory now. Try again shortly.")
+        if size > SMALL_BODY and not self.service.budget.has_room_for_body(self.share, size - self.size):
+            raise QueueFull("Other requests' bodies fill the service's memory now. Try again shortly.")
 
     def _advice(self) -> str:
-        settings = self._service.settings
+        settings = self.service.settings
         limits = {
             settings.predict_key_max_body_bytes: "BOOSTD_PREDICT_KEY_MAX_BODY_BYTES",
             settings.largest_body: "the service's memory",

@@ -71,12 +71,15 @@ class Metrics:
         yield from (counts, times)
 
         statuses = [run.job.status for run in service.jobs.runs.values()]
+        waiting = len(service.budget.api.waiting) + len(service.budget.public.waiting)
         for name, meaning, value in [
             ("jobs_queued", "Jobs that wait for their turn.", statuses.count("queued")),
             ("jobs_running", "Jobs under way.", statuses.count("running")),
             ("models_loaded", "Model versions in memory.", len(service.registry.cache)),
             ("model_bytes", "Memory held by loaded models.", service.registry.cache.currsize),
-            ("body_bytes", "Memory held by request bodies.", service.body_bytes + service.jobs.held_bytes),
+            ("body_bytes", "Memory held by request bodies.", service.budget.body_bytes),
+            ("work_bytes", "Memory granted to jobs, large requests and unsent answers.", service.budget.held),
+            ("requests_waiting", "Requests that wait for memory.", waiting),
             ("database_up", "Whether the database answers.", service.database_up),
             ("threads", "Threads that one fit or large prediction uses.", service.settings.threads),
         ]:

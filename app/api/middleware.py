@@ -1,4 +1,4 @@
-"""What happens around every request: its id, its metrics and its line in the log.
+"""What happens around every request: its id, the pace of its answer, its metrics and its line in the log.
 
 This is one layer of plain ASGI, because each further layer would add a twentieth to a one-row prediction.
 """
@@ -17,6 +17,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from .. import logs
 from ..errors import Unexpected
+from ..settings import PROGRESS_BYTES
+from .bodies import SMALL_BODY, share_of
+from .dependencies import resources
 from .metrics import Metrics
 from .responses import REQUEST_ID, handle_error
 
@@ -52,6 +55,8 @@ class RequestMiddleware:
                 status = message["status"]
                 added = (b"x-request-id", request_id.encode()), _NO_SNIFFING
                 message["headers"] = [*message.get("headers", ()), *added]
+            elif len(message.get("body", b"")) > SMALL_BODY:
+                return _send_in_pieces(scope, send, message)
             return send(message)
 
         try:
@@ -87,6 +92,22 @@ class RequestMiddleware:
         with suppress(OSError):  # Such as a log on a full disk.
             sys.stderr.write("".join(self._lines))
         self._lines.clear()
+
+
+async def _send_in_pieces(scope: Scope, send: Send, message: Message) -> None:
+    """A large answer counts against its key's share until the client has taken it, or has stalled.
+
+    Given all at once, the server would keep it in a buffer of its own, beyond any limit.
+    """
+    service, body, more = resources(Request(scope)).service, message["body"], message.get("more_body", False)
+    # Twice, as when the work was admitted, so that unread answers fill no more than half of a share.
+    with service.budget.holding(share_of(scope, service), 2 * len(body)), suppress(TimeoutError):
+        for start in range(0, len(body), PROGRESS_BYTES):
+            end = start + PROGRESS_BYTES
+            # `boostd serve` drops the connection sooner. This is for other servers.
+            async with asyncio.timeout(1.5 * service.settings.client_timeout_seconds):
+                await send({**message, "body": body[start:end], "more_body": more or end < len(body)})
+            await asyncio.sleep(0)
 
 
 def _lingering(receive: Receive, send: Send) -> tuple[Receive, Send]:

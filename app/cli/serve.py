@@ -1,6 +1,8 @@
 """The commands that run on the service's own machine."""
 
 import os
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -32,10 +34,12 @@ def serve(**options: Any) -> None:
     import uvicorn
 
     from .. import logs
+    from ..api.http import Connection
 
     settings = _settings(options)
     os.environ.setdefault("OMP_NUM_THREADS", str(settings.threads))  # Arrow's readers follow it.
     _find_room_for_kernels(settings)
+    _allow_many_connections()
     logs.configure()
     logging.getLogger("uvicorn.error").setLevel(logging.INFO)
     uvicorn.run(
@@ -44,8 +48,7 @@ def serve(**options: Any) -> None:
         port=settings.port,
         workers=settings.workers,
         lifespan="on",
-        http=f"{__name__.partition('.')[0]}.api.http:ProtocolChooser",
-        h11_max_incomplete_event_size=2**20,
+        http=partial(Connection, settings.client_timeout_seconds),  # type: ignore[arg-type]
         ws="none",
         log_config=None,
         access_log=False,  # The application writes its own.
@@ -108,6 +111,15 @@ def _settings(options: dict[str, Any]) -> "Settings":
         first = error.errors()[0]
         place = f"BOOSTD_{str(first['loc'][0]).upper()}: " if first["loc"] else ""
         raise click.UsageError(place + first["msg"].removeprefix("Value error, ")) from None
+
+
+def _allow_many_connections() -> None:
+    """Each takes a file descriptor, and many systems start a program with only 1,024."""
+    import resource  # The other commands also run on Windows, which lacks it.
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 2**16)), hard))
 
 
 def _find_room_for_kernels(settings: "Settings") -> None:

@@ -1,7 +1,7 @@
 """From a request's body to its answer's bytes in one call, which can run on the loop or in a worker."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import orjson
@@ -9,6 +9,7 @@ import orjson
 from ..modeling.answers import Answer
 from ..modeling.model import Model
 from ..modeling.rendering import render
+from ..tables.allowance import VALUE_BYTES, require
 from ..tables.payload import JSON, Payload
 
 HEADER_BYTES = 3000  # Proxies refuse an answer whose headers pass 4 KB.
@@ -25,11 +26,20 @@ def write_answer(
 ) -> tuple[bytes, dict[str, str] | None]:
     """The body, and the headers that carry what a table has no place for."""
     answer = ask(model, payload, threads=threads, **options)
+    if "kept" in answer:
+        _require_room_for(answer["kept"].values())
     if media_type == JSON:
         answer["version"] = version
         return orjson.dumps(answer, option=orjson.OPT_SERIALIZE_NUMPY), None
     headers = {"Boostd-Version": str(version), "Boostd-Warnings": _for_header(answer["warnings"])}
     return render(answer, media_type), headers
+
+
+def _require_room_for(kept: Collection[list[Any]]) -> None:
+    """A table holds a long text once however many rows repeat it, but an answer spells out each."""
+    n_rows = max(map(len, kept), default=0)
+    letters = sum(len(cell) for column in kept for cell in column if type(cell) is str)
+    require(n_rows, other_bytes=VALUE_BYTES * n_rows * len(kept) + 4 * letters)
 
 
 def _for_header(warnings: list[str]) -> str:

@@ -2,9 +2,10 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import takewhile
 from typing import TypeVar
 
 from ..errors import QueueFull
@@ -15,19 +16,21 @@ from .runner import Report, Runner
 T = TypeVar("T")
 
 SMALL_WORK = 2**18  # Bytes. Work that takes no more never waits for memory.
-MAX_WAITING = 1000
-_POLL_SECONDS = 0.25  # Models, jobs and workers give memory back without notice.
+MAX_CLAIMS = 1000
+_POLL_SECONDS = 0.25  # Models, bodies and workers give memory back without notice.
 
 
 @dataclass(eq=False)
 class Share:
-    """What the holders of one key may take, and what they have taken."""
+    """What one kind of caller may take, and what it has taken."""
 
     limit: int  # For work and its answers.
-    body_limit: int
-    slots: int
+    body_limit: int = 0
+    slots: int = 0
+    patience: float | None = None  # The seconds that a claim waits for memory before it is refused.
     held: int = 0
     body_bytes: int = 0
+    n_claims: int = 0
     waiting: list[int] = field(default_factory=list)  # The sizes of the claims that wait.
 
     def __post_init__(self) -> None:
@@ -36,6 +39,8 @@ class Share:
 
 
 class Budget:
+    """When memory is short, jobs go first, then requests with the API key, and then the public's."""
+
     def __init__(
         self,
         settings: Settings,
@@ -46,9 +51,11 @@ class Budget:
     ) -> None:
         """The functions tell what loaded models and jobs' bodies take now, and how many workers there are."""
         self._model_bytes, self._job_bytes, self._n_workers = model_bytes, job_bytes, n_workers
-        self.api = Share(settings.usable_memory, settings.memory_for_bodies, settings.worker_slots)
-        public = settings.memory_for_predict_key
-        self.public = Share(public, max(public // 8, settings.largest_public_body), settings.worker_slots)
+        self._size, public = settings.usable_memory, settings.memory_for_predict_key
+        self.jobs = Share(self._size)
+        self.api = Share(self._size, settings.memory_for_bodies, settings.worker_slots)
+        public_bodies = max(public // 8, 2 * settings.largest_public_body)
+        self.public = Share(public, public_bodies, settings.worker_slots, settings.client_timeout_seconds)
         self._released = asyncio.Event()
 
     @property
@@ -57,60 +64,67 @@ class Budget:
 
     @property
     def held(self) -> int:
-        return self.api.held + self.public.held
+        return self.jobs.held + self.api.held + self.public.held
 
     @property
     def free(self) -> int:
         workers = max(0, self._n_workers() - RESERVED_WORKERS) * WORKER_BYTES
-        return self.api.limit - self.held - self.body_bytes - int(self._model_bytes()) - workers
+        return self._size - self.held - self.body_bytes - int(self._model_bytes()) - workers
 
     @property
     def is_tight(self) -> bool:
         """Whether there is no memory for a spare worker."""
-        wanted = self.free < WORKER_BYTES or bool(self.api.waiting)
+        wanted = self.free < WORKER_BYTES or bool(self.jobs.waiting or self.api.waiting)
         return wanted and self._n_workers() >= RESERVED_WORKERS
 
     def has_room_for_body(self, share: Share, size: int) -> bool:
-        if share is self.public:
-            return share.body_bytes + size <= share.body_limit
-        return share.body_bytes + self._job_bytes() + size <= share.body_limit
+        queued = self._job_bytes() if share is self.api else 0
+        return share.body_bytes + queued + size <= share.body_limit
 
     def has_room(self, share: Share, size: int) -> bool:
         if size <= SMALL_WORK:
             return True
-        free = self.free
-        if share is self.public:
-            # The API key goes first, unless it is its own work that it waits for.
-            first = any(each <= free + share.held or not self.api.held for each in self.api.waiting)
-            if first or share.held + size > share.limit:
+        free, held = self.free, self.held
+
+        def fits(size: int, without: int = 0) -> bool:
+            # When nothing runs, what is left may be the bodies of those who wait. One must go ahead.
+            return size <= free + without or held == without
+
+        behind = held
+        for ahead in takewhile(lambda each: each is not share, (self.jobs, self.api)):
+            behind -= ahead.held
+            if any(fits(each, without=behind) for each in ahead.waiting):
                 return False
-        # What is left when nothing runs may be the bodies of those who wait, so one of them must go ahead.
-        return size <= free or self.held <= SMALL_WORK
+        return share.held + size <= share.limit and fits(size)
 
     @contextmanager
     def holding(self, share: Share, size: int) -> Iterator[None]:
         """Count memory that is in use already."""
         share.held += size
+        share.n_claims += 1
         try:
             yield
         finally:
             share.held -= size
+            share.n_claims -= 1
             self._released.set()
 
     @asynccontextmanager
     async def claim(self, share: Share, size: int) -> AsyncIterator[None]:
-        """Wait until there is room, and hold it. A claim that fits passes those that do not."""
-        if len(share.waiting) >= MAX_WAITING:
-            raise QueueFull(f"{MAX_WAITING:,} large requests are waiting already. Try again shortly.")
+        """Wait until there is room, and hold it. A claim that fits passes those of its share that do not."""
+        if share.n_claims + len(share.waiting) >= MAX_CLAIMS:
+            raise QueueFull(f"{MAX_CLAIMS:,} large requests are under way already. Try again shortly.")
         share.waiting.append(size)
         try:
-            while not self.has_room(share, size):
-                self._released.clear()
-                timer = asyncio.get_running_loop().call_later(_POLL_SECONDS, self._released.set)
-                try:
-                    await self._released.wait()
-                finally:
-                    timer.cancel()
+            async with asyncio.timeout(share.patience):
+                while not self.has_room(share, size):
+                    self._released.clear()
+                    with suppress(TimeoutError):
+                        await asyncio.wait_for(self._released.wait(), _POLL_SECONDS)
+        except TimeoutError:
+            raise QueueFull(
+                "Other requests fill the memory that this key may use. Try again shortly."
+            ) from None
         finally:
             share.waiting.remove(size)
         with self.holding(share, size):
@@ -126,7 +140,7 @@ class Budgeted:
     memory: int
 
     async def run(self, work: Callable[[Report], T], report: Report) -> T:
-        async with self.budget.claim(self.budget.api, self.memory):
+        async with self.budget.claim(self.budget.jobs, self.memory):
             return await self.runner.run(partial(within, Allowance(self.memory), work), report)
 
     async def close(self) -> None:

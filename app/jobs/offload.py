@@ -1,56 +1,54 @@
 """Answers large requests in a worker, because parsing and writing JSON hold the GIL throughout."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
-from ..errors import QueueFull
 from ..modeling.model import Model
 from ..modeling.native import dump_model
 from ..registry.registry import Served
 from . import tasks
-from .pool import Pool, Worker
+from .pool import Pool
 from .runner import Report
 
 T = TypeVar("T")
 
-SLOTS = 2  # Apart from the fits' slots, so that a prediction never waits for a fit.
-MAX_WAITING = 1000
+GRACE_SECONDS = 3  # Stopping work kills its worker, and starting another costs about this much.
 
 
 class Offload:
+    """It takes as many workers as it is asked to, so callers hold a slot of their share of the budget."""
+
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
-        self._slots, self._slow_slots = asyncio.Semaphore(SLOTS), asyncio.Semaphore(SLOTS)
-        self._pending = 0
 
     async def run(self, work: Callable[[Report], T]) -> T:
         """Work that needs no model. It and its result must pickle."""
-        async with self._worker(self._slots) as worker:
-            return await worker.run(work)
+        return await with_grace(self._pool.run(work))
 
-    async def ask(self, served: Served, call: Callable[[Model], T], *, slow: bool = False) -> T:
-        """`call(served.model)`, computed in a worker. The call and its result must pickle.
+    async def ask(self, served: Served, call: Callable[[Model], T]) -> T:
+        """`call(served.model)`, computed in a worker. The call and its result must pickle."""
+        return await with_grace(self._ask(served, call))
 
-        `slow` calls may take a minute, so they queue apart from predictions.
-        """
+    async def _ask(self, served: Served, call: Callable[[Model], T]) -> T:
         key = served.version.key
-        async with self._worker(self._slow_slots if slow else self._slots) as worker:
-            if not await worker.run(partial(tasks.holds, key)):
+        async with self._pool.lease(partial(tasks.holds, key)) as worker:
+            if not worker.check_result:
                 # From memory, since the database may be down, or the version deleted by now.
                 file = await asyncio.to_thread(dump_model, served.model)
                 await worker.run(partial(tasks.hold, key, file))
             return await worker.run(partial(tasks.ask, key, call))
 
-    @asynccontextmanager
-    async def _worker(self, slots: asyncio.Semaphore) -> AsyncIterator[Worker]:
-        if self._pending >= MAX_WAITING:
-            raise QueueFull(f"{MAX_WAITING:,} large requests are waiting already. Try again shortly.")
-        self._pending += 1
-        try:
-            async with slots, self._pool.lease() as worker:
-                yield worker
-        finally:
-            self._pending -= 1
+
+async def with_grace(work: Awaitable[T]) -> T:
+    """If the caller is cancelled, the work gets a moment to end by itself, and the caller waits for it."""
+    task = asyncio.ensure_future(work)
+    try:
+        await asyncio.wait([task])
+    except asyncio.CancelledError:
+        with suppress(Exception):
+            await asyncio.wait_for(task, GRACE_SECONDS)
+        raise
+    return task.result()

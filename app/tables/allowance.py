@@ -12,12 +12,14 @@ from ..errors import TooLarge
 
 T = TypeVar("T")
 
+ANY = 2**62
 CELL_BYTES = 16  # As it is unpacked, and as a number.
+VALUE_BYTES = 40  # A number in an answer: its text in the worker, and again in the serving process.
 
 
 class Allowance(NamedTuple):
     memory: int
-    rows: int = 2**62
+    rows: int = ANY
     row_bytes: int = 0  # What the work takes for each row, beside the row's cells.
 
 

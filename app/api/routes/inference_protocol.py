@@ -13,7 +13,8 @@ from ...interop import inference_protocol
 from ...interop.tensors import HEADER, Datatype, InferenceRequest
 from ...registry import catalog
 from ...registry.registry import Served
-from ..bodies import Body
+from ..admission import Work, compute, tensor_text_bytes
+from ..bodies import Body, header
 from ..dependencies import (
     NO_KEY,
     PREDICT_KEY,
@@ -24,7 +25,6 @@ from ..dependencies import (
 from ..openapi import FILE, json_body
 from ..responses import JsonBytes, reply
 from .health import is_ready
-from .predicting import compute, header
 
 BINARY = "application/octet-stream"
 
@@ -167,5 +167,6 @@ async def infer(request: Request, id: ModelId) -> Response:
             raise InvalidRequest(f"{HEADER} must be the length of the JSON, within the body's {size} bytes.")
         served = await _served(request, id)
         task = partial(inference_protocol.infer, content, int(length or size), id, served.version.number)
-        answer, json_bytes = await compute(service, served, task, size, body.content_type)
+        work = Work(tensor_text_bytes(content, int(length or size)), 1 + len(served.model.classes or ()))
+        answer, json_bytes = await compute(body, served, task, work)
     return Response(answer, 200, {HEADER: str(json_bytes)}, BINARY) if json_bytes else JsonBytes(answer)

@@ -15,6 +15,7 @@ from ...modeling.requests import QueryModel, VersionQuery
 from ...registry import catalog
 from ...registry.catalog import Version
 from .. import schemas
+from ..admission import write_in_worker
 from ..bodies import Body
 from ..dependencies import (
     API_KEY,
@@ -154,7 +155,7 @@ async def export(service: ServiceDep, id: ModelId, query: Annotated[ExportQuery,
     if query.format == "native":
         file = await asyncio.to_thread(write, served.model)
     else:
-        file = await service.offload.ask(served, write)
+        file = await write_in_worker(service, served, write)
     name = f"{served.version.model}-v{served.version.number}.{_EXTENSIONS[query.format]}"
     headers = {"Content-Disposition": f'attachment; filename="{name}"'}
     return Response(file, headers=headers, media_type="application/octet-stream")

@@ -1,22 +1,21 @@
-"""The routes that predict, score and explain, and the choice of where each answer is computed."""
+"""The routes that predict, score and explain."""
 
-import asyncio
 from collections.abc import Callable
-from functools import lru_cache, partial
-from typing import Annotated, Any, TypeVar
+from functools import partial
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 
 from ...jobs.answering import write_answer
-from ...jobs.service import Service
 from ...modeling import answers
 from ...modeling.model import Model
 from ...modeling.rendering import choose_media_type
 from ...modeling.requests import PredictQuery, PredictRequest, RowsQuery, ScoreQuery, ScoreRequest
-from ...registry.registry import Served
+from ...tables.allowance import VALUE_BYTES
 from ...tables.payload import ARROW, CSV, JSON, Payload
 from .. import schemas
-from ..bodies import Body
+from ..admission import Work, compute, text_bytes
+from ..bodies import Body, header
 from ..dependencies import (
     API_KEY,
     PREDICT_KEY,
@@ -26,47 +25,22 @@ from ..dependencies import (
 from ..openapi import FILE, extra, table_body
 from ..responses import JsonBytes
 
-T = TypeVar("T")
-
 router = APIRouter(prefix="/models/{id}", tags=["Predicting"])
 
-# Work is counted in walks of one row down one tree. Up to this much takes a few milliseconds, on the event
-# loop. More goes to a thread, as kernels release the GIL, unless it would keep others from the few threads.
-LOOP_WORK = 1_000_000
-THREAD_WORK = 200_000_000
-# Stages and contributions are many numbers a row, and writing them holds the GIL too.
-LONG_ANSWER_THREAD_WORK = 400_000
-_BYTES_PER_CELL = 4  # On the low side, so that rows are overestimated.
-_NODES_PER_TREE = 64  # A larger tree counts as several.
-_FIXED_ROWS = 100  # Fetching the trees from memory costs as much as this many rows.
+_TABLE_VALUE_BYTES = 64  # Writing CSV or Arrow makes more copies than writing JSON does.
 
 
-async def compute(
-    service: Service,
-    served: Served,
-    task: Callable[..., T],
-    size: int,
-    content_type: str,
-    *,
-    long_answer: bool = False,
-) -> T:
-    """`task(model, threads=...)` for a body of `size` bytes, computed where it delays nobody else."""
-    model = served.model
-    trees = max(100, len(model.ensemble.tree_outputs), len(model.ensemble.nodes) // _NODES_PER_TREE)
-    work = trees * (_FIXED_ROWS + size // (_BYTES_PER_CELL * len(model.schema.features)))
-    parse_here = size <= _most_to_parse_here(content_type)
-    if parse_here and not long_answer and work <= LOOP_WORK:
-        return task(model, threads=1)
-    threaded: Callable[[Model], T] = partial(task, threads=service.settings.threads)
-    if parse_here and work <= (LONG_ANSWER_THREAD_WORK if long_answer else THREAD_WORK):
-        return await asyncio.to_thread(threaded, model)
-    return await service.offload.ask(served, threaded, slow=long_answer)
-
-
-@lru_cache(64)
-def _most_to_parse_here(content_type: str) -> int:
-    """In bytes. Parsing holds the GIL, and a Parquet or Arrow table of any size may hold very many rows."""
-    return 0 if "parquet" in content_type.lower() or "arrow" in content_type.lower() else 2**20
+def _values_in_a_row(answer: Callable[..., Any], model: Model) -> int:
+    if answer is answers.predict:
+        return 1
+    n_classes, ensemble = len(model.classes or ()), model.ensemble
+    if answer is answers.predict_proba:
+        return n_classes
+    return {
+        answers.staged_predict: ensemble.n_rounds,
+        answers.staged_predict_proba: ensemble.n_rounds * n_classes,
+        answers.explain: ensemble.n_outputs * (len(model.schema.features) + 1),
+    }.get(answer, 2 * ensemble.n_outputs)  # A score has none, but its metrics take as much.
 
 
 async def _answer(
@@ -74,21 +48,16 @@ async def _answer(
 ) -> Response:
     service = resources(request).service
     tabular = answer is answers.predict or answer is answers.predict_proba
-    long_answer = arguments.get("staged", not tabular)
+    slow = arguments.get("staged", not tabular)
     with Body(request, service) as body:
         payload = Payload(await body.read(), body.content_type, query.options)
         served = await service.registry.serving(id, query.version)
         media_type = choose_media_type(header(request, b"accept")) if tabular else JSON
         task = partial(write_answer, answer, payload, arguments, served.version.number, media_type)
-        content, headers = await compute(
-            service, served, task, len(payload.body), payload.content_type, long_answer=long_answer
-        )
+        value_bytes = VALUE_BYTES if media_type == JSON else _TABLE_VALUE_BYTES
+        work = Work(text_bytes(payload), _values_in_a_row(answer, served.model), slow, value_bytes)
+        content, headers = await compute(body, served, task, work)
     return Response(content, 200, headers, media_type) if headers else JsonBytes(content)
-
-
-def header(request: Request, name: bytes) -> str:
-    """All the lines of a header, joined. `request.headers` takes several times as long."""
-    return b",".join([value for key, value in request.scope["headers"] if key == name]).decode("latin-1")
 
 
 Rows = Annotated[RowsQuery, Query()]

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 from ...jobs.previews import write_preview
 from ...modeling.requests import PreviewQuery, PreviewRequest
 from ...tables.payload import Payload
+from ..admission import read_in_worker
 from ..bodies import Body
 from ..dependencies import (
     API_KEY,
@@ -45,4 +46,4 @@ async def preview_table(
     """Each column's name, type and first cells, as a fit would read them. Nothing is fitted or stored."""
     with Body(request, service) as body:
         payload = Payload(await body.read(), body.content_type, query.options)
-        return JsonBytes(await service.offload.run(partial(write_preview, payload)))
+        return JsonBytes(await read_in_worker(body, partial(write_preview, payload)))
