@@ -82,7 +82,7 @@ def tensor_text_bytes(body: bytes, json_bytes: int) -> int:
 def _is_bare_numbers(json: bytes) -> bool:
     if len(json) > _NUMBER_BYTES or json.find(b'"', _MARGIN, -_MARGIN) >= 0:
         return False
-    return np.count_nonzero(np.frombuffer(json, np.uint8) == ord("[")) <= _NUMBER_ROWS
+    return int(np.count_nonzero(np.frombuffer(json, np.uint8) == ord("["))) <= _NUMBER_ROWS
 
 
 class _Rates(NamedTuple):

@@ -88,6 +88,8 @@ class Body:
                 finally:
                     watcher.cancel()
         except TimeoutError:
+            if not left.expired():
+                raise
             raise Cancelled("The client left before its answer was ready.") from None
 
     async def _gather(self, declared: int) -> bytes:

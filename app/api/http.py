@@ -101,8 +101,9 @@ class Connection(asyncio.Protocol):
 
     def connection_made(self, transport: Any) -> None:
         self._socket: asyncio.Transport = transport
-        self._transport: Any = _Transport(transport)
-        self._protocol.connection_made(self._transport)
+        wrapped: Any = _Transport(transport)
+        self._transport = wrapped
+        self._protocol.connection_made(wrapped)
         self._watch()
 
     def data_received(self, data: bytes) -> None:

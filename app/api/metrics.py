@@ -37,17 +37,18 @@ class Metrics:
         tally[-1] += seconds
 
     def text(self, service: Service) -> bytes:
+        own = generate_latest(_Families(self._collect(service)))
         if service.settings.workers == 1:
-            return generate_latest(_Families(self._collect(service)))
-        # A scrape reaches one of the processes behind the port, which answers for them all.
-        liveness = service.liveness
-        sources = {liveness.name: [*self._collect(service)]}
-        for path in liveness.folder.glob("*.metrics"):
+            return own
+        # A scrape reaches one of the processes behind the port, which answers for them all. Its own figures
+        # go through text too, because writing moves some samples into families of their own.
+        texts = {service.liveness.name: own.decode()}
+        for path in service.liveness.folder.glob("*.metrics"):
             with suppress(FileNotFoundError):
-                sources.setdefault(path.stem, [*text_string_to_metric_families(path.read_text())])
+                texts.setdefault(path.stem, path.read_text())
         merged: dict[str, Metric] = {}
-        for process, families in sources.items():
-            for family in families:
+        for process, text in texts.items():
+            for family in text_string_to_metric_families(text):
                 whole = merged.setdefault(family.name, Metric(family.name, family.documentation, family.type))
                 whole.samples += [s._replace(labels=s.labels | {"process": process}) for s in family.samples]
         return generate_latest(_Families(merged.values()))

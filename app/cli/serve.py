@@ -39,7 +39,7 @@ def serve(**options: Any) -> None:
     settings = _settings(options)
     os.environ.setdefault("OMP_NUM_THREADS", str(settings.threads))  # Arrow's readers follow it.
     _find_room_for_kernels(settings)
-    _allow_many_connections()
+    allow_many_connections()
     logs.configure()
     logging.getLogger("uvicorn.error").setLevel(logging.INFO)
     uvicorn.run(
@@ -113,7 +113,7 @@ def _settings(options: dict[str, Any]) -> "Settings":
         raise click.UsageError(place + first["msg"].removeprefix("Value error, ")) from None
 
 
-def _allow_many_connections() -> None:
+def allow_many_connections() -> None:
     """Each takes a file descriptor, and many systems start a program with only 1,024."""
     import resource  # The other commands also run on Windows, which lacks it.
 
