@@ -1,6 +1,7 @@
 """Time and memory to read a table of 28 numeric columns in each format, from the body to the core's matrix.
 
 Each figure comes from a fresh process, so that memory is the reader's own: its peak, beyond the body.
+For a workbook, that includes the process that unpacks it.
 """
 
 import argparse
@@ -11,10 +12,12 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
+import openpyxl
 import orjson
 import psutil
 import pyarrow as pa
@@ -26,13 +29,27 @@ from boostd.core.dtypes import Floats
 from boostd.modeling.reading import read_request
 from boostd.modeling.requests import FitRequest
 from boostd.tables.inference import infer_schema
-from boostd.tables.payload import ARROW, CSV, JSON, PARQUET, Payload
+from boostd.tables.payload import ARROW, CSV, JSON, JSON_LINES, PARQUET, WORKBOOKS, Payload
 
 NAMES = [f"c{index}" for index in range(28)]
 
 
 def _json(X: object) -> bytes:
     return orjson.dumps({"X": X}, option=orjson.OPT_SERIALIZE_NUMPY)
+
+
+def _lines(X: Floats) -> bytes:
+    return b"\n".join(orjson.dumps(dict(zip(NAMES, row.tolist(), strict=True))) for row in X)
+
+
+def _workbook(X: Floats) -> bytes:
+    book, sink = openpyxl.Workbook(write_only=True), io.BytesIO()
+    sheet = book.create_sheet()
+    sheet.append(NAMES)
+    for row in X:
+        sheet.append(row.tolist())
+    book.save(sink)
+    return sink.getvalue()
 
 
 def _records(X: Floats) -> bytes:
@@ -59,6 +76,8 @@ FORMATS: dict[str, tuple[str, Callable[[Floats], bytes]]] = {
     "JSON rows": (JSON, _json),
     "JSON records": (JSON, _records),
     "JSON columns": (JSON, lambda X: _json(dict(zip(NAMES, X.T.copy(), strict=True)))),
+    "JSON Lines": (JSON_LINES, _lines),
+    "Workbook": (WORKBOOKS["xlsx"], _workbook),
     "CSV": (CSV, _file(pyarrow.csv.write_csv)),
     "Parquet": (PARQUET, _file(pq.write_table)),
     "Arrow": (ARROW, _file(_write_stream)),
@@ -82,7 +101,9 @@ def _measure(name: str, path: Path, n_rows: int) -> tuple[float, int]:
 
     def watch() -> None:
         while not done.wait(0.002):
-            sizes.append(process.memory_info().rss)
+            with suppress(psutil.Error):
+                children = process.children() if name == "Workbook" else []
+                sizes.append(sum(each.memory_info().rss for each in (process, *children)))
 
     threading.Thread(target=watch).start()
     start = time.perf_counter()
@@ -97,15 +118,18 @@ def _measure(name: str, path: Path, n_rows: int) -> tuple[float, int]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, nargs="+", default=[100_000, 1_000_000])
-    sizes, results = parser.parse_args().rows, []
+    parser.add_argument("--formats", nargs="+", choices=FORMATS, default=list(FORMATS))
+    arguments, results = parser.parse_args(), []
     spawn = multiprocessing.get_context("spawn")
     with (
         tempfile.TemporaryDirectory() as folder,
         ProcessPoolExecutor(1, spawn, max_tasks_per_child=1) as pool,
     ):
         path = Path(folder) / "body"
-        for name, (_, write) in FORMATS.items():
-            for n_rows in sizes:
+        for name in arguments.formats:
+            write = FORMATS[name][1]
+            for n_rows in arguments.rows:
+                n_rows //= 10 if name == "Workbook" else 1  # Writing one takes far longer than reading it.
                 size = path.write_bytes(write(_numbers(n_rows)))
                 seconds, peak = pool.submit(_measure, name, path, n_rows).result()
                 results.append(

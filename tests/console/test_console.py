@@ -12,6 +12,7 @@ from playwright.sync_api import expect
 
 from benchmarks.serving import ROOT
 from tests.support import TINY, ok
+from tests.tables.helpers import as_workbook
 
 CHURN = ROOT / "examples" / "churn.csv"
 CUSTOMER = {
@@ -266,6 +267,18 @@ def test_retraining_starts_from_the_columns_of_the_last_fit(page, server):
     page.get_by_label("Read region as").select_option("Category")
     train(page)
     expect(page.get_by_role("list", name="Warnings")).to_have_text("The refit added the features 'region'.")
+
+
+def test_a_workbooks_sheet_can_be_chosen(page, server):
+    rents = [["area", "rent"], *([area, 9.5 * area] for area in range(20, 50))]
+    page.goto(f"{server.url}/#/new")
+    choose(page, "rents.xlsx", as_workbook({"Old": [["a", "b"], [1, 2]], "New": rents}).body)
+    expect(button(page, "Train to predict b")).to_be_visible()
+    page.get_by_label("Sheet").select_option("New")
+    expect(button(page, "Train to predict rent")).to_be_visible()
+    train(page, "n_estimators = 5")
+    expect(page.get_by_role("heading", level=1)).to_contain_text("v1 · serving")
+    assert ok(server.client.get("/models/rents"))["target"] == "rent"
 
 
 def test_a_staged_model_without_names_can_be_tried_served_and_deleted(page, server):

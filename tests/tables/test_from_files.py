@@ -57,12 +57,20 @@ def test_a_total_is_left_out_wherever_it_is_and_whatever_its_label(n_rows, place
 
 @LENGTHS
 @pytest.mark.parametrize("grand", [True, False])
-def test_subtotals_are_left_out_too(n_rows, grand):
+@pytest.mark.parametrize("labels", [["", "Summe", ""], ["all", "Summe", "all"]])
+def test_subtotals_are_left_out_too(n_rows, grand, labels):
     rows = rents(n_rows)
     parts = [rows[: n_rows // 3], rows[n_rows // 3 :]]
-    total = lambda part: ["", "Summe", "", sum(row[3] for row in part)]  # noqa: E731
+    total = lambda part: [*labels, sum(row[3] for row in part)]  # noqa: E731
     lines = [HEADER, *parts[0], total(parts[0]), *parts[1], total(parts[1]), *[total(rows)] * grand]
     assert typed(as_csv(text_of(lines)))[1][:, 3].tolist() == [row[3] for row in rows]
+
+
+def test_a_row_of_means_does_not_hide_the_total():
+    rows = rents(12)
+    total = sum(row[3] for row in rows)
+    lines = [HEADER, *rows, ["", "Summe", "", total], ["", "Mittel", "", round(total / 12, 1)]]
+    assert table_of(as_csv(text_of(lines))).n_rows == 12
 
 
 def test_rows_that_add_up_by_chance_are_kept():

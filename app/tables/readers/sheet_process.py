@@ -7,7 +7,6 @@ Its input is a line of JSON with the request, and then the workbook. Its output 
 sheet, and one for each row. It imports nothing of boostd's, so that it starts quickly.
 """
 
-import os
 import resource
 import sys
 from collections.abc import Iterator
@@ -27,8 +26,6 @@ from python_calamine import (
     SheetTypeEnum,
     SheetVisibleEnum,
 )
-
-OUT_OF_MEMORY = 3  # An exit status.
 
 _TOP_ROWS = 50
 
@@ -88,11 +85,8 @@ def _promise(sheet: CalamineSheet, expected: set[str]) -> tuple[bool, bool, bool
     top = list(islice(filter(None, filled), _TOP_ROWS))
     is_table = sum(len(row) > 1 for row in top) > 1
     names = {cell.strip().casefold() for row in top for cell in row if isinstance(cell, str)}
-    return (
-        len(top) > 1 and expected <= names and (is_table or sheet.width == 1 == len(expected)),
-        is_table,
-        bool(top),
-    )
+    is_named = len(top) > 1 and expected <= names
+    return is_named and (is_table or sheet.width == len(expected) == 1), is_table, bool(top)
 
 
 def _choose(book: CalamineWorkbook, names: list[str], request: dict[str, Any]) -> CalamineSheet | None:
@@ -133,8 +127,6 @@ def main() -> None:
             resource.setrlimit(kind, (most, most))
     try:
         _unpack(request, sys.stdin.buffer.read())
-    except MemoryError:
-        os._exit(OUT_OF_MEMORY)
     except CalamineError as error:
         sys.exit(str(error))
 

@@ -7,6 +7,7 @@ the rest in other ways, the more numbers it must add up.
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -47,10 +48,14 @@ def total_rows(table: Table) -> list[int]:
     others = [column for column, values in zip(columns, read, strict=True) if values is None]
     gaps = [*np.isnan(values).T, *map(_gaps, others)]
     values = np.nan_to_num(values, posinf=0, neginf=0).clip(-1e300, 1e300)
-    return (
-        _subtotals(values, gaps)
-        or [row for row in _suspects(values) if _is_total(row, values, gaps, others)][:1]
-    )
+    for row in _suspects(values):
+        if _is_total(row, values, gaps, others):
+            return [row]
+    whole = values.sum(axis=0)
+    for group in chain(gaps, _labelled_like_the_largest(values, others)):
+        if _are_subtotals(values, whole, group):
+            return list(np.flatnonzero(group))
+    return []
 
 
 def _numbers(column: Column, notation: Notation) -> Floats | None:
@@ -122,7 +127,7 @@ def _is_total(row: int, values: Floats, gaps: list[Flags], others: list[Column])
     marked = any(gap[row] and gap.sum() == 1 for gap in gaps) or any(odd for _, odd in labels)
     if not marked:  # Where numbers cancel out, some row is bound to lie near their sum.
         sums &= np.abs(own) > np.abs(rest).max(axis=0)
-    filled = ~np.array([gap[row] for gap in gaps[: len(own)]])
+    filled = ~np.array([gap[row] for gap in gaps[: len(own)]])  # The numeric columns come first.
     misses = np.count_nonzero(filled & ~sums & ~_adds_up(own, rest.mean(axis=0)) & (addends > 0))
     evidence = addends[sums].sum()
     if sums.sum() > misses and evidence >= _IF_MOSTLY_SUMS:
@@ -141,19 +146,27 @@ def _label(column: Column, row: int) -> tuple[str, bool] | None:
     return own, all(is_value(str(cell)) for cell in rest)
 
 
-def _subtotals(values: Floats, gaps: list[Flags]) -> list[int]:
-    """Rows that share a gap, and together add up to the rest once, or with a grand total twice."""
-    for gap in gaps:
-        if not 1 < gap.sum() < len(gap) / 2:
-            continue
-        own, rest = values[gap], values[~gap]
-        total, addends = own.sum(axis=0), np.count_nonzero(rest, axis=0)
-        sums = _adds_up(total, rest.sum(axis=0)) | _adds_up(total, 2 * rest.sum(axis=0))
-        sums &= (
-            own.all(axis=0)
-            & (addends > max(len(own), 3))
-            & (np.abs(own).max(axis=0) > np.abs(rest).max(axis=0))
-        )
-        if sums.sum() > np.count_nonzero(total) / 2:
-            return list(np.flatnonzero(gap))
-    return []
+def _labelled_like_the_largest(values: Floats, others: list[Column]) -> Iterator[Flags]:
+    """For each column of text, the rows with the label of the two largest: a grand total and a subtotal."""
+    largest = np.abs(values).sum(axis=1).argsort()[-2:]
+    for index in (distinct(column).index for column in others):
+        yield index == index[largest[1]]
+        yield np.isin(index, index[largest])
+
+
+def _are_subtotals(values: Floats, whole: Floats, group: Flags) -> bool:
+    """Whether these rows add up to the rest: once, twice with a grand total, or once with a row of means."""
+    if not 1 < group.sum() < len(group) / 2:
+        return False
+    own = values[group]
+    total = own.sum(axis=0)
+    rest = whole - total
+    times = (1, 2, 1 + 1 / (len(values) - 2)) if len(own) == 2 else (1, 2)
+    error = np.abs([total - factor * rest for factor in times]).min(axis=0)
+    # An error as large as one of the rows would mean that this row is data.
+    sums = error < np.minimum(_TOLERANCE * np.abs(total), np.abs(own).min(axis=0) / 2)
+    if sums.any():
+        others = np.abs(values[~group])
+        sums &= np.count_nonzero(others, axis=0) > max(len(own), 3)
+        sums &= np.abs(own).max(axis=0) > others.max(axis=0)
+    return bool(sums.sum() > np.count_nonzero(total) / 2)

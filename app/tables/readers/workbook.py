@@ -25,7 +25,6 @@ from .decimal_mark import notation_shown
 from .layout import SAMPLE_LINES, Sample, find_start, is_blank, lines_above
 
 _SCRIPT = Path(__file__).with_name("sheet_process.py")
-_OUT_OF_MEMORY = 3  # The script's exit status.
 _BASE_MEMORY = 192 * 2**20
 _BATCH_CELLS = 2**17
 _EMPTY_ROW = b"[null,]\n"  # All the bytes that one holds.
@@ -88,7 +87,7 @@ def _unpack(body: bytes, sheet: str | None, reading: Reading) -> tuple[dict[str,
         check=False,
     )
     reason = done.stderr.decode(errors="replace").strip().rpartition("\n")[2][:120].rstrip(". ")
-    if done.returncode < 0 or done.returncode == _OUT_OF_MEMORY or "limit" in reason.lower():
+    if done.returncode < 0 or b"MemoryError" in done.stderr or "limit" in reason.lower():
         raise TooLarge(
             f"The workbook unpacks past the limits for a body of this size: {cells:,} cells up to a sheet's "
             f"last one, and {memory // 2**20:,} MiB. Delete any cells far from the table, or send it as CSV "
