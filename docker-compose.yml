@@ -8,8 +8,9 @@ x-boostd: &boostd
   init: true
   restart: unless-stopped
   stop_grace_period: 30s  # Jobs get 20 s to finish.
+  mem_limit: ${BOOSTD_MEMORY_LIMIT:-4g}  # For each container. The service takes it as its budget.
   read_only: true
-  tmpfs: [/tmp]
+  tmpfs: ["/tmp:size=64m"]  # It counts as memory.
   cap_drop: [ALL]
   security_opt: [no-new-privileges:true]
 
