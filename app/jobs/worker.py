@@ -61,7 +61,6 @@ def main() -> None:
     threading.Thread(target=_end_with_parent, daemon=True).start()
     for number in (signal.SIGINT, signal.SIGTERM):  # The parent decides when work stops.
         signal.signal(number, signal.SIG_IGN)
-    os.nice(5)
     with suppress(OSError):  # When memory runs out, Linux takes a worker and not the server.
         Path("/proc/self/oom_score_adj").write_text("1000")
     logs.configure()
@@ -71,6 +70,7 @@ def main() -> None:
     from .warmup import warm_up_service
 
     warm_up_service()
+    os.nice(5)  # Not sooner: on a busy machine, a request may be waiting for this start.
     gc.freeze()  # Or parsing many rows sets off full collections over the libraries' objects.
     channel = Channel(socket.socket(fileno=int(sys.argv[1])))
     with suppress(EOFError, ConnectionError, pickle.UnpicklingError):
