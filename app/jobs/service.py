@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from ..core.jit.compiler import CACHE
 from ..core.warmup import is_compiled, warm_up
-from ..errors import DamagedModel, DatabaseLost, DiskFull
+from ..errors import DamagedModel, DatabaseLost, DiskFull, Unexpected
 from ..logs import log
 from ..registry.database import Database
 from ..registry.engines import PostgreSQL, SQLite
@@ -38,8 +38,11 @@ class Service:
     offload: Offload
     jobs: Jobs
     budget: Budget
-    database_up: bool = True
     body_bytes: int = 0  # Held by requests that are being read or answered.
+
+    @property
+    def database_up(self) -> bool:
+        return self.database.up
 
     async def settle(self, model: str) -> None:
         """Let a change to a model take effect before it is acknowledged.
@@ -49,18 +52,6 @@ class Service:
         await self.registry.catch_up(model)
         if self.settings.workers > 1:
             await asyncio.sleep(2 * POLL_SECONDS)
-
-    async def poll_changes(self) -> None:
-        try:
-            await self.registry.poll_changes()
-        except DatabaseLost as error:
-            if self.database_up:
-                log.error("The database is lost: %s", str(error.__cause__).splitlines()[0])
-            self.database_up = False
-        else:
-            if not self.database_up:
-                log.info("The database is back")
-            self.database_up = True
 
 
 @asynccontextmanager
@@ -96,12 +87,13 @@ async def open_service(settings: Settings) -> AsyncIterator[Service]:
         async def maintain_pool() -> None:
             pool.maintain(tight=budget.is_tight)
 
-        await registry.poll_changes()
         for seconds, action in [
-            (POLL_SECONDS, service.poll_changes),
+            (POLL_SECONDS, database.probe),
+            (POLL_SECONDS, registry.poll_changes),
             (0.25, jobs.synchronise),
             (0.25, maintain_pool),
-            (1, database.shrink),
+            (1, database.reclaim),
+            (10, registry.forget_damage),
             (min(60, settings.job_ttl_seconds), jobs.expire),
         ]:
             await stack.enter_async_context(repeating(seconds, action))
@@ -120,8 +112,8 @@ async def repeating(seconds: float, action: Callable[[], Awaitable[None]]) -> As
     async def attempt() -> None:
         try:
             await action()
-        except (DatabaseLost, DiskFull, DamagedModel):
-            pass  # Requests and the readiness probe report these.
+        except (DatabaseLost, DiskFull, DamagedModel, Unexpected):
+            pass  # The database has logged these, or requests and the readiness probe report them.
         except Exception:
             log.exception("A background task failed")
 

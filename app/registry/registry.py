@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select
 
 from ..errors import Conflict, DamagedModel, DatabaseLost, NotFound, quote
 from ..logs import fields, log
@@ -14,8 +14,10 @@ from . import catalog
 from .artifact import Loaded, load, model_cache
 from .catalog import Version
 from .database import Database
+from .tables import models
 
 POLL_SECONDS = 0.1  # How soon a change that another process made is noticed.
+_IDS_IN_A_QUERY = 1000
 
 
 class Served(NamedTuple):
@@ -34,7 +36,9 @@ class Registry:
         self._versions: dict[str, dict[int | None, Version]] = {}  # The key None is the current one.
         # Held while a model's state is read and cached, so that an older state never replaces a newer one.
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
-        self._last_change: int | None = None
+        # The database's newest change when all of the above last agreed with it, or None if that is in doubt.
+        self._agreed_at: str | None = None
+        self._damaged: set[str] = set()
 
     async def serving(self, model: str, number: int | None = None) -> Served:
         """The version that answers predictions: the one pinned by `number`, or the active one."""
@@ -74,6 +78,7 @@ class Registry:
             if version.active:
                 self.cache[version.key] = loaded
                 self._versions.setdefault(version.model, {}).setdefault(None, version)
+                self._agreed_at = None
         await self.catch_up(version.model)
 
     async def catch_up(self, model: str) -> None:
@@ -82,13 +87,28 @@ class Registry:
             await self._refresh(model)
 
     async def poll_changes(self) -> None:
-        """Refresh the models that any process has changed since the last call."""
-        if self._last_change is None:
-            self._last_change = await self.database.read(catalog.last_change)
-        since = self._last_change
-        changes = await self.database.read(lambda db: catalog.changes_since(db, since))
-        await asyncio.gather(*(self._refresh(m) for m in changes if m in self._versions or m in self._locks))
-        self._last_change = max(changes.values(), default=since)
+        """Refresh the models that differ from the database's.
+
+        They are compared by entity tag, which is random. A count of changes would not do: it goes back when a
+        backup is restored or a standby that lags is promoted, and its numbers are then given out again.
+        """
+        newest = await self.database.read(_newest_tag)
+        if newest == self._agreed_at:
+            return
+        self._agreed_at = newest
+        try:
+            held = {model: {each.etag for each in known.values()} for model, known in self._versions.items()}
+            stored = await self.database.read(lambda db: _tags(db, [*held]))
+            await asyncio.gather(*(self._refresh(m) for m, tags in held.items() if tags != {stored.get(m)}))
+        except BaseException:
+            self._agreed_at = None
+            raise
+
+    async def forget_damage(self) -> None:
+        """Let versions that did not load be read again, since a restore may have mended them."""
+        for key in self._damaged:
+            self.cache.pop(key, None)
+        self._damaged.clear()
 
     def _lock(self, model: str) -> asyncio.Lock:
         return self._locks.setdefault(model, asyncio.Lock())
@@ -111,27 +131,37 @@ class Registry:
             loaded = self.cache.get(version.key) if file is None else await asyncio.to_thread(load, file)
         if loaded.fault:
             log.error("A stored model is damaged", extra=fields(model=model, version=version.number))
+            self._damaged.add(version.key)
         self.cache[version.key] = loaded
         self._versions.setdefault(model, {})[number] = version
+        self._agreed_at = None  # The commit that this came from may be lost before the next poll sees it.
         return version, loaded
 
     async def _refresh(self, model: str) -> None:
         async with self._lock(model):
             known = self._versions.get(model, {})
             before = {version.key for version in known.values()}
-            if pinned := [number for number in known if number is not None]:
-                alive = await self.database.read(lambda db: catalog.existing_keys(db, model, pinned))
-                for number in pinned:
-                    if known[number].key not in alive or known[number].key not in self.cache:
-                        del known[number]
-            if None in known and known[None].key in self.cache:
+            for number, version in [*known.items()]:
+                if version.key not in self.cache:
+                    del known[number]
+                    continue
                 try:
-                    await self._fetch(model, None)  # The old version serves until the new one is ready.
+                    await self._fetch(model, number)  # The old version serves until the new one is ready.
                 except NotFound:
-                    del known[None]
-            else:
-                known.pop(None, None)
+                    del known[number]
             for key in before - {version.key for version in known.values()}:
                 self.cache.pop(key, None)
             if not known:
                 self._versions.pop(model, None)
+
+
+def _newest_tag(db: Connection) -> str:
+    return db.scalar(select(models.c.etag).order_by(models.c.last_change.desc()).limit(1)) or ""
+
+
+def _tags(db: Connection, ids: list[str]) -> dict[str, str]:
+    tags: dict[str, str] = {}
+    for start in range(0, len(ids), _IDS_IN_A_QUERY):
+        chosen = models.c.id.in_(ids[start : start + _IDS_IN_A_QUERY])
+        tags |= {row.id: row.etag for row in db.execute(select(models.c.id, models.c.etag).where(chosen))}
+    return tags

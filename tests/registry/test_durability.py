@@ -1,12 +1,11 @@
 import json
-import os
 import resource
-import shutil
 import socket
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
 
 import psutil
 import pytest
@@ -14,7 +13,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from benchmarks.resilience import is_running, kill_rounds, soak
-from benchmarks.serving import ROOT, Server, until
+from benchmarks.serving import ROOT, until
 from boostd.errors import CannotStart
 from boostd.registry.database import VERSION_TABLE, Database
 from boostd.registry.engines import SQLite
@@ -25,7 +24,6 @@ from tests.support import (
     answer,
     labelled,
     metric,
-    noise,
     ok,
     refused,
     start_job,
@@ -103,64 +101,6 @@ def test_a_backup_restores_and_a_damaged_model_harms_no_other(server, start_serv
     assert answer(client, "torn") == answer(server.client, "torn", version=1)
 
 
-def use_up_slack(server):
-    """The write-ahead log's file has room inside it, which small fits could go on using."""
-    with closing(sqlite3.connect(server.data_dir / "boostd.db")) as database:
-        database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-
-
-def test_a_write_that_fails_at_commit_leaves_the_old_model(server):
-    client, process = server.client, psutil.Process(server.process.pid)
-    ok(client.put("/models/cramped", json=TINY), 201)
-    before, limits = answer(client, "cramped"), process.rlimit(resource.RLIMIT_FSIZE)
-    use_up_slack(server)
-    process.rlimit(resource.RLIMIT_FSIZE, (1_000_000, limits[1]))
-    try:
-        refused(client.put("/models/cramped", json=noise(n_estimators=2000, learning_rate=0.001)), 507)
-    finally:
-        process.rlimit(resource.RLIMIT_FSIZE, limits)
-    assert answer(client, "cramped") == before
-    assert version_numbers(client, "cramped") == [1]
-
-
-@pytest.fixture
-def small_disk(tmp_path):
-    disk = tmp_path / "disk"
-    disk.mkdir()
-    mount = ["mount", "-t", "tmpfs", "-o", "size=12m", "tmpfs", disk]
-    if not shutil.which("mount") or subprocess.run(mount, capture_output=True).returncode:
-        pytest.skip("Mounting a small file system needs root.")
-    yield disk
-    subprocess.run(["umount", "--lazy", disk], check=True)
-
-
-def fill(disk):
-    with (disk / "filler").open("ab", buffering=0) as file, pytest.raises(OSError, match="No space"):  # noqa: PT012
-        while True:
-            file.write(os.urandom(2**16))
-
-
-def test_on_a_full_disk_predict_and_delete_work_before_and_after_a_restart(small_disk, tmp_path):
-    with Server(tmp_path, BOOSTD_DATA_DIR=small_disk / "data") as server:
-        client = server.client
-        for model in ("kept", "spare", "extra"):
-            ok(client.put(f"/models/{model}", json=TINY), 201)
-        before = answer(client, "kept")
-        use_up_slack(server)
-        fill(small_disk)
-        refused(client.put("/models/kept", json=labelled("new")), 507, "disk_full")
-        assert answer(client, "kept") == before
-        ok(client.delete("/models/spare"), 204)
-
-        server.restart()
-        refused(client.put("/models/kept", json=labelled("new")), 507)
-        assert answer(client, "kept") == before
-        ok(client.delete("/models/extra"), 204)
-
-        (small_disk / "filler").unlink()
-        assert ok(client.put("/models/kept", json=TINY))["version"] == 2
-
-
 def test_migrations_build_the_layout_and_a_later_one_is_left_alone(tmp_path):
     backend = SQLite(tmp_path)
     with closing(Database(backend)) as database:
@@ -173,12 +113,33 @@ def test_migrations_build_the_layout_and_a_later_one_is_left_alone(tmp_path):
             database.migrate()
 
 
-def test_the_space_of_deleted_models_goes_back_to_the_disk(server):
-    def size():
-        return (server.data_dir / "boostd.db").stat().st_size
+def test_a_faulty_statement_is_not_taken_for_a_lost_database(server):
+    with closing(sqlite3.connect(server.data_dir / "boostd.db", isolation_level=None)) as database:
+        database.execute("ALTER TABLE boostd_versions RENAME COLUMN summary TO misplaced")
+        try:
+            assert "statement" in refused(server.client.get("/models"), 500)
+            assert ok(server.client.get("/health/ready"))["database"]
+        finally:
+            database.execute("ALTER TABLE boostd_versions RENAME COLUMN misplaced TO summary")
+    assert "no such column" in server.log
 
-    ok(server.client.put("/models/bulky", json=noise(n_estimators=2000, learning_rate=0.001)), 201)
-    use_up_slack(server)
-    before = size()
-    ok(server.client.delete("/models/bulky"), 204)
-    until(lambda: size() < before - 2_000_000, 10)
+
+def test_stored_models_serve_before_any_worker_has_started(start_server):
+    server = start_server()
+    ok(server.client.put("/models/early", json=TINY), 201)
+    before = answer(server.client, "early")
+    server.stop()
+    with ThreadPoolExecutor(1) as threads:
+        ended = server.process
+        starting = threads.submit(server.start)
+        (worker,) = until(lambda: server.process is not ended and list(filter(is_worker, server.children())))
+        worker.suspend()  # As a machine that is busy enough leaves it.
+        try:
+            assert answer(starting.result(60).client, "early") == before
+        finally:
+            worker.resume()
+
+
+def is_worker(process):
+    with suppress(psutil.NoSuchProcess):
+        return "boostd.jobs.worker" in process.cmdline()

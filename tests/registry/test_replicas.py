@@ -1,12 +1,9 @@
 """Two replicas over a real PostgreSQL."""
 
 import time
-from concurrent.futures import ThreadPoolExecutor
-
-import pytest
 
 from benchmarks.resilience import kill_rounds, soak
-from benchmarks.serving import Server, until
+from benchmarks.serving import until
 from tests.support import (
     ROWS,
     SLOW,
@@ -21,18 +18,6 @@ from tests.support import (
     succeeded,
     training,
 )
-
-
-@pytest.fixture(scope="module")
-def replicas(postgres, tmp_path_factory):
-    settings = {"BOOSTD_DATABASE_URL": postgres.url, "BOOSTD_API_KEY": "shared", "BOOSTD_LEASE_SECONDS": 3}
-    pair = [Server(tmp_path_factory.mktemp("replica"), **settings) for _ in range(2)]
-    try:
-        with ThreadPoolExecutor() as threads:  # Together, so that they race to make the tables.
-            yield list(threads.map(Server.start, pair))
-    finally:
-        for server in pair:
-            server.close()
 
 
 def test_a_new_model_is_found_at_once_and_changes_follow(replicas):

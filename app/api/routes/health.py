@@ -14,7 +14,7 @@ router = APIRouter(tags=["Operations"])
 
 def is_ready(service: Service) -> bool:
     """Without its database a process is still worth sending traffic to, if it holds models to answer from."""
-    return not service.jobs.draining and (service.database_up or bool(service.registry.cache))
+    return not service.jobs.draining and (service.database.up or bool(service.registry.cache))
 
 
 @router.get("/health/live", response_model=schemas.Live, dependencies=NO_KEY)
@@ -31,7 +31,8 @@ async def live() -> Response:
 )
 async def ready(service: ServiceDep) -> Response:
     """Whether the process can predict. It is `degraded` while it can predict but cannot fit."""
-    parts = {"database": service.database_up, "workers": not service.pool.failing}
+    database = service.database
+    parts = {"database": database.up, "disk": database.has_room, "workers": not service.pool.failing}
     if is_ready(service):
         code, status = 200, "ready" if all(parts.values()) else "degraded"
     else:
