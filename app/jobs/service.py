@@ -38,7 +38,6 @@ class Service:
     offload: Offload
     jobs: Jobs
     budget: Budget
-    body_bytes: int = 0  # Held by requests that are being read or answered.
 
     @property
     def database_up(self) -> bool:

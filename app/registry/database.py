@@ -49,7 +49,7 @@ class Database:
 
     @property
     def has_room(self) -> bool:
-        """False while the disk is full, and from a refused write until there is more room or one succeeds."""
+        """False while the disk is full, and from a refusal until there is more room or a model is stored."""
         return self._accepts and self._room_when_refused is None
 
     async def read(self, transaction: Transaction[T]) -> T:
@@ -137,10 +137,15 @@ class Database:
         return self._run_using_reserve(call, self._backend.begin_write, partial(self._write, transaction))
 
     def _add(self, transaction: Transaction[T], call: Call) -> T:
+        stored_a_model = False  # Room for a job's record, or for some counts, says little.
+
         def add(connection: Connection) -> T:
+            nonlocal stored_a_model
+            before = None if self._room_when_refused is None else catalog.last_change(connection)
             result = self._write(transaction, connection)
             if not self._backend.accepts(connection):
                 raise DiskFull(_FULL)
+            stored_a_model = before is not None and catalog.last_change(connection) > before
             return result
 
         try:
@@ -152,7 +157,8 @@ class Database:
             except DiskFull:
                 self._room_when_refused = self._read(self._backend.room, call)
                 raise
-        self._accepts, self._room_when_refused = True, None
+        if stored_a_model:
+            self._accepts, self._room_when_refused = True, None
         return result
 
     def _write(self, transaction: Transaction[T], connection: Connection) -> T:
