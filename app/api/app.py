@@ -24,12 +24,12 @@ from .metrics import Metrics
 from .middleware import RequestMiddleware
 from .openapi import document
 from .responses import handle_error
-from .routes import console, health, inference_protocol, jobs, models, predicting, tables, training
+from .routes import console, health, inference_protocol, jobs, lifecycle, models, predicting, tables, training
 from .signals import Signals
 
 STARTUP_FAILURE = 3  # The exit code after which uvicorn does not start a process again.
 
-_MODULES = (training, tables, predicting, models, jobs, inference_protocol, health, console)
+_MODULES = (training, tables, predicting, models, lifecycle, jobs, inference_protocol, health, console)
 
 
 def create_app(

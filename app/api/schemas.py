@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from ..core.params import Task
 from ..jobs.records import Kind, Status
 from ..modeling.requests import VersionNumber
+from ..registry.history import Cause, EventName
 
 Label = bool | int | float | str
 Numbers = list[float | None]
@@ -35,6 +36,12 @@ class Feature(BaseModel):
     n_categories: int | None = None
 
 
+class Data(BaseModel):
+    sha256: str = Field(description="Of the training file, or of the rows in a JSON body.")
+    n_rows: int | None
+    time_range: list[str | float] | None = Field(description="The first and last time, under a time split.")
+
+
 class Heading(BaseModel):
     id: str
     version: int
@@ -45,6 +52,8 @@ class Heading(BaseModel):
     n_features: int
     n_iterations: int
     fit_seconds: float | None
+    data: Data | None = None
+    metadata: dict[str, Any] = {}
 
 
 class Summary(Heading):
@@ -57,6 +66,29 @@ class History(BaseModel):
     validation_loss: Numbers | None
 
 
+class Alternative(BaseModel):
+    kind: str
+    column: str | None
+    validation: dict[str, Any]
+
+
+class Split(BaseModel):
+    """How rows were held out."""
+
+    kind: Literal["random", "time", "group", "given"]
+    column: str | None
+    chosen_by: Literal["request", "data"]
+    reason: str
+    alternative: Alternative | None = Field(None, description="Where the data leave two readings, the other.")
+
+
+class Skill(BaseModel):
+    metric: str
+    model: float | None
+    constant: float | None
+    is_clear: bool = Field(description="Whether the model beats the constant by more than chance.")
+
+
 class Description(Heading):
     classes: list[Label] | None = Field(description="Sorted. They order the columns of probabilities.")
     target: str | None = Field(description="The column that was predicted, if it had a name.")
@@ -66,6 +98,8 @@ class Description(Heading):
     history: History
     validation: dict[str, Any] | None = Field(description="Held-out metrics, when there are any.")
     baselines: dict[str, Any] | None = Field(None, description="The same metrics of simpler models.")
+    split: Split | None = None
+    skill: Skill | None = None
     warnings: list[str]
 
 
@@ -131,6 +165,73 @@ class Score(Answer):
     residuals: dict[str, Numbers] | None = Field(None, description="A sample, `predicted` and `actual`.")
 
 
+class RecordedScore(BaseModel):
+    name: str
+    version: int
+    created_at: datetime
+    sha256: str = Field(description="Of the body that was scored.")
+    n_samples: int
+    metrics: dict[str, Any]
+
+
+class Scores(BaseModel):
+    scores: list[RecordedScore]
+
+
+class VersionResult(BaseModel):
+    version: int
+    value: float = Field(description="Of the metric that the versions are compared by. Lower is better.")
+    metrics: dict[str, Any]
+
+
+class Comparison(BaseModel):
+    metric: str
+    results: list[VersionResult]
+    difference: float = Field(description="The second version's value less the first's.")
+    interval: list[float] | None = Field(description="For the difference, at 95%. Null with too few rows.")
+    better: int | None = Field(description="The version that is clearly better, if either is.")
+    activated: bool = Field(description="Whether this request made the second version serve.")
+    n_samples: int
+    n_independent: int = Field(description="The rows, with each group and each set of copies counted once.")
+    group: str | None
+    warnings: list[str]
+
+
+class Shift(BaseModel):
+    distance: float = Field(description="From 0 to 1: about the share of rows that have moved.")
+    drifted: bool
+    change: str | None = Field(description="What drifted most, such as `higher`, `levels` or `missing`.")
+
+
+class FeatureShift(Shift):
+    name: str
+    type: str
+    missing: float
+    training_missing: float
+    unseen: float | None = Field(
+        None, description="The share of rows with a new level, or a far-future date."
+    )
+    later: float | None = Field(None, description="The share of dates after the last training row's.")
+
+
+class Drift(Answer):
+    n_rows: int
+    drifted: bool
+    features: list[FeatureShift]
+    prediction: Shift
+
+
+class Event(BaseModel):
+    event: EventName
+    version: int
+    at: datetime | None
+    cause: Cause | None
+
+
+class Events(BaseModel):
+    events: list[Event]
+
+
 class Explanation(RowAnswer):
     """On the raw scale, with one more level, by class, for more than two classes."""
 
@@ -153,6 +254,7 @@ class Evaluation(BaseModel):
     best: str
     verdict: str
     folds: int
+    split: Split | None = None
     task: Task
     classes: list[Label] | None
     n_samples: int
@@ -198,5 +300,6 @@ class Live(BaseModel):
 class Ready(BaseModel):
     status: Literal["ready", "degraded", "unavailable", "stopping"]
     database: bool
+    disk: bool = True
     workers: bool
     version: str

@@ -4,6 +4,7 @@ import click
 
 from .. import __version__
 from .commands import evaluate, fit, models, predict, rollback
+from .lifecycle import compare, drift, history, score
 from .serve import backup, key, serve
 
 _EXAMPLES = """\b
@@ -13,7 +14,7 @@ boostd predict churn new_customers.csv --proba"""
 
 
 @click.group(
-    commands=[serve, fit, predict, evaluate, models, rollback, key, backup],
+    commands=[serve, fit, predict, evaluate, models, score, compare, drift, history, rollback, key, backup],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     epilog=_EXAMPLES,
 )

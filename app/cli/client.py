@@ -14,13 +14,10 @@ import click
 import httpx
 
 from .errors import Exit, Failure
-from .options import MEDIA_TYPES, Query
+from .options import EXTENSIONS, MEDIA_TYPES, Query
 
 Json = dict[str, Any]
 
-_EXTENSIONS = {".json": "json", ".parquet": "parquet", ".pq": "parquet"} | dict.fromkeys(
-    (".arrow", ".arrows", ".feather", ".ipc"), "arrow"
-)
 # A proxy from the environment would carry the table and the key off this machine, to no purpose.
 _NO_PROXY = dict.fromkeys(("all://localhost", "all://127.0.0.1", "all://[::1]"))
 
@@ -32,7 +29,7 @@ class Upload:
         self._file = file
         self.on_sent: Callable[[], object] = lambda: None
         name = str(file.name).lower()
-        format = format or _EXTENSIONS.get(Path(name.removesuffix(".gz")).suffix, "csv")
+        format = format or EXTENSIONS.get(Path(name.removesuffix(".gz")).suffix, "csv")
         self.headers = {"Content-Type": MEDIA_TYPES[format]}
         if name.endswith(".gz"):
             self.headers["Content-Encoding"] = "gzip"
@@ -91,11 +88,13 @@ class Client:
         answer: Json = self.send(method, path, body, **options).json()
         return answer
 
-    def all_models(self) -> list[Json]:
+    def all_models(self, search: str = "") -> list[Json]:
         models: list[Json] = []
         offset = 0
         while offset is not None:
-            page = self.json("GET", "/models", query=[("limit", "1000"), ("offset", str(offset))])
+            page = self.json(
+                "GET", "/models", query=[("search", search), ("limit", "1000"), ("offset", str(offset))]
+            )
             models, offset = models + page["models"], page["next_offset"]
         return models
 

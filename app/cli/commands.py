@@ -1,5 +1,6 @@
 """The commands that are clients of a running service."""
 
+import json
 import sys
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -15,12 +16,41 @@ _PARAMETERS = """Any other option goes to the service, which checks it. That cov
 --preset leafwise --learning-rate 0.05, and the ways to read a table, as in --date-order dmy."""
 
 
+FORWARDED = "Other options, such as --date-order dmy, go to the service."
+
+version_option = click.option("--version", type=int, help="[default: the one that serves]")
+
+
+def _as_metadata(_: click.Context, __: click.Parameter, notes: tuple[str, ...]) -> str | None:
+    merged: dict[str, Any] = {}
+    for note in notes:
+        try:
+            merged |= json.loads(note) if note.lstrip().startswith("{") else dict([note.split("=", 1)])
+        except (ValueError, RecursionError):
+            raise click.BadParameter(f"{note[:60]!r} is neither KEY=VALUE nor a JSON object.") from None
+    return json.dumps(merged, ensure_ascii=False, separators=(",", ":")) if notes else None
+
+
 @click.command(cls=ForwardingCommand, epilog=_PARAMETERS)
 @table_argument
 @click.option(
     "--id", "model", metavar="MODEL", help="Its id; one in use gets a new version.  [default: random]"
 )
 @role_options
+@click.option(
+    "--activate",
+    type=click.Choice(["true", "false"]),
+    is_flag=False,
+    flag_value="true",
+    help="With false, store the version without serving it. With true, serve even a refit without skill.",
+)
+@click.option(
+    "--metadata",
+    multiple=True,
+    metavar="KEY=VALUE",
+    callback=_as_metadata,
+    help="A note to keep with the version, or a JSON object of them. Repeatable.",
+)
 @client_options
 def fit(
     file: BinaryIO, format: str | None, model: str | None, as_json: bool, url: str, query: Query, **roles: Any
@@ -33,7 +63,7 @@ def fit(
     from .client import Upload, model_path
 
     method, path = ("POST", "/models") if model is None else ("PUT", model_path(model))
-    description = jobs.run(_connect(url), method, path, Upload(file, format), as_query(roles, query))
+    description = jobs.run(connect(url), method, path, Upload(file, format), as_query(roles, query))
     (reports.show_json if as_json else reports.show_model)(description)
 
 
@@ -50,17 +80,17 @@ def evaluate(file: BinaryIO, format: str | None, as_json: bool, url: str, query:
     from . import jobs, reports
     from .client import Upload
 
-    evaluation = jobs.run(_connect(url), "POST", "/evaluations", Upload(file, format), as_query(roles, query))
+    evaluation = jobs.run(connect(url), "POST", "/evaluations", Upload(file, format), as_query(roles, query))
     (reports.show_json if as_json else reports.show_evaluation)(evaluation)
 
 
-@click.command(cls=ForwardingCommand, epilog="Other options, such as --date-order dmy, go to the service.")
+@click.command(cls=ForwardingCommand, epilog=FORWARDED)
 @click.argument("model")
 @table_argument
 @click.option("--proba", is_flag=True, help="Give each class's probability in place of a label.")
 @click.option("--keep", multiple=True, metavar="COLUMN", help="Copy a column into the output. Repeatable.")
 @click.option("--threshold", type=float, help="The probability from which the larger of two labels is given.")
-@click.option("--version", type=int, help="[default: the one that serves]")
+@version_option
 @client_options
 def predict(
     model: str,
@@ -76,13 +106,11 @@ def predict(
 
     FILE is as for fit. Columns that the model does not use are ignored.
     """
-    import json
-
     from .client import Upload, model_path
 
     path = f"{model_path(model)}/{'predict_proba' if proba else 'predict'}"
     accept = {"Accept": "application/json" if as_json else "text/csv"}
-    answer = _connect(url).send("POST", path, Upload(file, format), as_query(options, query), accept)
+    answer = connect(url).send("POST", path, Upload(file, format), as_query(options, query), accept)
     if sys.stdout.isatty():
         click.echo("\n".join(map(escape, answer.text.removesuffix("\n").split("\n"))))
     else:
@@ -94,17 +122,18 @@ def predict(
 @click.command()
 @click.argument("model", required=False)
 @click.option("--version", type=int, help="The version of MODEL to describe.  [default: the one that serves]")
+@click.option("--search", default="", metavar="TEXT", help="List only the models whose id holds this.")
 @client_options
-def models(model: str | None, version: int | None, as_json: bool, url: str) -> None:
+def models(model: str | None, version: int | None, search: str, as_json: bool, url: str) -> None:
     """List the models, or describe one with its versions."""
     from . import reports
     from .client import model_path
 
-    client = _connect(url)
+    client = connect(url)
     if model is None:
         if version is not None:
             raise click.UsageError("--version needs a MODEL.")
-        (reports.show_json if as_json else reports.show_models)({"models": client.all_models()})
+        (reports.show_json if as_json else reports.show_models)({"models": client.all_models(search)})
         return
     description = client.json("GET", model_path(model), query=as_query({"version": version}, []))
     description |= client.json("GET", f"{model_path(model)}/versions")
@@ -120,11 +149,11 @@ def rollback(model: str, version: int, as_json: bool, url: str) -> None:
     from . import reports
     from .client import model_path
 
-    description = _connect(url).json("POST", f"{model_path(model)}/rollback", {"version": version})
+    description = connect(url).json("POST", f"{model_path(model)}/rollback", {"version": version})
     (reports.show_json if as_json else reports.show_rollback)(description)
 
 
-def _connect(url: str) -> "Client":
+def connect(url: str) -> "Client":
     from .client import Client
 
     return click.get_current_context().with_resource(Client(url))

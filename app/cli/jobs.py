@@ -55,6 +55,8 @@ def run(client: Client, method: str, path: str, upload: Upload, query: Query) ->
             raise Failure("The job is cancelled, and nothing was stored.", Exit.INTERRUPTED) from None
     if job["error"]:
         raise client.failure_for(job["error"])
+    if job["result"] is None:
+        raise Failure("The job succeeded, but its version has since been deleted.", Exit.NOT_FOUND)
     result: Json = job["result"]
     return result
 

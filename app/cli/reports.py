@@ -37,12 +37,21 @@ def show_model(model: Json) -> None:
     if model["fit_seconds"] is not None:
         facts.append(f"preset {model['params'].get('preset')}, fitted in {model['fit_seconds']:.2f} s")
     _echo(", ".join(filter(None, facts)))
+    if data := model.get("data"):
+        period = f", from {' to '.join(map(str, data['time_range']))}" if data["time_range"] else ""
+        _echo(escape(f"Data {data['sha256'][:12]}{period}"))
+    if model.get("metadata"):
+        _echo(escape(f"Metadata {json.dumps(model['metadata'], ensure_ascii=False)}"))
 
     if model["validation"]:
         scores = {"this model": model["validation"]} | (model.get("baselines") or {})
+        split = model.get("split") or {}
+        if other := split.get("alternative"):
+            scores[f"this model, {other['kind']} split"] = other["validation"]
         names = _metric_names(model["validation"], model["params"].get("loss"))
         rows = ([name, *(number(each.get(metric)) for metric in names)] for name, each in scores.items())
         _table(["Held out", *names], rows, numeric=names)
+        _show_split(model)
     elif losses := model["history"]["train_loss"]:
         _echo(f"Training loss {number(losses[0])} to {number(losses[-1])}; no rows were held out.")
     _show_importances(model)
@@ -64,6 +73,7 @@ def show_evaluation(evaluation: Json) -> None:
         for result in results
     )
     _table(["Model", main, *names], rows, numeric=[main, *names])
+    _show_split(evaluation)
     _echo(f"\n{evaluation['verdict']}")
     _warn(evaluation["warnings"])
 
@@ -77,6 +87,72 @@ def show_models(page: Json) -> None:
 
 def show_rollback(model: Json) -> None:
     _echo(f"{model['id']} now serves version {model['version']}.")
+
+
+def show_score(score: Json) -> None:
+    _echo(f"Version {score['version']}, {_count_of(score['n_samples'], 'row')}")
+    names = _metric_names(score["metrics"])
+    _table(names, [[number(score["metrics"][name]) for name in names]], numeric=names)
+    _warn(score["warnings"])
+
+
+def show_comparison(comparison: Json) -> None:
+    results, main, interval = comparison["results"], comparison["metric"], comparison["interval"]
+    groups = f", grouped by {escape(comparison['group'])}" if comparison["group"] else ""
+    _echo(f"{_count_of(comparison['n_samples'], 'row')}{groups}")
+    names = [name for name in _metric_names(results[0]["metrics"]) if name != main]
+    rows = (
+        [each["version"], number(each["value"]), *(number(each["metrics"][name]) for name in names)]
+        for each in results
+    )
+    _table(["Version", main, *names], rows, numeric=[main, *names])
+    within = f", 95% interval {number(interval[0])} to {number(interval[1])}" if interval else ""
+    _echo(f"\nDifference in {main}: {number(comparison['difference'])}{within}")
+    winner = f"Version {comparison['better']}" if comparison["better"] else "Neither version"
+    _echo(f"{winner} is clearly better{', and now serves' * comparison['activated']}.")
+    _warn(comparison["warnings"])
+
+
+def show_drift(drift: Json) -> None:
+    verdict = "drift found" if drift["drifted"] else "no drift found"
+    _echo(f"Version {drift['version']}, {_count_of(drift['n_rows'], 'row')}: {verdict}")
+    ranked = sorted(drift["features"], key=lambda each: (-each["drifted"], -each["distance"]))
+    shown = ranked[: max(_SHOWN_FEATURES, sum(each["drifted"] for each in ranked))]
+    shares = ("missing", "training_missing", "unseen")
+    rows = [
+        [
+            each.get("name", "(prediction)"),
+            each["change"] or "",
+            f"{each['distance']:.3f}",
+            *(f"{each[name]:.1%}" if name in each else "" for name in shares),
+        ]
+        for each in (*shown, drift["prediction"])
+    ]
+    if drift["n_rows"]:
+        numeric = ["distance", "missing", "in training", "unseen"]
+        _table(["Feature", "drift", *numeric], rows, numeric)
+    _warn(drift["warnings"])
+
+
+def show_history(history: Json) -> None:
+    rows = ([_time(e["at"]), e["version"], e["event"], e["cause"] or "-"] for e in history["events"])
+    _table(["When", "version", "event", "by"], rows, numeric=["version"], gap=0)
+    if scores := history["scores"]:
+        names = list(dict.fromkeys(name for each in scores for name in _metric_names(each["metrics"])))
+        rows = (
+            [_time(s["created_at"]), s["version"], s["name"], *(number(s["metrics"].get(n)) for n in names)]
+            for s in scores
+        )
+        _table(["Scored", "version", "name", *names], rows, numeric=["version", *names])
+
+
+def _time(moment: str | None) -> str:
+    return f"{datetime.fromisoformat(moment).astimezone():%Y-%m-%d %H:%M}" if moment else "-"
+
+
+def _show_split(answer: Json) -> None:
+    if split := answer.get("split"):
+        _echo(escape(split["reason"]))
 
 
 def _task_line(model: Json) -> str:
@@ -112,14 +188,13 @@ def _list(title: str, summaries: Iterable[Json], name: Callable[[Json], str], ga
         metric = "log_loss" if summary["task"] == "classification" else "rmse"
         held_out = f"{metric} {number(metrics[metric])}" if metric in metrics else "-"
         rows = "-" if summary["n_samples"] is None else f"{summary['n_samples']:,}"
-        fitted = datetime.fromisoformat(summary["created_at"]).astimezone()
-        return [name(summary), summary["task"], rows, held_out, f"{fitted:%Y-%m-%d %H:%M}"]
+        return [name(summary), summary["task"], rows, held_out, _time(summary["created_at"])]
 
     _table([title, "task", "rows", "held out", "fitted"], map(row, summaries), numeric=["rows"], gap=gap)
 
 
 def _table(
-    header: Sequence[str], rows: Iterable[Sequence[str]], numeric: Sequence[str], gap: int = 1
+    header: Sequence[str], rows: Iterable[Sequence[object]], numeric: Sequence[str], gap: int = 1
 ) -> None:
     table = Table(box=None, pad_edge=False)
     for title in header:

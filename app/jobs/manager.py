@@ -133,6 +133,7 @@ class Jobs:
             cancelled = records.end_all(db, table.c.model == model, reason) if catalog.is_id(model) else []
             if not cancelled or catalog.exists(db, model):
                 catalog.delete_model(db, model)
+            records.erase(db, model)
             return cancelled
 
         for job_id in self.runs.keys() & await self._database.change(delete):

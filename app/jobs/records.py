@@ -132,8 +132,22 @@ def end(connection: Connection, job_id: str, error: BoostdError) -> Job:
 
 
 def end_all(connection: Connection, chosen: ColumnElement[bool], error: BoostdError) -> list[str]:
-    query = update(jobs).where(_PENDING, chosen).values(_error_fields(error)).returning(jobs.c.id)
-    return list(connection.scalars(query))
+    ended = list(connection.scalars(select(jobs.c.id).where(_PENDING, chosen)))
+    connection.execute(update(jobs).where(_PENDING, chosen).values(_error_fields(error)))
+    return ended
+
+
+def erase(connection: Connection, model: str, version: int | None = None) -> None:
+    """Remove all that may quote the data from the finished jobs of a deleted model, or of one version.
+
+    The jobs stay, so that a late retry with an Idempotency-Key cannot bring the model back.
+    """
+    chosen = [jobs.c.model == model, ~_PENDING, *([jobs.c.version == version] if version else [])]
+    connection.execute(update(jobs).where(*chosen).values(result=None, progress=None))
+    failed = select(jobs.c.id, jobs.c.error).where(*chosen, jobs.c.status == "failed")
+    for job_id, error in connection.execute(failed).all():
+        erased = orjson.loads(error) | {"detail": "The job failed. The cause was deleted with its model."}
+        connection.execute(update(jobs).where(jobs.c.id == job_id).values(error=to_json(erased)))
 
 
 def pending(connection: Connection) -> dict[str, tuple[str, int]]:

@@ -12,10 +12,13 @@ from sqlalchemy import Connection
 from ..errors import BoostdError, Cancelled, DatabaseLost, InvalidModel, Unexpected
 from ..interop.formats import ImportFormat
 from ..logs import log
+from ..modeling.native import read_report
+from ..modeling.skill import check_refit
 from ..registry import catalog
 from ..registry.artifact import Artifact, load
 from ..registry.catalog import Condition, Version
 from ..registry.database import Transaction
+from ..registry.history import Cause
 from ..registry.registry import Registry
 from ..settings import Settings
 from ..tables.payload import Payload
@@ -36,7 +39,7 @@ class Order:
     kind: Kind
     payload: Payload
     model: str | None = None
-    activate: bool = True
+    activate: bool | None = None  # Left unsaid, the version serves unless it is a refit without skill.
     condition: Condition = field(default_factory=Condition)
     file_format: ImportFormat = "native"
     retry: Retry | None = None
@@ -138,7 +141,13 @@ class Run:
             return job, None
         assert job.model
         self.order.condition.check(db, job.model)
-        version = catalog.add_version(db, job.model, artifact, activate=self.order.activate)
+        activate = artifact.activate if self.order.activate is None else self.order.activate
+        cause: Cause = "fit" if job.kind == "fit" else "import"
+        if activate is None and cause == "fit" and (serving := catalog.serving(db, job.model)):
+            check_refit(
+                artifact.description, lambda: read_report(catalog.read_pieces(db, serving)), serving.number
+            )
+        version = catalog.add_version(db, job.model, artifact, cause, activate=activate is not False)
         if self._settings.keep_versions:
             catalog.prune(db, job.model, self._settings.keep_versions)
         description = version.heading() | artifact.description

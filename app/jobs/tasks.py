@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from ..core.training.results import Progress
@@ -12,6 +13,7 @@ from ..modeling.recipe import Recipe
 from ..modeling.training import evaluate_model, fit_model
 from ..registry.artifact import Artifact, Loaded, load, pack
 from ..tables.payload import Payload
+from ..tables.readers.json import read_json
 from .runner import Report
 
 T = TypeVar("T")
@@ -57,7 +59,15 @@ def fit(payload: Payload, recipe: bytes | None, threads: int, memory: int, repor
     curve = _Curve(report)
     model = fit_model(payload, previous, threads=threads, progress=curve, memory_limit=memory)
     curve.flush()
-    return pack(model)
+    return replace(pack(model), activate=_activate_in_body(payload))
+
+
+def _activate_in_body(payload: Payload) -> bool | None:
+    """The fit has checked it. A body is read this second time only if it holds the word."""
+    if payload.format != "json":
+        return None
+    body, _ = payload.decode(payload.options.get("encoding"))
+    return read_json(body).get("activate") if b'"activate"' in body else None
 
 
 def evaluate(payload: Payload, threads: int, memory: int, report: Report) -> dict[str, Any]:

@@ -1,20 +1,23 @@
 """What a model answers. Each function returns the API's answer, less its `version`, for orjson to write."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from ..core.dtypes import Floats
-from ..errors import TooLarge
+from ..errors import Conflict, TooLarge
 from ..tables.columns import EXACT, BadCell, Cell, distinct
 from ..tables.payload import Payload
 from ..tables.table import Table
+from .drift import findings, sampling
+from .drift.profile import Profile
 from .model import Model
-from .reading import expected_names, read_request, read_rows
+from .reading import expected_names, lasting, read_request, read_rows
 from .requests import PredictRequest, ScoreRequest
 from .targets import Labelled, Reference
 
 Answer = dict[str, Any]
+R = TypeVar("R", bound=ScoreRequest)
 
 MAX_STAGED_VALUES = 20_000_000  # Rounds × rows × classes: some 400 MB of JSON.
 MAX_ANSWER_VALUES = 100_000_000
@@ -23,22 +26,22 @@ MAX_EXPLAINED_NODES = 40_000_000_000  # Rows × nodes: about a minute of one cor
 
 
 def predict(model: Model, payload: Payload, *, threshold: float | None = None, threads: int = 1) -> Answer:
-    request, table = read_rows(payload, model.schema)
+    request, table = read_rows(payload, model.schema, model.recipe.reading)
     raw, warnings = raw_scores(model, table, threads)
     return _keeping({"predictions": model.predictions(raw, threshold), "warnings": warnings}, request, table)
 
 
 def predict_proba(model: Model, payload: Payload, *, threads: int = 1) -> Answer:
     model.task.require_classes()
-    request, table = read_rows(payload, model.schema)
+    request, table = read_rows(payload, model.schema, model.recipe.reading)
     raw, warnings = raw_scores(model, table, threads)
     answer = {"classes": model.classes, "probabilities": model.probabilities(raw), "warnings": warnings}
     return _keeping(answer, request, table)
 
 
 def staged_predict(model: Model, payload: Payload, *, threads: int = 1) -> Answer:
-    request, table = read_rows(payload, model.schema)
-    _limit(table, model.ensemble.n_rounds, MAX_STAGED_VALUES)
+    request, table = read_rows(payload, model.schema, model.recipe.reading)
+    limit(table, model.ensemble.n_rounds, MAX_STAGED_VALUES)
     inputs, warnings = model.schema.encode(table)
     stages = [model.predictions(raw) for raw in model.staged_raw(inputs)]
     return _keeping({"stages": stages, "warnings": warnings}, request, table)
@@ -46,21 +49,18 @@ def staged_predict(model: Model, payload: Payload, *, threads: int = 1) -> Answe
 
 def staged_predict_proba(model: Model, payload: Payload, *, threads: int = 1) -> Answer:
     model.task.require_classes()
-    request, table = read_rows(payload, model.schema)
-    _limit(table, model.ensemble.n_rounds * model.task.n_classes, MAX_STAGED_VALUES)
+    request, table = read_rows(payload, model.schema, model.recipe.reading)
+    limit(table, model.ensemble.n_rounds * model.task.n_classes, MAX_STAGED_VALUES)
     inputs, warnings = model.schema.encode(table)
     stages = [model.probabilities(raw) for raw in model.staged_raw(inputs)]
     return _keeping({"classes": model.classes, "stages": stages, "warnings": warnings}, request, table)
 
 
 def score(model: Model, payload: Payload, *, staged: bool = False, threads: int = 1) -> Answer:
-    request, table = read_request(payload, ScoreRequest, lambda _: expected_names(model.schema))
-    _limit(table, model.ensemble.n_outputs, MAX_ANSWER_VALUES)
-    _limit(table, staged * model.ensemble.n_rounds * model.ensemble.n_outputs, MAX_STAGED_SCORES)
-    target = (
-        request.target if request.target is not None or request.y is not None else _target_in(table, model)
-    )
-    rows = Labelled.gather(table, request.y, request.sample_weight, target, request.weight)
+    request, table = read_labelled(payload, ScoreRequest, model)
+    limit(table, model.ensemble.n_outputs, MAX_ANSWER_VALUES)
+    limit(table, staged * model.ensemble.n_rounds * model.ensemble.n_outputs, MAX_STAGED_SCORES)
+    rows = labelled(request, table, model)
     task = model.task
     y = task.read_target(rows)
     rows.check(y, model.loss)
@@ -78,9 +78,9 @@ def score(model: Model, payload: Payload, *, staged: bool = False, threads: int 
 
 
 def explain(model: Model, payload: Payload, *, threads: int = 1) -> Answer:
-    request, table = read_rows(payload, model.schema)
-    _limit(table, model.ensemble.n_outputs * len(model.schema.features), MAX_ANSWER_VALUES)
-    _limit(table, len(model.ensemble.nodes), MAX_EXPLAINED_NODES, "visits to the trees' nodes")
+    request, table = read_rows(payload, model.schema, model.recipe.reading)
+    limit(table, model.ensemble.n_outputs * len(model.schema.features), MAX_ANSWER_VALUES)
+    limit(table, len(model.ensemble.nodes), MAX_EXPLAINED_NODES, "visits to the trees' nodes")
     inputs, warnings = model.schema.encode(table)
     base: Any
     (base, contributions), raw = model.explain(inputs, threads), model.raw(inputs, threads)
@@ -96,13 +96,72 @@ def explain(model: Model, payload: Payload, *, threads: int = 1) -> Answer:
     return _keeping(answer | ({"classes": model.classes} if model.classes else {}), request, table)
 
 
-def raw_scores(model: Model, table: Table, threads: int) -> tuple[Floats, list[str]]:
-    _limit(table, model.ensemble.n_outputs, MAX_ANSWER_VALUES)
+def drift(model: Model, payload: Payload, *, threads: int = 1) -> Answer:
+    profile = profile_of(model)
+    _, table = read_rows(payload, model.schema, model.recipe.reading)
+    limit(table, model.ensemble.n_outputs, MAX_ANSWER_VALUES)
     inputs, warnings = model.schema.encode(table)
-    return model.raw(inputs, threads), warnings
+    counts = profile.count([inputs], model.raw(inputs, threads))
+    return findings.report(profile, counts, table.n_rows) | {"warnings": warnings}
 
 
-def _limit(table: Table, per_row: int, most: int, unit: str = "values") -> None:
+def profile_of(model: Model) -> Profile:
+    if model.profile is None:
+        raise Conflict(
+            "This version has no summary of its training data to measure drift against, as it was imported "
+            "from another library or fitted by an earlier release. Refit the model to get one."
+        )
+    return model.profile
+
+
+def raw_scores(model: Model, table: Table, threads: int) -> tuple[Floats, list[str]]:
+    limit(table, model.ensemble.n_outputs, MAX_ANSWER_VALUES)
+    inputs, warnings = model.schema.encode(table)
+    raw = model.raw(inputs, threads)
+    sampling.note(model, inputs, raw)
+    return raw, warnings
+
+
+def read_labelled(payload: Payload, kind: type[R], model: Model) -> tuple[R, Table]:
+    """The schema knows how the features were spelt, but for the target it takes the fit's options."""
+    reading = model.recipe.reading
+    inherited = lasting(reading) | {name: reading[name] for name in ("decimal", "missing") if name in reading}
+    return read_request(payload, kind, lambda _: expected_names(model.schema), inherited=inherited)
+
+
+def labelled(request: ScoreRequest, table: Table, model: Model) -> Labelled:
+    """The rows with their target and weights: in the fit's columns, unless the request names others."""
+    target, weight = request.target, request.weight
+    if target is None and request.y is None:
+        target = _target_in(table, model)
+    if weight is None and request.sample_weight is None:
+        weight = fitted_column("weight", table, model)
+    return Labelled.gather(table, request.y, request.sample_weight, target, None if weight == "" else weight)
+
+
+def fitted_column(role: str, table: Table, model: Model) -> int | None:
+    """The column that had this role at the fit, such as `weight`, if this table still has it."""
+    reference, columns, layouts = model.recipe.options.get(role), model.recipe.columns, model.schema.layouts
+    if reference is None:
+        return None
+    if (
+        isinstance(reference, str)
+        and table.names is not None
+        and (found := table.find(reference)) is not None
+    ):
+        return found
+    if not layouts or layouts[0].width != table.width:
+        return None
+    if columns is not None:  # Rows without names, as wide as the fitted ones, are in their order.
+        return columns.index(reference) if table.names is None and reference in columns else None
+    position = table.locate(reference)  # The fit gave a position. No feature may have moved there.
+    is_feature = (
+        position is not None and table.names is not None and table.labels[position] in model.schema.names
+    )
+    return None if is_feature else position
+
+
+def limit(table: Table, per_row: int, most: int, unit: str = "values") -> None:
     if table.n_rows * per_row > most:
         raise TooLarge(
             f"This answer would take {table.n_rows * per_row:,} {unit}; the limit is {most:,}. "

@@ -16,6 +16,7 @@ from ..core.losses import Loss, loss_of
 from ..core.prediction.explainer import Explainer
 from ..core.prediction.predictor import Predictor
 from ..tables.schema import Schema
+from .drift.profile import Profile
 from .recipe import Recipe
 from .tasks import Label, Task
 
@@ -25,12 +26,22 @@ class History(TypedDict):
     validation_loss: list[float | None] | None
 
 
+class Data(TypedDict):
+    sha256: str
+    n_rows: int | None
+    time_range: list[str | float] | None
+
+
 class Report(TypedDict):
     n_samples: int | None
     params: dict[str, JsonValue]  # As they were resolved.
     history: History
     validation: dict[str, JsonValue] | None
     baselines: NotRequired[dict[str, JsonValue] | None]
+    split: NotRequired[dict[str, JsonValue] | None]
+    skill: NotRequired[dict[str, JsonValue] | None]
+    data: NotRequired[Data | None]
+    metadata: NotRequired[dict[str, JsonValue]]
     fit_seconds: float | None
     warnings: list[str]
 
@@ -44,6 +55,7 @@ class Model:
     ensemble: Ensemble
     report: Report
     recipe: Recipe
+    profile: Profile | None = None  # Models of other libraries, and of format 1, have none.
 
     @property
     def classes(self) -> tuple[Label, ...] | None:
@@ -82,6 +94,8 @@ class Model:
             "features": [feature.describe() for feature in features],
             "n_iterations": self.ensemble.n_rounds,
             "feature_importances": self.ensemble.importances().tolist(),
+            **dict.fromkeys(("split", "skill", "data")),
+            "metadata": {},
             **self.report,
         }
 
@@ -90,7 +104,8 @@ class Model:
         """Roughly what the model takes in memory once it serves."""
         history = 64 * len(self.report["history"]["train_loss"])
         features = sum(feature.nbytes for feature in self.schema.features)
-        return self.ensemble.nbytes + self.predictor.nbytes + features + history
+        profile = self.profile.edges.nbytes + self.profile.counts.nbytes if self.profile else 0
+        return self.ensemble.nbytes + self.predictor.nbytes + features + history + profile
 
     @cached_property
     def loss(self) -> Loss:

@@ -6,7 +6,8 @@ Nothing in it is compressed or executed, so loading takes time and memory in pro
 import hashlib
 import math
 import struct
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import fields
 from functools import cache
 from typing import Annotated, Any, Literal, TypeVar
@@ -23,6 +24,7 @@ from ..tables.schema import RowLayout, Schema
 from ..tables.table import MAX_COLUMNS
 from ..tables.types import TYPES, Feature
 from . import format_1
+from .drift.profile import Profile
 from .model import Model, Report
 from .recipe import Recipe
 from .tasks import TASKS, Task
@@ -64,6 +66,8 @@ class _Header(BaseModel):
 
 def dump_model(model: Model) -> bytes:
     parts = model.ensemble.to_arrays()
+    if profile := model.profile:
+        parts |= {"profile_edges": profile.edges, "profile_counts": profile.counts}
     arrays = {name: np.ascontiguousarray(part) for name, part in parts.items() if part.ndim}
     schema = model.schema
     header = orjson.dumps(
@@ -115,10 +119,25 @@ def load_model(data: bytes) -> Model:
     except (ValueError, LookupError, TypeError, AttributeError):
         raise _damaged("its header is not valid") from None
     arrays |= {name: np.asarray(value) for name, value in header.scalars.items()}
-    ensemble = Ensemble.from_arrays(arrays | _read_arrays(header.arrays, content[start:]))
-    model = Model(schema, task, ensemble, header.report, header.recipe)
+    arrays |= _read_arrays(header.arrays, content[start:])
+    edges, counts = arrays.pop("profile_edges", None), arrays.pop("profile_counts", None)
+    ensemble, profile = Ensemble.from_arrays(arrays), None
+    if edges is not None and counts is not None:
+        profile = Profile.stored(schema, ensemble.n_outputs, edges, counts)
+    model = Model(schema, task, ensemble, header.report, header.recipe, profile)
     _check(model)
     return model
+
+
+def read_report(pieces: Iterable[bytes]) -> dict[str, Any]:
+    """A file's report, unchecked, from as few of its first pieces as hold it. Empty if they do not."""
+    start = bytearray()
+    with suppress(ValueError, LookupError, TypeError, struct.error):
+        for piece in pieces:
+            start += piece
+            if len(start) >= (end := _PREFIX.size + _PREFIX.unpack_from(start)[2]):
+                return dict(orjson.loads(start[_PREFIX.size : end])["report"])
+    return {}
 
 
 def _fields(part: Feature | Task, kind: str) -> dict[str, Any]:
@@ -154,6 +173,7 @@ def _check(model: Model) -> None:
         _require(inside and len(layout.positions) == n_features, "its features and their positions")
     _require(model.loss.task == task.name == model.recipe.task, "its loss and its task")
     _require(ensemble.n_outputs == outputs_for(task.n_classes), "its classes and its trees")
+    _require(model.profile is None or model.profile.is_valid(), "its features and their profile")
     try:
         orjson.dumps([model.report, model.recipe.model_dump(), schema.layouts])
     except orjson.JSONEncodeError:

@@ -7,6 +7,7 @@ Each option is one field of an `...Options` class. A `...Request` adds the table
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal, get_args, get_origin
 
+import orjson
 from pydantic import (
     AliasChoices,
     AliasGenerator,
@@ -15,6 +16,7 @@ from pydantic import (
     ConfigDict,
     Field,
     SkipValidation,
+    StrictBool,
     StrictInt,
     StrictStr,
     WithJsonSchema,
@@ -23,9 +25,10 @@ from pydantic import (
 )
 from pydantic.alias_generators import to_camel
 from pydantic.fields import FieldInfo
+from pydantic_core import PydanticCustomError
 
 from ..core.params import SPELLINGS, Params, Task
-from ..tables.options import CsvOptions, Spelling
+from ..tables.options import FileOptions, Spelling
 from ..tables.table import MAX_COLUMNS
 from .tasks import Label
 
@@ -39,6 +42,7 @@ _References = Annotated[
     BeforeValidator(lambda value: [value] if isinstance(value, str | int) else value),
     Field(max_length=MAX_COLUMNS),
 ]
+Yardstick = Literal["log_loss", "brier", "rmse", "mae"]
 VersionNumber = Annotated[int, Field(ge=1, lt=2**31)]
 
 # The options that name one column, and those that name several.
@@ -54,6 +58,37 @@ _RECORDS = [
         *(("plus", months, "no") for months in (4, 14, 20, 26, 31)),
     )
 ]
+
+
+MAX_METADATA_BYTES, MAX_METADATA_DEPTH = 4096, 8
+
+
+def _read_metadata(given: Any) -> Any:
+    """An object, or in a query its JSON."""
+    try:
+        text = given.encode() if isinstance(given, str) else orjson.dumps(given)
+        value = orjson.loads(text) if len(text) <= MAX_METADATA_BYTES else None
+    except (TypeError, ValueError):
+        value = None
+    if not isinstance(value, dict) or _is_deeper(value, MAX_METADATA_DEPTH):
+        rule = f"a JSON object of up to {MAX_METADATA_BYTES:,} bytes and {MAX_METADATA_DEPTH} levels"
+        raise PydanticCustomError("metadata", f'Input should be {rule}, as in {{"commit": "4f2a"}}')
+    return value
+
+
+def _is_deeper(value: Any, levels: int) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    inner = value.values() if isinstance(value, dict) else value
+    return not levels or any(_is_deeper(each, levels - 1) for each in inner)
+
+
+_Metadata = Annotated[
+    dict[str, Any],
+    BeforeValidator(_read_metadata),
+    WithJsonSchema({"anyOf": [{"type": "object", "additionalProperties": True}, {"type": "string"}]}),
+]
+_ACTIVATE = "With `false`, the new version is only stored. With `true`, even a refit without skill serves."
 
 
 def _examples(*bodies: dict[str, Any]) -> ConfigDict:
@@ -102,6 +137,15 @@ class TrainingOptions(PreviewOptions, ScoreOptions):
 
 class FitOptions(TrainingOptions):
     inherit: bool | None = Field(None, description="With `false`, a refit takes nothing from the last fit.")
+    metadata: _Metadata | None = Field(
+        None, description="A small JSON object of your own, to keep with this version. It is not inherited."
+    )
+
+
+class CompareOptions(ScoreOptions):
+    group: _Reference | None = Field(
+        None, description="Rows with one value here count as one piece of evidence. By default, the fit's."
+    )
 
 
 class EvaluationOptions(TrainingOptions):
@@ -131,6 +175,7 @@ class QueryModel(BaseModel):
     )
 
     ignored: ClassVar[frozenset[str]] = frozenset()  # Names that are neither used nor refused.
+    for_route: ClassVar[set[str]] = {"version", "threshold", "staged", "record"}  # The route acts on these.
 
     @field_validator("feature_names", check_fields=False)
     @classmethod
@@ -139,8 +184,8 @@ class QueryModel(BaseModel):
 
     @cached_property
     def options(self) -> dict[str, Any]:
-        """What was given, for a `Payload`. That leaves out the fields that the route itself acts on."""
-        return self.model_dump(exclude_unset=True, exclude={"version", "activate", "threshold", "staged"})
+        """What was given, for a `Payload`."""
+        return self.model_dump(exclude_unset=True, exclude=self.for_route)
 
 
 class VersionQuery(QueryModel):
@@ -150,10 +195,10 @@ class VersionQuery(QueryModel):
 
 
 class StoreQuery(QueryModel):
-    activate: bool = Field(True, description="With `false`, the new version is stored but does not serve.")
+    activate: bool | None = Field(None, description=_ACTIVATE)
 
 
-class RowsQuery(PredictOptions, CsvOptions, VersionQuery):
+class RowsQuery(PredictOptions, FileOptions, VersionQuery):
     ignored = frozenset(FitOptions.model_fields)  # So that the query of a fit can be sent again.
 
 
@@ -163,10 +208,35 @@ class PredictQuery(RowsQuery):
     )
 
 
-class ScoreQuery(ScoreOptions, CsvOptions, VersionQuery):
+class ScoreQuery(ScoreOptions, FileOptions, VersionQuery):
     ignored = RowsQuery.ignored
 
     staged: bool = Field(False, description="Also score the model as it stood after each round.")
+    record: str | None = Field(
+        None, min_length=1, max_length=100, description="Keep the metrics with the version, under this name."
+    )
+
+
+class CompareQuery(CompareOptions, FileOptions, QueryModel):
+    ignored = RowsQuery.ignored
+    for_route: ClassVar[set[str]] = {"versions", "metric", "margin", "activate"}
+
+    versions: str | None = Field(
+        None,
+        pattern=r"^[1-9][0-9]{0,8}, ?[1-9][0-9]{0,8}$",
+        description="Two versions, as in `1,2`. By default, the one that serves and the newest other.",
+    )
+    metric: Yardstick | None = Field(None, description="What to compare by. By default, the versions' loss.")
+    margin: float = Field(
+        0.005, ge=0, lt=1, description="The share of the metric by which a better version must clearly lead."
+    )
+    activate: Literal["if_better"] | None = Field(
+        None, description="Serve the second version in place of the first, if it is clearly better."
+    )
+
+
+class DriftQuery(TableOptions, FileOptions, VersionQuery):
+    ignored = RowsQuery.ignored
 
 
 # Parameters are documented with their types, but stay text here, for `Params.parse` to read.
@@ -177,13 +247,13 @@ _PARAMS_AS_TEXT: dict[str, Any] = {
 _ParamsQuery: Any = create_model("ParamsQuery", __base__=QueryModel, **_PARAMS_AS_TEXT)
 
 
-class FitQuery(_ParamsQuery, CsvOptions, FitOptions, StoreQuery): ...  # type: ignore[misc]
+class FitQuery(_ParamsQuery, FileOptions, FitOptions, StoreQuery): ...  # type: ignore[misc]
 
 
-class EvaluationQuery(_ParamsQuery, CsvOptions, EvaluationOptions, QueryModel): ...  # type: ignore[misc]
+class EvaluationQuery(_ParamsQuery, FileOptions, EvaluationOptions, QueryModel): ...  # type: ignore[misc]
 
 
-class PreviewQuery(PreviewOptions, CsvOptions, QueryModel): ...
+class PreviewQuery(TrainingOptions, FileOptions, QueryModel): ...
 
 
 class TableRequest(TableOptions):
@@ -211,6 +281,10 @@ class ScoreRequest(ScoreOptions, LabelledRequest):
     model_config = _examples(_XOR)
 
 
+class CompareRequest(CompareOptions, ScoreRequest):
+    query = CompareQuery  # type: ignore[assignment]
+
+
 class Validation(LabelledRequest):
     """Rows to measure each round on, in place of any that would be held out."""
 
@@ -227,6 +301,7 @@ class FitRequest(FitOptions, TrainingRequest):
     )
 
     validation: Validation | None = None
+    activate: StrictBool | None = Field(None, description=_ACTIVATE)
 
 
 class EvaluationRequest(EvaluationOptions, TrainingRequest):
@@ -234,7 +309,7 @@ class EvaluationRequest(EvaluationOptions, TrainingRequest):
     model_config = _examples({"X": _RECORDS, "target": "churn", "folds": 2})
 
 
-class PreviewRequest(PreviewOptions, TableRequest):
+class PreviewRequest(TrainingRequest):
     query = PreviewQuery
     model_config = _examples(
         {"X": {"plan": ["basic", "plus"], "joined": ["2024-03-01", None], "fee": [9, 19.5]}}

@@ -19,6 +19,7 @@ class Artifact:
     file: bytes
     description: dict[str, Any]
     recipe: bytes
+    activate: bool | None = None  # What the request's body said, which only the worker has read.
 
 
 @dataclass(frozen=True)

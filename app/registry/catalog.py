@@ -3,22 +3,25 @@
 import re
 import secrets
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import count
 from typing import Any
 
 import orjson
 from sqlalchemy import ColumnElement, Connection, Row, delete, func, insert, select, update
 
 from ..errors import Conflict, NotFound, PreconditionFailed, quote
+from . import history
 from .artifact import Artifact
-from .tables import models, parts, versions
+from .history import Cause
+from .tables import models, parts, scores, traffic, versions
 
 ID_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$"
 PART_BYTES = 2**21
 
-_SUMMARY = ("task", "n_samples", "n_features", "n_iterations", "fit_seconds")
+_SUMMARY = ("task", "n_samples", "n_features", "n_iterations", "fit_seconds", "data", "metadata")
 
 
 @dataclass(frozen=True)
@@ -46,11 +49,14 @@ class Condition:
     def check(self, connection: Connection, model: str) -> None:
         row = _model_row(connection, model)
         tags = {"*", row.etag} if row else set()
-        if self.match is not None and tags.isdisjoint(self.match):
-            state = "has changed since that ETag was read" if row else "does not exist"
-            raise PreconditionFailed(f"If-Match failed: model {quote(model)} {state}. Read it again first.")
+        self.check_match(model, tags)
         if not tags.isdisjoint(self.none_match):
             raise PreconditionFailed(f"If-None-Match failed: model {quote(model)} already exists.")
+
+    def check_match(self, model: str, tags: set[str]) -> None:
+        if self.match is not None and tags.isdisjoint(self.match):
+            state = "has changed since that ETag was read" if tags else "does not exist"
+            raise PreconditionFailed(f"If-Match failed: model {quote(model)} {state}. Read it again first.")
 
 
 def is_id(text: str) -> bool:
@@ -76,6 +82,24 @@ def read_file(connection: Connection, version: Version) -> bytes:
     return b"".join([*connection.scalars(query)])
 
 
+def read_pieces(connection: Connection, version: Version) -> Iterator[bytes]:
+    """The file, read only as far as it is used."""
+    query = select(parts.c.data).where(parts.c.key == version.key)
+    for position in count():
+        if (piece := connection.scalar(query.where(parts.c.position == position))) is None:
+            return
+        yield piece
+
+
+def serving(connection: Connection, model: str) -> Version | None:
+    head = _model_row(connection, model)
+    return find(connection, model) if head and head.serving else None
+
+
+def is_stored(connection: Connection, version: Version) -> bool:
+    return version.key in existing_keys(connection, version.model, [version.number])
+
+
 def current_recipe(connection: Connection, model: str) -> bytes | None:
     query = select(versions.c.recipe).join_from(models, versions, _IS_CURRENT).where(models.c.id == model)
     recipe: bytes | None = connection.scalar(query)
@@ -96,10 +120,20 @@ def changes_since(connection: Connection, change: int) -> dict[str, int]:
     return {row.id: row.last_change for row in connection.execute(query)}
 
 
-def list_models(connection: Connection, limit: int, offset: int) -> tuple[list[dict[str, Any]], int]:
-    """A page of short descriptions, newest first, and the number of models in all."""
-    query = _SUMMARIES.where(_IS_CURRENT).order_by(models.c.first_change.desc()).limit(limit).offset(offset)
-    total = connection.scalar(select(func.count(models.c.version))) or 0
+def list_models(
+    connection: Connection, limit: int, offset: int, search: str = ""
+) -> tuple[list[dict[str, Any]], int]:
+    """A page of short descriptions, newest first, and the number of models whose id holds `search`."""
+    if not is_id(f"a{search}") and not is_id(search):
+        return [], 0
+    found = models.c.id.icontains(search, autoescape=True)
+    query = (
+        _SUMMARIES.where(_IS_CURRENT, found)
+        .order_by(models.c.first_change.desc())
+        .limit(limit)
+        .offset(offset)
+    )
+    total = connection.scalar(select(func.count(models.c.version)).where(found)) or 0
     return [_summary(row) for row in connection.execute(query)], total
 
 
@@ -109,7 +143,9 @@ def list_versions(connection: Connection, model: str) -> list[dict[str, Any]]:
     return [_summary(row) for row in connection.execute(query)]
 
 
-def add_version(connection: Connection, model: str, artifact: Artifact, *, activate: bool) -> Version:
+def add_version(
+    connection: Connection, model: str, artifact: Artifact, cause: Cause, *, activate: bool
+) -> Version:
     head = _model_row(connection, model)
     number = head.last_version + 1 if head else 1
     key = secrets.token_hex(16)
@@ -144,13 +180,28 @@ def add_version(connection: Connection, model: str, artifact: Artifact, *, activ
         _update(connection, model, last_version=number)
     else:
         _update(connection, model, **state)
+    history.add(connection, model, [number], "stored", cause)
+    if activate:
+        history.add(connection, model, [number], "served", cause)
     return find(connection, model, number)
 
 
-def activate(connection: Connection, model: str, number: int) -> Version:
-    find(connection, model, number)
+def activate(connection: Connection, model: str, number: int, cause: Cause) -> Version:
+    if not find(connection, model, number).active:
+        history.add(connection, model, [number], "served", cause)
     _update(connection, model, version=number, serving=True)
     return find(connection, model)
+
+
+def promote(connection: Connection, old: Version, new: Version) -> Version:
+    """Serve `new`, provided that it takes the place of `old`, which it was compared with."""
+    current = serving(connection, old.model)
+    if current is None or current.key != old.key or not is_stored(connection, new):
+        raise Conflict(
+            f"Model {quote(old.model)} changed while versions {old.number} and {new.number} were compared, "
+            "so nothing was activated. Compare again with the version that serves now."
+        )
+    return activate(connection, new.model, new.number, "compare")
 
 
 def delete_version(connection: Connection, model: str, number: int) -> None:
@@ -159,7 +210,7 @@ def delete_version(connection: Connection, model: str, number: int) -> None:
             f"Version {number} of model {quote(model)} is serving. "
             "Roll back to another version first, or delete the whole model."
         )
-    _delete_versions(connection, model, versions.c.number == number)
+    _delete_versions(connection, model, "delete", versions.c.number == number)
     head = _require_model(connection, model)
     newest = connection.scalar(select(func.max(versions.c.number)).where(versions.c.model == model))
     _update(connection, model, version=head.version if head.serving else newest)
@@ -171,12 +222,13 @@ def prune(connection: Connection, model: str, keep: int) -> None:
     newest = select(number).where(versions.c.model == model).order_by(number.desc()).limit(keep)
     oldest_kept = min(connection.scalars(newest))
     current = _require_model(connection, model).version
-    _delete_versions(connection, model, number < oldest_kept, number != current)
+    _delete_versions(connection, model, "prune", number < oldest_kept, number != current)
 
 
 def delete_model(connection: Connection, model: str) -> None:
     _require_model(connection, model)
-    _delete_versions(connection, model)
+    _delete_versions(connection, model, "delete")
+    history.forget(connection, model)
     _update(connection, model, version=None, serving=False)
 
 
@@ -193,7 +245,7 @@ def _version(row: Row[*tuple[Any, ...]]) -> Version:
 
 
 def _summary(row: Row[*tuple[Any, ...]]) -> dict[str, Any]:
-    return {**_version(row).heading(), **orjson.loads(row.summary)}
+    return {**_version(row).heading(), "data": None, "metadata": {}, **orjson.loads(row.summary)}
 
 
 def _model_row(connection: Connection, model: str) -> Row[*tuple[Any, ...]] | None:
@@ -217,7 +269,12 @@ def _update(connection: Connection, model: str, **values: Any) -> None:
     connection.execute(update(models).where(models.c.id == model), values | _change_fields(connection))
 
 
-def _delete_versions(connection: Connection, model: str, *conditions: ColumnElement[bool]) -> None:
+def _delete_versions(
+    connection: Connection, model: str, cause: Cause, *conditions: ColumnElement[bool]
+) -> None:
     chosen = (versions.c.model == model, *conditions)
-    connection.execute(delete(parts).where(parts.c.key.in_(select(versions.c.key).where(*chosen))))
+    numbers = connection.scalars(select(versions.c.number).where(*chosen).order_by(versions.c.number))
+    history.add(connection, model, list(numbers), "deleted", cause)
+    for table in (parts, scores, traffic):
+        connection.execute(delete(table).where(table.c.key.in_(select(versions.c.key).where(*chosen))))
     connection.execute(delete(versions).where(*chosen))

@@ -15,6 +15,8 @@ from sqlalchemy import (
 
 metadata = MetaData()
 
+_SERIAL = BigInteger().with_variant(Integer, "sqlite")  # SQLite numbers the rows only for this type.
+
 models = Table(
     "boostd_models",
     metadata,
@@ -51,7 +53,7 @@ parts = Table(
 jobs = Table(
     "boostd_jobs",
     metadata,
-    Column("position", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    Column("position", _SERIAL, primary_key=True),
     Column("id", Text, nullable=False, unique=True),
     Column("kind", Text, nullable=False),
     Column("model", Text),
@@ -69,4 +71,33 @@ jobs = Table(
     Column("error", LargeBinary),
     Column("result", LargeBinary),
     Index("ix_boostd_jobs_status", "status", "model"),
+)
+
+events = Table(
+    "boostd_events",
+    metadata,
+    Column("position", _SERIAL, primary_key=True),
+    Column("model", Text, nullable=False, index=True),
+    Column("version", Integer, nullable=False),
+    Column("event", Text, nullable=False),
+    Column("cause", Text),  # Like the time, it may be unknown for what happened before this table was made.
+    Column("at", Double),
+)
+
+scores = Table(
+    "boostd_scores",
+    metadata,
+    Column("position", _SERIAL, primary_key=True),
+    Column("key", Text, nullable=False, index=True),  # The version's.
+    Column("score", LargeBinary, nullable=False),
+)
+
+# The rows that a version was asked about in each hour, as counts in the bins of its profile.
+traffic = Table(
+    "boostd_traffic",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("hour", Integer, primary_key=True, index=True),  # Since 1970.
+    Column("n_rows", BigInteger, nullable=False),
+    Column("counts", LargeBinary, nullable=False),
 )

@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 
 from ...errors import DatabaseLost, UnreadableBody
 from ...interop.formats import ExportFormat, export_model
+from ...jobs import records
 from ...jobs.service import Service
 from ...modeling.requests import QueryModel, VersionQuery
 from ...registry import catalog
@@ -21,10 +22,8 @@ from ..dependencies import (
     API_KEY,
     PREDICT_KEY,
     ConditionDep,
-    IfNoneMatch,
     ModelId,
     ServiceDep,
-    entity_tags,
 )
 from ..openapi import FILE, extra, json_body
 from ..responses import invalid_request, page, reply
@@ -40,14 +39,20 @@ class PageQuery(QueryModel):
     offset: int = Field(0, ge=0, lt=2**31)
 
 
+class ModelQuery(PageQuery):
+    search: str | None = Field(None, description="List only the models whose id holds this, in any case.")
+
+
 class ExportQuery(VersionQuery):
     format: ExportFormat = "native"
 
 
 @router.get("", response_model=schemas.ModelPage, dependencies=API_KEY)
-async def list_models(service: ServiceDep, query: Annotated[PageQuery, Query()]) -> Response:
+async def list_models(service: ServiceDep, query: Annotated[ModelQuery, Query()]) -> Response:
     """Short descriptions, newest model first."""
-    found = await service.database.read(lambda db: catalog.list_models(db, query.limit, query.offset))
+    found = await service.database.read(
+        lambda db: catalog.list_models(db, query.limit, query.offset, query.search or "")
+    )
     return page("models", *found, query.offset)
 
 
@@ -56,19 +61,22 @@ async def list_models(service: ServiceDep, query: Annotated[PageQuery, Query()])
     response_model=schemas.Description,
     responses={304: {"description": "The model has the ETag in `If-None-Match`."}},
     dependencies=API_KEY,
+    openapi_extra=extra(errors=[412]),
 )
 async def describe(
     service: ServiceDep,
     id: ModelId,
     query: Annotated[VersionQuery, Query()],
-    if_none_match: IfNoneMatch = None,
+    condition: ConditionDep,
 ) -> Response:
     """The whole description, with the model's `ETag`."""
     try:
         version = await service.database.read(lambda db: catalog.find(db, id, query.version))
     except DatabaseLost:
         version = (await service.registry.get(id, query.version)).version
-    if {version.etag, "*"} & set(entity_tags(if_none_match)):
+    tags = {version.etag, "*"}
+    condition.check_match(id, tags)
+    if tags & set(condition.none_match):
         return Response(None, 304, _etag(version))
     return await _description(service, version)
 
@@ -108,6 +116,7 @@ async def delete_version(
     def delete(db: Connection) -> None:
         condition.check(db, id)
         catalog.delete_version(db, id, version)
+        records.erase(db, id, version)
 
     await service.database.change(delete)
     await service.settle(id)
@@ -134,7 +143,7 @@ async def rollback(request: Request, service: ServiceDep, id: ModelId, condition
 
     def activate(db: Connection) -> Version:
         condition.check(db, id)
-        return catalog.activate(db, id, number)
+        return catalog.activate(db, id, number, "rollback")
 
     version = await service.database.change(activate)
     await service.settle(id)

@@ -12,7 +12,7 @@ from fastapi import APIRouter, Depends, Header, Query, Request, Response
 from pydantic import Field
 from starlette.types import Scope
 
-from ...errors import InvalidRequest, quote
+from ...errors import InvalidRequest, NotFound, quote
 from ...interop.formats import ImportFormat
 from ...jobs.records import Job, Kind, Retry
 from ...jobs.run import Order
@@ -70,8 +70,10 @@ class JobRequest:
             }
             return reply(job.document(), 202, headers)
         job = await service.jobs.wait(job)
+        if job.error:
+            return problem(request, orjson.loads(job.error))
         if job.result is None:
-            return problem(request, orjson.loads(job.error or b""))
+            raise NotFound(f"Job {job.id} succeeded, but the version that it made has since been deleted.")
         if job.model is None:
             return reply(orjson.Fragment(job.result))
         await service.settle(job.model)

@@ -1,0 +1,195 @@
+"""Two versions on the same labelled rows: which has the lower loss, and whether by more than chance."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..core.dtypes import Floats, Ints
+from ..core.evaluation.metrics import Scored
+from ..core.evaluation.paired import blocks_of, independent_units, interval_of
+from ..core.inputs import Inputs
+from ..core.losses import Batch
+from ..errors import BoostdError, Conflict, InvalidData, InvalidRequest, quote
+from ..tables.columns import BadCell, distinct
+from ..tables.payload import Payload
+from ..tables.spelling import category_text, fold
+from ..tables.table import Table
+from .answers import MAX_ANSWER_VALUES, Answer, fitted_column, labelled, limit, read_labelled
+from .lineage import fingerprint
+from .model import Model
+from .native import load_model
+from .requests import CompareQuery, CompareRequest
+from .targets import Labelled
+
+LEAST_UNITS = 10  # With fewer, the spread of the differences is itself too uncertain.
+
+
+@dataclass(frozen=True)
+class _Side:
+    number: int
+    inputs: Inputs
+    scored: Scored
+    metrics: dict[str, Any]
+    warnings: list[str]
+    has_learnt_rows: bool
+
+
+def compare(
+    payload: Payload,
+    query: CompareQuery,
+    numbers: tuple[int, int],
+    first_file: bytes,
+    second: Model,
+    threads: int,
+) -> Answer:
+    """The first version comes as a file, since a worker is handed one model at a time."""
+    first = load_model(first_file)
+    metric, notes = _yardstick(first, second, query.metric)
+    request, table = read_labelled(payload, CompareRequest, second)
+    if request.target is None and request.y is None:
+        _require_one_target(first, second)
+    if request.weight is None and request.sample_weight is None:
+        request = request.model_copy(update={"weight": _in_either("weight", table, second, first)})
+    rows = labelled(request, table, second if second.recipe.target_name else first)
+    sides = [_side(*each, rows, payload, threads) for each in zip(numbers, (first, second), strict=True)]
+    if query.activate and sides[1].has_learnt_rows:
+        raise InvalidData(
+            f"Version {numbers[1]} was fitted on these very rows, so they cannot show that it is better. "
+            "Compare on rows that neither version has seen."
+        )
+
+    group = _group_column(request, rows.table, second, first)
+    groups = None if group is None else _group_codes(rows.table, group)
+    units = independent_units([side.inputs for side in sides], sides[0].scored.y, groups)
+    values, interval = _measure(metric, [side.scored for side in sides], blocks_of(units))
+    n_units, better = int(units.max()) + 1, None
+    if n_units < LEAST_UNITS:
+        interval = None
+        notes.append(f"It takes {LEAST_UNITS} independent rows or groups to tell which version is better.")
+    elif interval[1] < -query.margin * values[0] or interval[0] > query.margin * values[1]:
+        better = numbers[values[1] < values[0]]
+    return {
+        "metric": metric,
+        "results": [
+            {"version": side.number, "value": value, "metrics": side.metrics}
+            for side, value in zip(sides, values, strict=True)
+        ],
+        "difference": values[1] - values[0],
+        "interval": interval,
+        "better": better,
+        "n_samples": len(units),
+        "n_independent": n_units,
+        "group": None if group is None else table.labels[group],
+        "warnings": [*dict.fromkeys(sides[0].warnings + sides[1].warnings), *notes],
+    }
+
+
+def _yardstick(first: Model, second: Model, asked: str | None) -> tuple[str, list[str]]:
+    """The one metric for both, and a warning if it is not what both were fitted for."""
+    if first.task.name != second.task.name:
+        raise Conflict(f"A {first.task.noun} cannot be compared with a {second.task.noun}.")
+    usual = ("log_loss", "brier") if first.classes else ("rmse", "mae")
+    if asked and asked not in usual:
+        raise InvalidRequest(f"For a {first.task.noun}, `metric` is {' or '.join(usual)}.")
+    losses = first.loss, second.loss
+    if asked or first.classes:
+        return asked or usual[0], []
+    if len({(loss.name, loss.level) for loss in losses}) == 1:
+        return first.loss.metric, []
+    differ = f"The versions differ in their loss ({losses[0].name} and {losses[1].name}) or its setting"
+    if "quantile" in (loss.name for loss in losses):
+        raise Conflict(
+            f"{differ}, so they predict different things. To compare them anyway, send metric=mae."
+        )
+    metric = "mae" if first.loss.metric == "mae" else "rmse"
+    return metric, [f"{differ}, so both were measured by {metric}."]
+
+
+def _require_one_target(first: Model, second: Model) -> None:
+    old, new = first.recipe.named_target, second.recipe.named_target
+    if old and new and fold(old) != fold(new):
+        raise Conflict(
+            f"The versions predict different columns, {quote(old)} and {quote(new)}. "
+            "Name the one to measure both against in `target`."
+        )
+
+
+def _in_either(role: str, table: Table, *models: Model) -> int | None:
+    return next((at for model in models if (at := fitted_column(role, table, model)) is not None), None)
+
+
+def _side(number: int, model: Model, rows: Labelled, payload: Payload, threads: int) -> _Side:
+    limit(rows.table, model.ensemble.n_outputs, MAX_ANSWER_VALUES)
+    try:
+        y = model.task.read_target(rows)
+        rows.check(y, model.loss)
+        inputs, warnings = model.schema.encode(rows.table, reserved=rows.reserved)
+    except BoostdError as error:
+        raise type(error)(f"Version {number} cannot be scored on these rows. {error.detail}") from None
+    scored, data = model.scored(model.raw(inputs, threads), y, rows.weight), model.report.get("data")
+    has_learnt_rows = bool(data and data["sha256"] == fingerprint(payload, model, inputs, y))
+    warnings += [f"Version {number} was fitted on these very rows, which flatters it."] * has_learnt_rows
+    return _Side(number, inputs, scored, model.task.metrics(scored), warnings, has_learnt_rows)
+
+
+def _group_column(request: CompareRequest, table: Table, *models: Model) -> int | None:
+    if request.group is not None:
+        return None if request.group == "" else table.require(request.group, "`group`")
+    if (stated := _in_either("group", table, *models)) is not None or table.names is None:
+        return stated
+    splits = (model.report.get("split") or {} for model in models)  # A fit may have found the groups itself.
+    found = (table.find(str(split.get("column"))) for split in splits if split.get("kind") == "group")
+    return next((position for position in found if position is not None), None)
+
+
+def _group_codes(table: Table, position: int) -> Floats:
+    """NaN for a row that is in no group."""
+    try:
+        cells = distinct(table.column(position))
+    except BadCell as error:
+        raise table.blame(error, position) from None
+    codes: dict[str | None, float] = {None: np.nan}
+    return cells.spread([codes.setdefault(category_text(cell), len(codes)) for cell in cells.cells])
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _measure(metric: str, sides: list[Scored], blocks: Ints) -> tuple[list[float], Any]:
+    """Each side's metric, and the interval for the second's less the first's."""
+    weight = np.ones(len(blocks)) if sides[0].weight is None else sides[0].weight
+    sides = [replace(side, weight=weight) for side in sides]
+    if metric == "loss":
+        sums = _own_losses(sides, blocks)
+    else:
+        sums = [_sums(blocks, weight * _row_losses(metric, side)) for side in sides]
+    values = [float(each.sum() / weight.sum()) for each in sums]
+    if not np.isfinite(values).all():
+        raise InvalidData("The errors on these rows are too large to add up. Check the target's values.")
+    interval = interval_of(sums[1] - sums[0], _sums(blocks, weight))
+    if metric == "rmse":  # a - b = (a² - b²) / (a + b)
+        values = [value**0.5 for value in values]
+        return values, [end / (sum(values) or 1) for end in interval]
+    return values, list(interval)
+
+
+def _sums(blocks: Ints, values: Floats) -> Floats:
+    return np.bincount(blocks, values).astype(np.float64)
+
+
+def _row_losses(metric: str, side: Scored) -> Floats:
+    predicted = side.predicted
+    if predicted.ndim == 1:
+        return np.asarray(np.abs(predicted - side.y) ** (2 if metric == "rmse" else 1))
+    actual = side.y[:, None] == np.arange(predicted.shape[1])
+    if metric == "brier":
+        return np.asarray(((predicted - actual) ** 2).sum(axis=1) / (1 + (predicted.shape[1] == 2)))
+    return np.asarray(-np.log(np.maximum(predicted[actual], 1e-300)))
+
+
+def _own_losses(sides: list[Scored], blocks: Ints) -> list[Floats]:
+    """Each block's sum of the loss that both were fitted with. Huber's threshold is the first side's."""
+    order, ends = np.argsort(blocks, kind="stable"), np.bincount(blocks).cumsum().tolist()
+    weight, loss = np.asarray(sides[0].weight)[order], sides[0].loss
+    batches = [Batch.of(side.y[order], weight, side.raw[order].T) for side in sides]
+    parameter, spans = loss.parameter(batches[0], 0, len(order)), list(zip([0, *ends], ends, strict=False))
+    return [np.array([loss.derive(batch, *span, parameter) for span in spans]) for batch in batches]
