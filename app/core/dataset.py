@@ -25,6 +25,11 @@ class Dataset:
     monotone: Ints | None = None  # For each column, -1, 0 or 1.
     derived: tuple[Derived, ...] = ()  # More columns to learn from, which need no target.
     texts: Texts = field(default_factory=dict)
+    # A number for each row, equal for copies and for the rows of one group. They stay in one fold, and
+    # nothing that is learnt from the target may give a row what it took from another of the same number.
+    groups: Ints | None = None
+    unused: tuple[int, ...] = ()  # Columns that the trees must not split on. They may still be sources.
+    trend: int | None = None  # A column of dates, along which boosting starts from a straight line.
 
     def __len__(self) -> int:
         return len(self.y)
@@ -59,7 +64,7 @@ class Dataset:
 
     def expanded(self) -> Self:
         """With the derived columns worked out, as ordinary numeric ones after the others."""
-        if not self.derived:
+        if not self.derived and not self.unused:
             return self
         added = (0, sum(each.width for each in self.derived))
         X, at = np.empty((len(self), self.n_columns + added[1]), order="F"), self.n_columns
@@ -67,8 +72,10 @@ class Dataset:
         for each in self.derived:
             X[:, at : at + each.width] = each.compute(self.X)
             at += each.width
+        X[:, list(self.unused)] = 0
+        levels = np.pad(self.column_levels, added)
         monotone = None if self.monotone is None else np.pad(self.monotone, added)
-        return replace(self, X=X, levels=np.pad(self.column_levels, added), monotone=monotone, derived=())
+        return replace(self, X=X, levels=levels, monotone=monotone, derived=(), unused=())
 
     def take(self, rows: Indices) -> Self:
         return replace(
@@ -77,16 +84,21 @@ class Dataset:
             y=self.y[rows],
             weight=self.weight_of(rows),
             texts=take_texts(self.texts, rows),
+            groups=None if self.groups is None else self.groups[rows],
         )
 
     def followed_by(self, other: Self) -> Self:
         weights = [np.ones(len(part)) if part.weight is None else part.weight for part in (self, other)]
         weight = None if self.weight is None and other.weight is None else np.concatenate(weights)
         texts = {column: own.followed_by(other.texts[column]) for column, own in self.texts.items()}
+        groups = self.groups
+        if groups is not None:
+            groups = np.append(groups, groups.max() + 1 + np.arange(len(other)))
         return replace(
             self,
             X=np.concatenate([self.X, other.X]),
             y=np.concatenate([self.y, other.y]),
             weight=weight,
             texts=texts,
+            groups=groups,
         )

@@ -9,9 +9,10 @@ from typing import Any
 import orjson
 
 from ..core.evaluation import baselines
+from ..core.evaluation.comparison import compare, yardstick
 from ..core.evaluation.cross_validation import evaluate
-from ..core.evaluation.metrics import Scored
 from ..core.losses import loss_of
+from ..core.training.detection.sampling import FEWEST_ROWS
 from ..core.training.fitting import fit
 from ..core.training.results import Fit, Progress
 from ..tables.payload import Payload
@@ -23,6 +24,8 @@ from .tasks import Task
 from .training_set import make_training_set, make_validation_set
 
 Listener = Callable[[Progress], None]
+
+_SKILL_RISK = 0.02  # How often a model of pure noise may be said to have skill.
 
 
 def fit_model(
@@ -42,16 +45,33 @@ def fit_model(
     validation = None
     if request.validation:
         validation = make_validation_set(request.validation, table, training, len(payload.body))
+    choice = training.choice.given(len(training.data)) if validation else training.choice
     del request, table  # The cells can take more memory than the fit does.
-    result = fit(training.data, training.params, validation=validation, threads=threads, progress=progress)
+    result = fit(
+        training.data,
+        training.params,
+        split=choice.split,
+        validation=validation,
+        threads=threads,
+        progress=progress,
+    )
+    figures = held_out_figures(result, training.task)
+    loss = loss_of(result.ensemble)
+    other = training.task.metrics(result.alternative.scored(loss)) if result.alternative else None
     report: Report = _as_json(
         {
             "n_samples": len(training.data),
             "params": result.params,
             "history": {"train_loss": result.train_loss, "validation_loss": result.validation_loss},
-            **held_out_figures(result, training.task),
+            **figures,
+            "split": choice.describe(other),
             "fit_seconds": time.perf_counter() - started,
-            "warnings": [*training.warnings, *changes(replaced, training.recipe), *result.warnings],
+            "warnings": [
+                *training.warnings,
+                *changes(replaced, training.recipe),
+                *result.warnings,
+                *_without_skill(result, figures["skill"]),
+            ],
         }
     )
     return Model(training.schema, training.task, result.ensemble, report, training.recipe)
@@ -60,14 +80,37 @@ def fit_model(
 def held_out_figures(result: Fit, task: Task) -> dict[str, Any]:
     """The metrics of the held-out rows and, under `auto`, those of simpler models on the same rows."""
     if (held_out := result.held_out) is None:
-        return {"validation": None, "baselines": None}
-    loss, data, rows = loss_of(result.ensemble), held_out.data, held_out.rows
-    scored = Scored(loss, data.y[rows], held_out.raw, data.weight_of(rows))
-    simpler = None
+        return {"validation": None, "baselines": None, "skill": None}
+    loss = loss_of(result.ensemble)
+    scored = held_out.scored(loss)
+    scored, simpler = replace(scored, loss=yardstick(scored)), None
     if result.params["preset"] == "auto":
         raws = baselines.beside(held_out, loss, result.params["random_state"])
         simpler = {name: task.metrics(replace(scored, raw=raw)) for name, raw in raws.items()}
-    return {"validation": task.metrics(scored) | task.diagnostics(scored), "baselines": simpler}
+    lead = compare(scored, baselines.constants(held_out, loss), held_out.blocks)
+    skill = {
+        "metric": "loss",
+        "model": lead.loss,
+        "constant": lead.rival_loss,
+        "is_clear": lead.is_clear(_SKILL_RISK),
+    }
+    return {
+        "validation": task.metrics(scored) | task.diagnostics(scored),
+        "baselines": simpler,
+        "skill": skill,
+    }
+
+
+def _without_skill(result: Fit, skill: dict[str, Any] | None) -> list[str]:
+    """A handful of rows can show no skill, so saying so would tell nothing."""
+    if not skill or not result.held_out or skill["is_clear"] or len(result.held_out.data) < FEWEST_ROWS:
+        return []
+    rows = {"time": "later rows", "group": "new groups"}.get(result.held_out.split.kind, "held-out rows")
+    luck = ", beyond what luck would give" * (skill["model"] < skill["constant"])
+    return [
+        f"On {rows}, the model is no better than the constant{luck}: "
+        f"its loss is {skill['model']:.4g}, and that of one answer for all rows {skill['constant']:.4g}."
+    ]
 
 
 def evaluate_model(
@@ -78,12 +121,19 @@ def evaluate_model(
     training, folds = make_training_set(request, table, None, memory_limit, copies=2), request.folds
     del request, table
     answer = evaluate(
-        training.data, training.params, training.task.metrics, folds=folds, threads=threads, progress=progress
+        training.data,
+        training.params,
+        training.task.metrics,
+        split=training.choice.split,
+        folds=folds,
+        threads=threads,
+        progress=progress,
     )
     warnings = [*training.warnings, *answer.get("warnings", ())]
     context = {
         "task": training.recipe.task,
         "classes": training.task.classes,
+        "split": training.choice.describe(),
         "n_samples": len(training.data),
     }
     result: dict[str, Any] = _as_json(answer | context | {"warnings": warnings})

@@ -21,6 +21,8 @@ from ..tables.types import TYPES, Categorical, Feature, Numeric
 from .reading import described
 from .recipe import Recipe, inherit
 from .requests import TYPE_OPTIONS, PreviewOptions, TrainingRequest, Validation
+from .splitting import Choice, Chooser, Stated
+from .suspects import row_counters, warnings_about
 from .targets import Labelled, Reference
 from .tasks import Task, choose_task
 
@@ -35,6 +37,7 @@ class TrainingSet:
     task: Task
     recipe: Recipe
     warnings: list[str]
+    choice: Choice
 
 
 def make_training_set(
@@ -50,7 +53,9 @@ def make_training_set(
     stated = _stated_task(request, params, kept_loss) or _TASK_OF_TYPE.get(types.get(rows.subject))
     task, y = choose_task(rows, stated, previous.task if previous else None)
     table, n_classes = rows.table, task.n_classes
-    rows.check(y, params.loss_for(n_classes))
+    rows.check(y, loss := params.loss_for(n_classes))
+    told = Stated.of(request, table, rows.reserved)
+    dropped |= {told.group} if told.group is not None else set()
 
     index = set(table.saved_index) - rows.reserved - dropped - types.keys()
     positions = sorted(set(range(table.width)) - rows.reserved - dropped - index)
@@ -65,11 +70,35 @@ def make_training_set(
         copies * cells + memory_needed(table.n_rows, len(positions), n_classes, params), memory_limit
     )
     schema, inputs, notes = infer_schema(table, positions, types, _layouts(table, positions, rows.reserved))
-    X, monotone = inputs.X, _monotone(params, schema)
-    data = Dataset(X, y, n_classes, rows.weight, schema.levels, monotone, schema.derive(X), inputs.texts)
+    data = Dataset(
+        inputs.X, y, n_classes, rows.weight, schema.levels, _monotone(params, schema), texts=inputs.texts
+    )
+    wanted = [k for k, position in enumerate(positions) if told.is_random or position in (*types, told.time)]
+    counters, about_counters = row_counters(data, schema, set(wanted))
+    if counters:
+        if isinstance(directions := params.monotone_constraints, list):  # It counts the counters too.
+            named = {name: way for name, way in zip(schema.names, directions, strict=True) if way}
+            recipe["params"] |= {"monotone_constraints": named}
+        kept = [k for k in range(len(positions)) if k not in counters]
+        positions, features = [positions[k] for k in kept], tuple(schema.features[k] for k in kept)
+        schema = replace(schema, features=features, layouts=_layouts(table, positions, rows.reserved))
+        data = _with_columns(data, kept)
+    warnings += notes + about_counters + warnings_about(data, schema)
+    chooser = Chooser(table, schema, positions, sorted(dropped - rows.reserved - {told.group}), loss)
+    data, choice = chooser.choose(replace(data, derived=schema.derive(data.X)), told)
     if isinstance(rows.subject, int):
         recipe |= {"target_name": table.labels[rows.subject], "target_position": rows.subject}
-    return TrainingSet(data, params, schema, task, Recipe.of(schema, task, **recipe), warnings + notes)
+    return TrainingSet(data, params, schema, task, Recipe.of(schema, task, **recipe), warnings, choice)
+
+
+def _with_columns(data: Dataset, kept: list[int]) -> Dataset:
+    return replace(
+        data,
+        X=data.X[:, kept],
+        levels=data.column_levels[kept],
+        monotone=None if data.monotone is None else data.monotone[kept],
+        texts={kept.index(column): documents for column, documents in data.texts.items()},
+    )
 
 
 def stated_types(request: PreviewOptions, table: Table) -> dict[Any, type[Feature]]:
@@ -170,7 +199,7 @@ def make_validation_set(given: Validation, fitted: Table, training: TrainingSet,
     except BoostdError as error:
         raise type(error)(f"The `validation` set cannot be used. {error.detail}") from None
     training.warnings.extend(f"Validation set: {warning}" for warning in warnings)
-    return replace(training.data, X=inputs.X, texts=inputs.texts, y=y, weight=rows.weight)
+    return replace(training.data, X=inputs.X, texts=inputs.texts, y=y, weight=rows.weight, groups=None)
 
 
 def _has_column(table: Table, fitted: Table, reference: Reference) -> bool:

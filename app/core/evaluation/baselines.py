@@ -1,5 +1,7 @@
 """Cheap models that boosting should beat. Each is fitted on a fold, and scores its held rows."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..dataset import Dataset
@@ -24,9 +26,13 @@ def beside(held_out: HeldOut, loss: Loss, seed: int) -> dict[str, Floats]:
     """The quick baselines' raw scores for the rows that a fit held out."""
     data, folds = held_out.data, held_out.folds
     return {
-        "constant": np.concatenate([constant(data, fold, loss) for fold in folds]),
+        "constant": constants(held_out, loss),
         "linear": np.concatenate([linear(data, fold, loss, seed) for fold in folds]),
     }
+
+
+def constants(held_out: HeldOut, loss: Loss) -> Floats:
+    return np.concatenate([constant(held_out.data, fold, loss) for fold in held_out.folds])
 
 
 def constant(data: Dataset, fold: Fold, loss: Loss) -> Floats:
@@ -128,6 +134,7 @@ def forest(data: Dataset, fold: Fold, loss: Loss, seed: int, threads: int) -> Fl
         max_bins=64,
         random_state=seed,
     )
+    data = replace(data, trend=None)
     binned = bin_fold(data, bin_data(data, len(data), config, threads), fold, config, threads)
     targets, weight = (target_statistics.targets_of(binned.y, data.n_classes).T, data.dense_weight(fold.rows))
     centres = np.average(targets[:, :n_train], axis=1, weights=weight[:n_train])[:, None]

@@ -5,15 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from ...errors import InvalidParams
+from ...errors import InvalidData, InvalidParams
 from ..dataset import Dataset
 from ..dtypes import Floats
 from ..params import Params
 from ..prediction.predictor import Predictor
 from ..training.fitting import fit
+from ..training.presets import why_classic
 from ..training.results import OnProgress, Progress
-from ..training.splits import RandomSplit
+from ..training.splits import RandomSplit, Split, TimeSplit
 from . import baselines
+from .comparison import yardstick
 from .metrics import Metrics, Scored
 
 MAX_FOLDS = 50
@@ -31,6 +33,7 @@ def evaluate(
     params: Params,
     measure: Callable[[Scored], Metrics],
     *,
+    split: Split | None = None,
     folds: int = 5,
     threads: int = 1,
     progress: OnProgress | None = None,
@@ -42,14 +45,21 @@ def evaluate(
         )
     data, loss = data.expanded().normalised(), params.loss_for(data.n_classes)
     loss.check(data.y)
+    split = split or RandomSplit()
+    parts = split.folds(data, folds, params.random_state)
+    if not parts:
+        raise InvalidData("No later rows are left to hold out. Send rows of more times or more groups.")
+    folds = len(parts)
     scores: dict[str, list[Metrics]] = {name: [] for name in _TITLES}
-    for number, fold in enumerate(RandomSplit().folds(data, folds, params.random_state)):
+    for number, fold in enumerate(parts):
 
         def report(now: Progress, number: int = number) -> None:
             if progress:
                 progress(now._replace(round=number * now.rounds + now.round, rounds=folds * now.rounds))
 
-        boosted = fit(data.take(fold.train), params, threads=threads, progress=report).ensemble
+        # Other splits are in the data's groups, or change only what a fit reports.
+        inner = split.take(fold.train) if isinstance(split, TimeSplit) else None
+        boosted = fit(data.take(fold.train), params, split=inner, threads=threads, progress=report).ensemble
         held = data.take(fold.held)
         raws: dict[str, Floats] = {
             "boosting": Predictor(boosted).raw(held.X, threads),
@@ -57,10 +67,11 @@ def evaluate(
             "forest": baselines.forest(data, fold, loss, params.random_state, threads),
             "constant": baselines.constant(data, fold, loss),
         }
+        shared = yardstick(Scored(loss, held.y, raws["constant"], held.weight))
         for name, raw in raws.items():
-            scores[name].append(measure(Scored(loss, held.y, raw, held.weight)))
+            scores[name].append(measure(Scored(shared, held.y, raw, held.weight)))
 
-    return _summary(scores, loss.metric, folds)
+    return _summary(scores, loss.metric, folds) | {"warnings": why_classic(params)}
 
 
 def _summary(scores: dict[str, list[Metrics]], metric: str, folds: int) -> dict[str, Any]:

@@ -2,7 +2,8 @@
 
 A row's own target must not reach its encoding, or trees would read the answer from it. So, as in
 CatBoost, the training rows are put in a random order and each is encoded from the rows before it.
-Other rows, and the model, use the statistics of all training rows.
+Other rows, and the model, use the statistics of all training rows. The rows that one of `Dataset.groups`
+has in a level count as a single row, so none of them is encoded from another.
 """
 
 from itertools import combinations
@@ -39,6 +40,16 @@ def targets_of(y: Floats, n_classes: int) -> Floats:
     return (y[:, None] == np.arange(n_classes)).astype(np.float64) if n_classes > 2 else y[:, None].copy()
 
 
+class _Cells(NamedTuple):
+    """Training rows, with those of one group and one level merged."""
+
+    levels: Ints
+    targets: Floats
+    weight: Floats
+    order: Ints  # In which they are encoded.
+    of_row: Ints | slice
+
+
 class Encoder:
     """Encodes the `rows` of a data set, from the targets of the first `n_train` of them."""
 
@@ -49,21 +60,25 @@ class Encoder:
         self._targets = targets_of(data.y[train], data.n_classes)
         self._targets -= np.average(self._targets, axis=0, weights=self._weight)
         self._targets /= np.abs(self._targets).max() or 1.0  # Fourth powers must not overflow.
+        self._groups = None if data.groups is None else data.groups[train]
 
     def encode(self, columns: tuple[int, ...]) -> Encoded | None:
         """The mean targets and counts of a column or a pair; None if its levels are noise, as ids are."""
         n_train, codes = len(self._order), self._data.X[:, columns][self._rows]
         sources = tuple(range(len(columns)))
         known, levels = np.unique(level_keys(codes[:n_train], sources), return_inverse=True)
-        effect = _effect(levels, self._targets, self._weight)
-        if effect.significance < _SIGNIFICANT and len(known) > max(_FEW_LEVELS, n_train / _MANY_ROWS):
+        cells = self._cells(levels, slice(None), self._targets, self._order)
+        effect = effect_of(cells.levels, cells.targets, cells.weight)
+        if effect.significance < _SIGNIFICANT and len(known) > max(
+            _FEW_LEVELS, len(cells.levels) / _MANY_ROWS
+        ):
             return None
-        seen, values = _ordered_means(self._order, levels, self._targets, self._weight, effect.prior_weight)
+        seen, values = _ordered_means(cells, effect.prior_weight)
         # A new row counts the training rows of its level, so a training row counts the others. Among
         # common levels that matters less than being told apart by a count that stays the same.
-        counts = np.bincount(levels, minlength=len(values))
+        counts = np.bincount(cells.levels, minlength=len(values))
         seen, values = (
-            np.column_stack([seen, (counts - (counts < _RARE))[levels]]),
+            np.column_stack([seen, (counts - (counts < _RARE))[cells.levels]])[cells.of_row],
             np.column_stack([values, counts]),
         )
         others = Encoding(sources, known, values).compute(codes[n_train:])
@@ -73,24 +88,38 @@ class Encoder:
         """The pairs of columns whose combinations say most about what the columns alone leave unexplained."""
         sizes = self._data.column_levels
         sample = self._order[:_PAIR_ROWS]
-        residuals, weight, levels = self._targets[sample], self._weight[sample], {}
+        residuals, in_turn, levels = self._targets[sample], np.arange(len(sample)), {}
         for column in np.argsort(sizes, kind="stable")[-_PAIRED_COLUMNS:].tolist():
             if sizes[column]:
                 levels[column] = own = level_keys(self._data.X, (column,))[self._rows[sample]]
-                prior_weight = _effect(own, residuals, weight).prior_weight
-                residuals -= _ordered_means(np.arange(len(sample)), own, residuals, weight, prior_weight)[0]
+                cells = self._cells(own, sample, residuals, in_turn)
+                prior_weight = effect_of(cells.levels, cells.targets, cells.weight).prior_weight
+                residuals -= _ordered_means(cells, prior_weight)[0][cells.of_row]
         found = []
         for a, b in combinations(sorted(levels), 2):
             if sizes[a] * sizes[b] > _PAIR_LEVELS:
                 _, both = np.unique(levels[a] << 32 | levels[b], return_inverse=True)
-                found.append((_effect(both, residuals, weight).significance, a, b))
+                cells = self._cells(both, sample, residuals, in_turn)
+                found.append((effect_of(cells.levels, cells.targets, cells.weight).significance, a, b))
         most = max(4, _PAIRS // residuals.shape[1])
         return [
             (a, b) for significance, a, b in sorted(found, reverse=True)[:most] if significance > _SIGNIFICANT
         ]
 
+    def _cells(self, levels: Ints, rows: Ints | slice, targets: Floats, order: Ints) -> _Cells:
+        """`levels` and `targets` are those of these training rows."""
+        weight = self._weight[rows]
+        if self._groups is None:
+            return _Cells(levels, targets, weight, order, slice(None))
+        keys, of_row = np.unique(levels << 32 | self._groups[rows], return_inverse=True)
+        weights = np.bincount(of_row, weight)
+        means = np.column_stack([np.bincount(of_row, weight * each) / weights for each in targets.T])
+        return _Cells(
+            keys >> 32, means, weights / np.bincount(of_row), self._order[self._order < len(keys)], of_row
+        )
 
-def _effect(levels: Ints, centred: Floats, weight: Floats) -> Effect:
+
+def effect_of(levels: Ints, centred: Floats, weight: Floats) -> Effect:
     """A one-way analysis of variance, from the products of two different rows of one level.
 
     If the level has no effect, such a product has a mean of 0; otherwise its mean is the effect's variance.
@@ -113,10 +142,9 @@ def _effect(levels: Ints, centred: Floats, weight: Floats) -> Effect:
     return Effect(signal / noise**0.5, float(np.clip(variance * n_products / signal - 1, 1.0, 100.0)))
 
 
-def _ordered_means(
-    order: Ints, levels: Ints, targets: Floats, weight: Floats, prior_weight: float
-) -> tuple[Floats, Floats]:
+def _ordered_means(cells: _Cells, prior_weight: float) -> tuple[Floats, Floats]:
     """Each row's level's mean over the rows before it; and each level's over all rows, then the prior."""
+    levels, targets, weight, order, _ = cells
     before, sums = np.zeros_like(targets), np.zeros((levels.max() + 2, targets.shape[1]))
     weights = np.full(len(sums), prior_weight)
     _accumulate(order, levels, targets, weight, sums, weights, before)

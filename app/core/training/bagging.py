@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import replace
+from math import ceil
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from ..jit.threads import parallel_map
 from ..losses import Loss
 from ..prediction.predictor import Predictor
 from .assembly import blend
-from .binned_fold import BinnedFold
+from .binned_fold import BinnedFold, bin_data, bin_fold
 from .booster import Booster
 from .curves import loss_curve
 from .presets import BoosterConfig
@@ -21,6 +22,7 @@ from .splits import Fold
 from .stopping import Stopping, served_round
 
 _STRIDE = 10  # Rounds that a booster runs in one go, while its memory is in the cache.
+_CELLS_FOR_A_THREAD = 4000  # Rows × features. With fewer, sharing a tree costs more than it saves.
 _SHARE_STEPS, _TRUSTED_ROWS = 8, 800
 _FAIR_CHANCE, _WELL_BEHIND = 100, 1.05  # Rounds, and a ratio of losses.
 
@@ -72,6 +74,23 @@ class Member:
         return served_round(self.config, self.n_rounds, np.mean(curves, axis=0))
 
 
+def make_members(
+    configs: list[BoosterConfig], data: Dataset, n_seen: int, folds: list[Fold], threads: int
+) -> list[Member]:
+    """Threads share out the boosters first. Those left over help with each tree."""
+    shared = configs[0]
+    bins = bin_data(data, n_seen, shared, threads)
+    each = max(1, min(threads // shared.n_boosters, data.X.size // _CELLS_FOR_A_THREAD))
+
+    def bin_one(index: int, _: int) -> BinnedFold:
+        return bin_fold(
+            data, bins, folds[index], replace(shared, random_state=shared.random_state + index), each
+        )
+
+    binned_folds = parallel_map(bin_one, len(folds), threads, 1)
+    return [Member(config, binned_folds, number, each) for number, config in enumerate(configs)]
+
+
 def run(members: list[Member], deadline: float, threads: int, progress: OnProgress | None) -> bool:
     """Boost until every member is done, or the deadline. Returns whether all were done."""
     active, reported = members, 0
@@ -109,17 +128,31 @@ def _progress(members: list[Member], round_: int) -> Progress:
 class Bag:
     """The blend of finished members, and what the folds say of it."""
 
-    def __init__(self, members: list[Member], data: Dataset, folds: list[Fold], threads: int) -> None:
-        self._members, self._data, self._folds, self._threads = members, data, folds, threads
+    def __init__(
+        self,
+        members: list[Member],
+        data: Dataset,
+        folds: list[Fold],
+        threads: int,
+        shares: Floats | None = None,
+        rounds: list[int] | None = None,
+    ) -> None:
+        """The folds choose the shares and rounds that are not given."""
+        self.members, self._data, self.folds, self._threads = members, data, folds, threads
         self._held = [data.take(fold.held) for fold in folds]
         self._loss = members[0].boosters[0].loss
-        self.rounds = [member.best_round() for member in members]
+        self.rounds = rounds or [member.best_round() for member in members]
         self._parts = [
             [booster.ensemble(n) for booster in member.boosters]
             for member, n in zip(members, self.rounds, strict=True)
         ]
         self._raws = [[self._raw(part, fold) for fold, part in enumerate(parts)] for parts in self._parts]
-        self.shares = self._choose_shares(list(range(len(folds))))
+        self.shares = self._choose_shares(list(range(len(folds)))) if shares is None else shares
+
+    def shortened(self, share: float) -> "Bag":
+        """With this share of each member's rounds."""
+        rounds = [ceil(share * n) for n in self.rounds]
+        return Bag(self.members, self._data, self.folds, self._threads, self.shares, rounds)
 
     def ensemble(self, folds: slice = slice(None)) -> Ensemble:
         chosen = [
@@ -131,6 +164,10 @@ class Bag:
         parts, shares = zip(*chosen, strict=True)
         return parts[0] if len(parts) == 1 else blend(parts, np.array(shares) / sum(shares))
 
+    def raw(self) -> Floats:
+        """Raw scores of each fold's held rows, at the served rounds and shares."""
+        return np.tensordot(self.shares, [np.concatenate(own) for own in self._raws], 1)
+
     def held_out_raw(self) -> Floats:
         """Raw scores of each fold's held rows, at rounds and shares that the other folds chose.
 
@@ -141,7 +178,7 @@ class Bag:
             others = [other for other in range(len(self._held)) if other != fold]
             raw = np.zeros_like(self._raws[0][fold])
             for index, share in enumerate(self._choose_shares(others) if others else self.shares):
-                member, own = self._members[index], self._raws[index][fold]
+                member, own = self.members[index], self._raws[index][fold]
                 if share and others and member.best_round(fold) != self.rounds[index]:
                     own = self._raw(member.boosters[fold].ensemble(member.best_round(fold)), fold)
                 raw += share * own
@@ -149,9 +186,9 @@ class Bag:
         return np.concatenate(raws)
 
     def validation_curve(self) -> list[float]:
-        if len(self._members) == len(self._held) == 1:
-            return self._members[0].validation_loss[: self.rounds[0] + 1]
-        parts = [(self.ensemble(slice(n, n + 1)), fold.held) for n, fold in enumerate(self._folds)]
+        if len(self.members) == len(self._held) == 1:
+            return self.members[0].validation_loss[: self.rounds[0] + 1]
+        parts = [(self.ensemble(slice(n, n + 1)), fold.held) for n, fold in enumerate(self.folds)]
         return loss_curve(parts, self._data, self._threads)
 
     def _raw(self, ensemble: Ensemble, fold: int) -> Floats:
@@ -160,7 +197,7 @@ class Bag:
         return Predictor(ensemble).raw(self._held[fold].X, self._threads)
 
     def _choose_shares(self, folds: list[int]) -> Floats:
-        if len(self._members) == 1:
+        if len(self.members) == 1:
             return np.ones(1)
         held = [self._held[fold] for fold in folds]
         weight = None if held[0].weight is None else np.concatenate([part.weight for part in held])

@@ -8,9 +8,11 @@ from ..dataset import Dataset
 from ..dtypes import Floats, Ints
 from ..features import Derived, target_statistics
 from ..features.binning import Bins, bin_columns
+from ..losses import make_loss
 from ..trees.layout import BinLayout, make_layout
 from .presets import BoosterConfig
 from .splits import Fold
+from .trend import Trend, fit_trend
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +26,7 @@ class BinnedFold:
     n_columns: int
     derived: tuple[Derived, ...]
     monotone: Ints | None
+    trend: Trend | None = None
 
 
 def bin_data(data: Dataset, n_seen: int, config: BoosterConfig, threads: int) -> Bins:
@@ -36,7 +39,7 @@ def bin_data(data: Dataset, n_seen: int, config: BoosterConfig, threads: int) ->
 def bin_fold(data: Dataset, bins: Bins, fold: Fold, config: BoosterConfig, threads: int) -> BinnedFold:
     """Encoders see only the fold's training targets."""
     n_train, y, weight = len(fold.train), data.y, data.weight
-    if fold.is_held[:n_train].any():
+    if fold.is_unused is not None or fold.is_held[:n_train].any():
         rows = fold.rows
         bins, y, weight = bins.take(rows), y[rows], data.weight_of(rows)
 
@@ -53,10 +56,12 @@ def bin_fold(data: Dataset, bins: Bins, fold: Fold, config: BoosterConfig, threa
     directions = np.zeros(len(bins.ids), np.int64)
     if monotone is not None:
         directions[bins.ids < data.n_columns] = monotone[bins.ids[bins.ids < data.n_columns]]
-    layout = make_layout(bins, n_train, len(data), directions, threads)
-    return BinnedFold(
-        layout, y, weight, data.n_outputs, data.n_columns, tuple(each.encoding for each in encoded), monotone
-    )
+    layout = make_layout(bins, n_train, len(y), directions, threads)
+    trend = None
+    if data.trend is not None:
+        trend = fit_trend(data, data.trend, fold.rows, n_train, make_loss(config.loss, 1, config.quantile))
+    derived = tuple(each.encoding for each in encoded)
+    return BinnedFold(layout, y, weight, data.n_outputs, data.n_columns, derived, monotone, trend)
 
 
 def _encode(data: Dataset, fold: Fold, config: BoosterConfig) -> list[target_statistics.Encoded]:

@@ -1,6 +1,7 @@
 """Gradient boosting: start from the best constant, take the gradient, grow a tree, step, repeat."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,6 +33,8 @@ class Booster:
         weight = np.zeros(0) if binned.weight is None else binned.weight
         self._base = np.array(self.loss.start(binned.y[self._train], weight[self._train]))
         self._batch = Batch.of(binned.y, weight, np.repeat(self._base[:, None], layout.n_rows, axis=1))
+        if binned.trend:
+            self._batch.raw[0] += binned.trend.raw
         self._parts = [(0, layout.n_train), (layout.n_train, layout.n_rows)]
         self._totals = [float(weight[a:b].sum()) if len(weight) else b - a for a, b in self._parts]
         self._chunk = max(1024, _CHUNK // n_outputs)
@@ -54,9 +57,17 @@ class Booster:
     def n_rounds(self) -> int:
         return len(self.train_loss) - 1
 
+    @property
+    def raw(self) -> Floats:
+        """Raw scores (rows, outputs) as they stand, with the validation rows last."""
+        return self._batch.raw.T
+
     def ensemble(self, n_rounds: int) -> Ensemble:
         trees = self._trees[: n_rounds * self.binned.n_outputs]
-        return assemble(trees, self._base, self.loss, self.binned.n_columns, self.binned.derived)
+        trend = [self.binned.trend.tree] if self.binned.trend else []
+        ensemble = assemble(trend + trees, self._base, self.loss, self.binned.n_columns, self.binned.derived)
+        # A trend is part of the first round.
+        return replace(ensemble, round_starts=np.delete(ensemble.round_starts, 1)) if trend else ensemble
 
     def _take_gradient(self) -> None:
         self._parameter = self._derive(*self._parts[0], self._totals[0], self.train_loss)

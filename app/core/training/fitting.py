@@ -8,24 +8,25 @@ import numpy as np
 
 from ..dataset import Dataset
 from ..ensemble import LEAF, Ensemble
-from ..jit.threads import parallel_map
 from ..params import Params
 from . import auto
-from .bagging import Bag, Member, run
-from .binned_fold import BinnedFold, bin_data, bin_fold
+from .bagging import Bag, Member, make_members, run
 from .curves import loss_curve
-from .presets import Plan, plan_of, preset_of
+from .measuring import measure
+from .presets import Plan, plan_of, preset_of, why_classic
 from .results import Fit, HeldOut, OnProgress
-from .splits import Fold, GivenSplit, RandomSplit, Split
+from .splits import FORWARD_FOLDS, Fold, GivenSplit, RandomSplit, Split, TimeSplit
 
-_CELLS_FOR_A_THREAD = 4000  # Rows × features. With fewer, sharing a tree costs more than it saves.
 _BOOSTING_TIME = 0.75  # Of `auto`'s time budget. The rest is for blending and scoring.
+_TIME_BESIDE_MEASURING = 0.7  # Of that, where other folds measure the model afterwards.
+_FEW_ROWS = 5000  # Up to here, subjects are measured in five folds. Beyond, three say as much.
 
 
 def fit(
     data: Dataset,
     params: Params,
     *,
+    split: Split | None = None,
     validation: Dataset | None = None,
     threads: int = 1,
     progress: OnProgress | None = None,
@@ -37,22 +38,42 @@ def fit(
     inputs, data = data, data.expanded()
     plan = (auto.plan_of if preset == "auto" else plan_of)(data, params, validation is not None)
     n_seen, data = len(data), data.normalised()
-    split: Split = RandomSplit()
+    split = split or RandomSplit()
     if validation is not None:
         data, split = data.followed_by(validation.expanded().normalised()), GivenSplit(n_seen)
 
-    folds = _folds(plan, data, split)
-    members = _members(plan, data, n_seen, folds, threads)
+    has_one_hold_out = preset != "auto" or params.validation_fraction is not None
+    stops_forward = isinstance(split, TimeSplit) and split.is_stated and has_one_hold_out
+    is_measured = split.only_measures and not stops_forward
+    trained_by = RandomSplit() if is_measured else split
+
+    folds = _folds(plan, data, trained_by)
+    members = make_members(plan.members, data, n_seen, folds, threads)
+    is_held = bool(folds[0].is_held.any())
     budget = (params.time_budget or np.inf) * (_BOOSTING_TIME if preset == "auto" else 1)
+    if is_held and split.only_measures:
+        budget *= 0.5 if stops_forward else _TIME_BESIDE_MEASURING
     is_finished = run(members, started + budget, threads, progress)
 
-    bag, is_held = Bag(members, data, folds, threads), bool(folds[0].is_held.any())
+    bag = Bag(members, data, folds, threads)
+    held_out = HeldOut(data, trained_by, folds, bag.held_out_raw()) if is_held else None
+    alternative = None
+    if is_held and is_measured:
+        alternative, others = held_out, _measuring_folds(plan, data, split, has_one_hold_out)
+        bag, held_out, curve = measure(bag, data, split, others, threads) if others else (bag, None, None)
+    else:
+        curve = bag.validation_curve() if is_held else None
+
     ensemble = bag.ensemble()
-    if plan.refits:
-        whole = [Fold(np.zeros(len(data), np.bool_))]
-        members = _members(plan, data, n_seen, whole, threads)
+    if plan.refits or (is_held and stops_forward):  # The latest rows are the last that a model can spare.
+        folds = [Fold(np.zeros(len(data), np.bool_))]
+        configs = [
+            replace(config, n_estimators=rounds, n_iter_no_change=None)
+            for config, rounds in zip(plan.members, bag.rounds, strict=True)
+        ]
+        members = make_members(configs, data, n_seen, folds, threads)
         run(members, np.inf, threads, None)
-        ensemble = Bag(members, data, whole, threads).ensemble()
+        ensemble = Bag(members, data, folds, threads, bag.shares).ensemble()
     if len(members) * len(members[0].boosters) == 1:
         train_loss = members[0].train_loss[: ensemble.n_rounds + 1]
     else:
@@ -66,15 +87,17 @@ def fit(
         ensemble,
         {"preset": preset, **resolved, "monotone_constraints": params.monotone_constraints},
         train_loss,
-        bag.validation_curve() if is_held else None,
-        HeldOut(data, folds, bag.held_out_raw()) if is_held else None,
-        list(_warnings(params, members, ensemble, is_finished, is_held)),
+        curve,
+        held_out,
+        list(_warnings(params, members, ensemble, is_finished, held_out is not None)),
+        alternative,
     )
 
 
 def _warnings(
     params: Params, members: list[Member], ensemble: Ensemble, is_finished: bool, is_held: bool
 ) -> Iterator[str]:
+    yield from why_classic(params)
     if not is_finished:
         yield f"The time budget ran out after {max(member.n_rounds for member in members)} rounds."
     if (ensemble.nodes["feature"] == LEAF).all():
@@ -88,22 +111,20 @@ def _warnings(
 def _folds(plan: Plan, data: Dataset, split: Split) -> list[Fold]:
     config = plan.members[0]
     if plan.n_folds > 1 or isinstance(split, GivenSplit):
-        return split.folds(data, plan.n_parts, config.random_state)[: plan.n_folds]
+        folds = split.folds(data, plan.n_parts, config.random_state)[: plan.n_folds]
+        if len(folds[0].train):  # Not so where all the rows are one group.
+            return folds
     if config.validation_fraction:
         return [split.hold_out(data, config.validation_fraction, config.random_state)]
     return [Fold(np.zeros(len(data), np.bool_))]
 
 
-def _members(plan: Plan, data: Dataset, n_seen: int, folds: list[Fold], threads: int) -> list[Member]:
-    """Threads share out the boosters first. Those left over help with each tree."""
-    shared = plan.members[0]
-    bins = bin_data(data, n_seen, shared, threads)
-    each = max(1, min(threads // shared.n_boosters, data.X.size // _CELLS_FOR_A_THREAD))
-
-    def bin_one(index: int, _: int) -> BinnedFold:
-        return bin_fold(
-            data, bins, folds[index], replace(shared, random_state=shared.random_state + index), each
-        )
-
-    binned_folds = parallel_map(bin_one, len(folds), threads, 1)
-    return [Member(config, binned_folds, number, each) for number, config in enumerate(plan.members)]
+def _measuring_folds(plan: Plan, data: Dataset, split: Split, has_one_hold_out: bool) -> list[Fold]:
+    config = plan.members[0]
+    if has_one_hold_out and config.validation_fraction:
+        folds = [split.hold_out(data, config.validation_fraction, config.random_state)]
+    elif isinstance(split, TimeSplit):
+        folds = split.folds(data, FORWARD_FOLDS, config.random_state)
+    else:
+        folds = split.folds(data, 5 if len(data) <= _FEW_ROWS else 3, config.random_state)[: plan.n_folds]
+    return [fold for fold in folds if len(fold.train) and len(fold.held)]

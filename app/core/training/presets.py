@@ -13,7 +13,14 @@ from ..params import Params
 EXACT_ROWS = 10_000
 MAX_SYMMETRIC_DEPTH = 12
 MAX_NODES = 50_000_000  # 1.6 GB of trees.
-_DESCRIBE_THE_PROBLEM = {"loss", "quantile", "monotone_constraints", "time_budget", "random_state"}
+_DESCRIBE_THE_PROBLEM = {
+    "loss",
+    "quantile",
+    "monotone_constraints",
+    "time_budget",
+    "random_state",
+    "validation_fraction",
+}
 
 
 @dataclass(frozen=True)
@@ -95,6 +102,19 @@ def plan_of(data: Dataset, params: Params, has_validation: bool) -> Plan:
 
 def preset_of(params: Params) -> str:
     return params.preset or ("auto" if params.model_fields_set <= _DESCRIBE_THE_PROBLEM else "classic")
+
+
+def why_classic(params: Params) -> list[str]:
+    """A warning, if tuning has taken a request away from `auto`."""
+    if params.preset or preset_of(params) == "auto":
+        return []
+    tuned = ", ".join(
+        f"`{name}`" for name in sorted(params.model_fields_set - _DESCRIBE_THE_PROBLEM - {"preset"})
+    )
+    return [
+        f"Giving {tuned} chose the preset `classic`, which is usually less accurate than `auto`. "
+        "Set `preset` to `auto` to tune that instead, or to `classic` to confirm the choice."
+    ]
 
 
 def _defaults(preset: str, params: Params, n_rows: int) -> BoosterConfig:

@@ -9,7 +9,9 @@ import numpy as np
 from ..dataset import Dataset
 from ..dtypes import Floats, Ints
 from ..ensemble import Ensemble
-from .splits import Fold
+from ..evaluation.metrics import Scored
+from ..losses import Loss
+from .splits import Fold, Split
 
 
 class Progress(NamedTuple):
@@ -27,12 +29,21 @@ class HeldOut:
     """What each fold's model made of the rows that it never saw."""
 
     data: Dataset  # All the rows of the fit.
+    split: Split
     folds: list[Fold]
     raw: Floats  # (rows, outputs), for each fold's held rows in turn.
 
     @property
     def rows(self) -> Ints:
         return np.concatenate([fold.held for fold in self.folds])
+
+    @property
+    def blocks(self) -> Ints:
+        return self.split.blocks(self.data, self.rows)
+
+    def scored(self, loss: Loss) -> Scored:
+        rows = self.rows
+        return Scored(loss, self.data.y[rows], self.raw, self.data.weight_of(rows))
 
 
 @dataclass(frozen=True)
@@ -43,3 +54,4 @@ class Fit:
     validation_loss: list[float] | None
     held_out: HeldOut | None
     warnings: list[str]
+    alternative: HeldOut | None = None  # On random folds, where `held_out` is on others.
