@@ -9,6 +9,7 @@ import numpy as np
 from ..errors import InvalidData
 from ..tables.inference import infer_schema
 from ..tables.payload import Payload
+from ..tables.readers.workbook import Sheet
 from ..tables.schema import shorten
 from ..tables.table import Table
 from ..tables.types import Feature
@@ -25,7 +26,8 @@ def preview(payload: Payload) -> dict[str, Any]:
     types = stated_types(request, table)
     warnings: list[str] = []
     columns = [_describe(table, position, types, warnings) for position in range(table.width)]
-    return {"n_rows": table.n_rows, "columns": columns, "warnings": table.warnings + shorten(warnings)}
+    answer = {"n_rows": table.n_rows, "columns": columns, "warnings": table.warnings + shorten(warnings)}
+    return answer | ({"sheets": table.all_names, "sheet": table.name} if isinstance(table, Sheet) else {})
 
 
 def _describe(

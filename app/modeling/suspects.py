@@ -4,9 +4,10 @@ from collections.abc import Collection
 
 from ..core.dataset import Dataset
 from ..core.training.detection.columns import find_contradicted, find_counters, find_leaks, is_real_feature
+from ..core.training.detection.sampling import is_in_step
 from ..errors import quote
 from ..tables.schema import Schema, shorten
-from ..tables.types import Numeric
+from ..tables.types import Datetime, Numeric
 
 _LEFT_OUT = "Left out column {}, which only counts the rows. To learn from it, name it in `numeric`."
 _KEPT = (
@@ -21,9 +22,12 @@ def row_counters(data: Dataset, schema: Schema, wanted: Collection[int]) -> tupl
     counters = find_counters(data, [k for k in numbers if data.monotone is None or not data.monotone[k]])
     if len(counters) == data.n_columns:
         return [], []
-    # Beside a date, a counter that the target follows only tells the time again.
-    is_dated = any(feature.type == "datetime" for feature in schema.features)
-    left_out = [k for k in counters if is_dated or not is_real_feature(data, k, counters)]
+    dates = [data.X[:, k] for k, feature in enumerate(schema.features) if isinstance(feature, Datetime)]
+    left_out = [
+        k
+        for k in counters
+        if any(is_in_step(data.X[:, k], date) for date in dates) or not is_real_feature(data, k, counters)
+    ]
     warnings = [(_LEFT_OUT if k in left_out else _KEPT).format(quote(schema.names[k])) for k in counters]
     return left_out, shorten(warnings)
 

@@ -19,11 +19,11 @@ from .sampling import (
     FEWEST_ROWS,
     centred_targets,
     chi_squared_tail,
+    is_in_step,
     linear_design,
     pilot,
     pilot_errors,
     pilot_size,
-    ranks,
     sample,
     sample_of,
     some_columns,
@@ -37,7 +37,6 @@ _REPEATS = 2.5  # Years.
 _SCREEN_RISK, _PILOTS = 0.001, 2
 _GAP_RISK, _LEAST_GAP = 0.025, 0.02
 _CHANGE_RISK, _LEAST_GAIN = 0.1, 0.005
-_IN_STEP = 0.9  # The rank correlation from which another date tells the time too.
 _YEARLY = (PARTS.index("month"), PARTS.index("day_of_year"))
 _SLOW = (*_YEARLY, PARTS.index("day"))
 
@@ -158,7 +157,7 @@ def settle_dates(data: Dataset, time: Floats, dates: list[int], loss: Loss) -> D
     """The data set as it is, unless pilots on forward folds clearly gain by another use of its `dates`."""
     rows = sample(len(data), pilot_size(len(data)))
     part, split = data.take(rows), TimeSplit(time[rows])
-    dates = [column for column in dates if _is_in_step(part.X[:, column], split.time)]
+    dates = [column for column in dates if is_in_step(part.X[:, column], split.time)]
     folds = split.folds(part, FORWARD_FOLDS, 0)
     if not dates or not folds or len(data) < 2 * FEWEST_ROWS:
         return DateUse(data)
@@ -174,12 +173,6 @@ def settle_dates(data: Dataset, time: Floats, dates: list[int], loss: Loss) -> D
         if gain.is_clear(_CHANGE_RISK, _LEAST_GAIN) and gain.loss < best[0]:
             best = gain.loss, use
     return best[1]
-
-
-def _is_in_step(values: Floats, time: Floats) -> bool:
-    known = ~np.isnan(values) & ~np.isnan(time)
-    a, b = ranks(values[known]) - 0.5, ranks(time[known]) - 0.5
-    return bool(a @ b > _IN_STEP * np.sqrt((a @ a) * (b @ b)))
 
 
 def _other_uses(data: Dataset, dates: list[int]) -> Iterator[DateUse]:

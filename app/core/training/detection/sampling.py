@@ -17,6 +17,7 @@ from ..splits import Fold
 
 FEWEST_ROWS = 20  # With fewer, nothing is sought.
 _MOST_COLUMNS, _MOST_CLASSES = 32, 4
+_IN_STEP = 0.9  # A rank correlation.
 _PILOT = BoosterConfig(
     newton_gain=True,
     n_estimators=16,
@@ -58,6 +59,13 @@ def ranks(values: Floats) -> Floats:
     """From 0 to 1. Ties share their mean rank, and missing values come last."""
     _, index, counts = np.unique(values, return_inverse=True, return_counts=True)
     return np.asarray((np.cumsum(counts) - counts / 2)[index] / len(values))
+
+
+def is_in_step(values: Floats, time: Floats) -> bool:
+    """Whether a column rises with the time, so that it tells the time too."""
+    known = ~np.isnan(values) & ~np.isnan(time)
+    a, b = ranks(values[known]) - 0.5, ranks(time[known]) - 0.5
+    return bool(a @ b > _IN_STEP * np.sqrt((a @ a) * (b @ b)))
 
 
 def whole_columns(X: Floats) -> Flags:
