@@ -14,7 +14,9 @@ def upgrade(text: bytes) -> tuple[bytes, dict[str, NDArray[Any]]]:
     header = orjson.loads(text)
     header |= header.pop("columns")
     old, classes, scalars = header["features"], header.pop("classes"), header["scalars"]
-    header["features"] = [each | {"kind": "empty" if each["empty"] else each["type"]} for each in old]
+    header["features"] = [
+        each | {"kind": "empty" if each["empty"] else each["type"], "to_utc": True} for each in old
+    ]
     header["task"] = {"kind": "regression" if classes is None else "classification", "labels": classes}
 
     calendars = [

@@ -14,9 +14,12 @@ from .answers import Answer
 
 _QUALITY = re.compile(r";\s*q=([01](?:\.\d*)?)")
 _OFFERED = {JSON: JSON, CSV: CSV, ARROW: ARROW, "text/*": CSV, "application/*": JSON, "*/*": JSON}
-# What a spreadsheet would run. A plain negative number is safe, and must stay as it is.
+# What a spreadsheet would run. A signed amount or a phone number calls nothing, and must stay as it is.
 _FORMULA = r"^([\t\r]|\s*[=+\-@])"
-_NUMBER = r"^[+-]?[0-9]*[.,]?[0-9]+([eE][+-]?[0-9]+)?$"
+_NUMBER = (
+    r"^[+-]?[$€£¥₹]?[0-9.,' ]*[0-9]([eE][+-]?[0-9]+)? ?[%$€£¥₹]?$"
+    r"|^\+[0-9(][0-9 ()./-]{5,}[0-9]$"
+)
 
 
 def choose_media_type(accept: str) -> str:

@@ -1,5 +1,6 @@
 """The right answers and their weights, and which rows count."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -9,10 +10,14 @@ from ..core.dtypes import Flags, Floats
 from ..core.losses import Loss
 from ..core.losses.base import LARGEST_TARGET
 from ..errors import InvalidData, quote
+from ..tables import markers
 from ..tables.columns import BadCell, Column, Distinct, distinct, pack, take
+from ..tables.inference import claim, fit_stated
 from ..tables.numbers import PLAIN, read_numbers
-from ..tables.spelling import category_text, counted
+from ..tables.schema import read_column
+from ..tables.spelling import category_text, counted, listing
 from ..tables.table import Table
+from ..tables.types import Duration, Numeric, Untyped
 
 Reference = int | str  # A column's position or name.
 
@@ -26,18 +31,31 @@ class Labelled:
     subject: str | int  # For messages: "y", or the target's position.
     weight: Floats | None
     reserved: frozenset[int]  # The columns that hold the target and the weights.
+    markers: tuple[str, ...] = ()  # Cells of the target that were taken to mean "no value".
 
     @classmethod
     def gather(
-        cls, table: Table, y: Any, sample_weight: Any, target: Reference | None, weight: Reference | None
+        cls,
+        table: Table,
+        y: Any,
+        sample_weight: Any,
+        target: Reference | None,
+        weight: Reference | None,
+        fitted: Numeric | None = None,
+        labels: bool = False,
     ) -> Self:
+        """`fitted` is how a model's own target was read, if these rows are to measure that model.
+
+        With `labels`, the target is known to hold classes, so a word among its numbers is one of them.
+        """
         if y is None and target is None:
             how = "Send `y`, or name a column in `target`" if table.format == "json" else "Add ?target=COLUMN"
             raise InvalidData(f"The request does not say what the right answers are. {how}.")
         subject, answers = _pick(table, "y", y, "target", target)
         rows = cls(table, answers, subject, None, frozenset([subject] if isinstance(subject, int) else []))
+        rows = rows._without(table.missing + (fitted.missing if fitted else ()))
         if table.format != "json":
-            rows = rows._without_unlabelled()
+            rows = rows._without_unlabelled(labels)
         if sample_weight is None and weight is None:
             return rows
         return rows._weighted(*_pick(rows.table, "sample_weight", sample_weight, "weight", weight))
@@ -49,17 +67,28 @@ class Labelled:
         weight = None if self.weight is None else self.weight[rows]
         return replace(self, table=self.table.take(rows), target=take(self.target, rows), weight=weight)
 
-    def _without_unlabelled(self) -> Self:
+    def _without(self, texts: tuple[str, ...]) -> Self:
         try:
-            lacking = np.isnan(self.as_numbers())
-        except BadCell:
+            return replace(self, target=markers.without(self.target, texts), markers=self.markers + texts)
+        except BadCell as error:
+            raise self.blame(error) from None
+
+    def _without_unlabelled(self, labels: bool) -> Self:
+        typed = None
+        with suppress(BadCell):  # The task decides whether that is a fault.
+            typed = claim(self.untyped([]), (Numeric, Duration))
+        if typed and not (labels and typed.feature.missing):
+            lacking = np.isnan(typed.values)
+            self = replace(self, markers=self.markers + typed.feature.missing)
+        else:
             cells = self.cells()
             lacking = cells.spread([category_text(cell) is None for cell in cells.cells]) > 0
         if lacking.all():
             raise InvalidData(f"The target, column {self.name}, is empty in every row.")
         if lacking.any():
+            words = f", or with {listing(self.markers)} in column {self.name}" if self.markers else ""
             self.table.warnings.append(
-                f"Left out {counted(int(lacking.sum()), 'row')} without a target; "
+                f"Left out {counted(int(lacking.sum()), 'row')} without a target{words}; "
                 f"the first is {self.table.place(int(lacking.argmax()))}."
             )
         return self._only(~lacking)
@@ -89,13 +118,30 @@ class Labelled:
         except BadCell as error:
             raise self.blame(error) from None
 
-    def as_numbers(self) -> Floats:
-        return read_numbers(packed(self.target), self.table.notation or PLAIN).values
+    def untyped(self, warnings: list[str]) -> Untyped:
+        name = self.table.labels[self.subject] if isinstance(self.subject, int) else self.subject
+        return Untyped(name, packed(self.target), self.table, warnings)
 
-    def numbers(self) -> Floats:
-        """The target of a regression."""
+    def fit_numbers(self) -> tuple[Numeric, Floats]:
+        """The target of a new regression, and how to read a later table's."""
         try:
-            values = self.as_numbers()
+            fitted, values = fit_stated(self.untyped(self.table.warnings), Numeric)
+        except BadCell as error:
+            raise self.blame(error) from None
+        assert isinstance(fitted, Numeric)
+        return replace(fitted, missing=self.markers), self._checked(values)
+
+    def numbers(self, fitted: Numeric | None = None) -> Floats:
+        """The target of a regression, in the unit and notation of the fit's if that is known."""
+        if fitted is None:
+            return self.fit_numbers()[1]
+        try:
+            return self._checked(read_column(fitted, packed(self.target), self.table, self.table.warnings))
+        except BadCell as error:
+            raise self.blame(error) from None
+
+    def _checked(self, values: Floats) -> Floats:
+        try:
             require(~np.isnan(values), values, MISSING)
             require(np.abs(values) <= LARGEST_TARGET, values, "is too large for a target")
         except BadCell as error:

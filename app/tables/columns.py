@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..core.dtypes import Floats, Ints
+from ..core.dtypes import Flags, Floats, Ints
 
 Cell: TypeAlias = str | float | bool | None
 Column: TypeAlias = Floats | pa.ChunkedArray | Sequence[Any]
@@ -51,8 +51,24 @@ class Distinct:
         return BadCell(row, self.cells[self.index[row]], fault)
 
 
+def first_bad(column: Column, bad: Flags, fault: str) -> BadCell:
+    """Blame the first of these rows."""
+    row = int(bad.argmax())
+    return BadCell(row, _cells(column[row : row + 1])[0], fault)
+
+
 def is_text(column: Column) -> bool:
     return isinstance(column, pa.ChunkedArray) and column.type in (pa.string(), pa.large_string())
+
+
+def is_timestamp(column: Column) -> bool:
+    return isinstance(column, pa.ChunkedArray) and pa.types.is_timestamp(column.type)
+
+
+def matches(texts: pa.ChunkedArray, pattern: str) -> Flags:
+    """Whether each whole text fits a pattern, which must be one that RE2 knows. A null does not."""
+    found: Flags = pc.match_substring_regex(texts, f"^(?:{pattern})$").fill_null(False).to_numpy()
+    return found
 
 
 def is_exact(values: Floats) -> bool:
@@ -104,6 +120,17 @@ def take(column: Column, rows: Ints) -> Column:
     return [column[row] for row in rows.tolist()]
 
 
+def blanked(column: Column, rows: Flags) -> Column:
+    """The column with no value in these rows."""
+    if not rows.any():
+        return column
+    if isinstance(column, np.ndarray):
+        return np.where(rows, np.nan, column)
+    if isinstance(column, pa.ChunkedArray):
+        return column.take(pa.array(np.arange(len(rows)), mask=rows))
+    return pack([None if gone else cell for cell, gone in zip(column, rows.tolist(), strict=True)])
+
+
 def distinct(column: Column) -> Distinct:
     if isinstance(column, np.ndarray):
         column = pa.chunked_array([column]) if len(column) > FEW else column.tolist()
@@ -130,7 +157,8 @@ def _distinct_in_arrow(column: pa.ChunkedArray) -> Distinct:
         encoded = pc.dictionary_encode(column, null_encoding="encode").combine_chunks()
         values = encoded.dictionary
     if pa.types.is_timestamp(kind):
-        values = pc.replace_substring_regex(values.cast(pa.string()), r"( 00:00:00)?\.0+$", "")
+        texts = values.cast(pa.timestamp(kind.unit)).cast(pa.string())
+        values = pc.replace_substring_regex(texts, r"( 00:00:00)?\.0+$", "")
     return Distinct(values.to_pylist(), encoded.indices.to_numpy().astype(np.int64))
 
 

@@ -1,16 +1,16 @@
-"""Numbers as people write them: 1234.5, 1,234.5, 1.234,5 or 1 234,5."""
+"""Numbers as people write them: 1234.5, 1,234.5, 1.234,5, 1 234,5 or 4,66,000."""
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..core.dtypes import Floats
-from .columns import Cell, Column, Distinct, cast, distinct, is_text
+from ..core.dtypes import Flags, Floats
+from .columns import FEW, Cell, Column, cast, distinct, first_bad, is_text, matches, take
 from .spelling import category_text, means_missing, without_markers
 
 Mark = Literal[".", ","]
@@ -29,7 +29,12 @@ class Notation(NamedTuple):
 
 
 PLAIN = Notation(".")
-_SILENT = Notation("")
+UNDECIDED = Notation("")
+NOT_A_NUMBER = "is not a number. Correct it or, if it means no value, leave it empty or give it in `missing`"
+AMBIGUOUS = (
+    "is ambiguous, since its mark may separate thousands or decimals. "
+    "Name the decimal mark with the option decimal=point or decimal=comma"
+)
 
 
 class Numbers(NamedTuple):
@@ -38,8 +43,10 @@ class Numbers(NamedTuple):
 
 
 def _pattern(decimal: str, thousands: str) -> re.Pattern[str]:
-    grouped = rf"[1-9]\d{{0,2}}(?P<mark>[{thousands} '])\d{{3}}(?:(?P=mark)\d{{3}})*"
-    digits = rf"(?:\d+|{grouped})(?:[{decimal}]\d*)?|[{decimal}]\d+"
+    """For Python and for Arrow."""
+    grouped = [rf"[1-9]\d{{0,2}}(?:[{mark}]\d{{3}})+" for mark in (thousands, " ", "'")]
+    indian = [r"[1-9]\d?(?:,\d\d)+,\d{3}"] * (thousands == ",")
+    digits = rf"(?:\d+|{'|'.join(grouped + indian)})(?:[{decimal}]\d*)?|[{decimal}]\d+"
     return re.compile(rf"[+-]?(?:(?:{digits})(?:e[+-]?\d+)?|inf|infinity)", re.IGNORECASE | re.ASCII)
 
 
@@ -47,6 +54,7 @@ _SPELLINGS = {
     ".": (_pattern(".", ","), str.maketrans("", "", ", '")),
     ",": (_pattern(",", "."), str.maketrans(",", ".", ". '")),
 }
+_GROUP_MARKS = "\u00a0\u202f\u2009\u2019"
 _TYPOGRAPHY = str.maketrans("\u2212\u2013\u00a0\u202f\u2009\u2019", "--   '") | {
     wide: wide - 0xFEE0 for wide in range(0xFF0B, 0xFF1A)
 }
@@ -66,10 +74,7 @@ def readings(cell: Cell) -> dict[str, float]:
 
 
 def is_number(cell: Cell) -> bool:
-    if not isinstance(cell, str):
-        return cell is not None and not isinstance(cell, bool)
-    text = _plain_text(cell)
-    return any(pattern.fullmatch(text) for pattern, _ in _SPELLINGS.values())
+    return bool(readings(cell))
 
 
 def _plain_text(cell: str) -> str:
@@ -126,58 +131,108 @@ def _holds(texts: pa.ChunkedArray, mark: str) -> bool:
     return bool(pc.any(pc.match_substring(texts, mark)).as_py())
 
 
-def read_numbers(column: Column, notation: Notation, fitted: Notation = _SILENT) -> Numbers:
-    """Read a column that must be numeric. `fitted` is how a model reads such a cell when it comes alone."""
-    fitted = _SILENT if notation.stated else fitted
+def may_hold(column: Column, mark: str) -> bool:
+    """False if no cell has this mark, which a look at Arrow's bytes shows far sooner than a search."""
+    if isinstance(column, np.ndarray):
+        return False
+    if not is_text(column):
+        return bool(rows_with(column, mark).any())
+    buffers = (chunk.buffers()[2] or b"" for chunk in column.chunks)  # type: ignore[union-attr]
+    return any((np.frombuffer(buffer, np.uint8) == mark.encode()[-1]).any() for buffer in buffers)
+
+
+def rows_with(column: Column, mark: str) -> Flags:
+    if is_text(column):
+        found: Flags = pc.match_substring(column, mark).fill_null(False).to_numpy()
+        return found
+    cells = distinct(column)
+    return cells.spread([isinstance(cell, str) and mark in cell for cell in cells.cells]) > 0
+
+
+def is_undecided(column: Column, mark: str) -> bool:
+    """Whether some numbers have this mark, and none shows which mark is the decimal one."""
+    for rows in (column[:FEW], column):  # The first few nearly always show it.
+        point, comma = _both_readings(rows)
+        if (np.isnan(point) != np.isnan(comma)).any():
+            return False
+    return bool((np.abs(point) < np.abs(comma) if mark == "." else np.abs(point) > np.abs(comma)).any())
+
+
+def either_reading(column: Column) -> Floats:
+    """Each cell's value under one decimal mark or the other. It raises for a cell that is no number."""
+    return np.fmin(*_both_readings(column))
+
+
+def read_numbers(column: Column, notation: Notation, fitted: Notation = UNDECIDED) -> Numbers:
+    """Read a column that must be numeric. The cells with one reading show how to take those with two.
+
+    `fitted` is how a model reads such a cell when it comes alone. The others never overrule it, or a row's
+    score would depend on its batch: a dispute is refused.
+    """
+    fitted = UNDECIDED if notation.stated else fitted
     disputed = is_text(column) and "," in notation.decimal and "," in fitted.thousands
     if not disputed and (numbers := plain_numbers(column, notation)):
         return numbers
-    cells = distinct(column)
-    return settle_numbers(cells, [readings(cell) for cell in cells.cells], notation, fitted)
-
-
-def settle_numbers(
-    cells: Distinct, found: list[dict[str, float]], notation: Notation, fitted: Notation = _SILENT
-) -> Numbers:
-    """Choose each cell's reading. The cells that have only one show how to take those that have two.
-
-    They never overrule `fitted`, or a row's score would depend on its batch: a dispute is refused.
-    """
-    shown = marks_shown(found)
+    point, comma = _both_readings(column, booleans=True)
+    by_comma, by_point = np.isnan(point) & ~np.isnan(comma), np.isnan(comma) & ~np.isnan(point)
+    shown = "," * bool(by_comma.any()) + "." * bool(by_point.any())
     if shown and not notation.stated:
-        notation = Notation.of(*shown) if len(shown) == 1 else _SILENT
-    values, strays, doubts = [], [], []
-    decimal: Mark | None = None
-    for position, (cell, options) in enumerate(zip(cells.cells, found, strict=True)):
-        value = math.nan
-        if not options:
-            if not means_missing(cell):
-                value = _BOOLEANS.get(category_text(cell) or "", math.nan)
-                strays += [position] * math.isnan(value)
-        elif not isinstance(cell, str) or options.get(".") == options.get(","):
-            value = options["."]
-        elif mark := next(iter(options)) if len(options) == 1 else _agreed_mark(cell, notation, fitted):
-            value = options[mark]
-            decimal = "," if mark == "," else "." if "," in cell else decimal
-        else:
-            doubts.append(position)
-        values.append(value)
-    if strays:
-        raise cells.bad(strays, "is not a number. Correct it, or leave it empty if the value is missing")
-    if doubts:
-        raise cells.bad(
-            doubts,
-            "is ambiguous, since its mark may separate thousands or decimals. "
-            "Name the decimal mark with the option decimal=point or decimal=comma",
-        )
-    return Numbers(cells.spread(values), decimal)
+        notation = Notation.of(shown) if len(shown) == 1 else UNDECIDED
+    doubts = np.zeros(len(point), bool)
+    for mark, rows in ((".", np.abs(point) < np.abs(comma)), (",", np.abs(point) > np.abs(comma))):
+        decimals = {_decimal_mark(mark, notation), _decimal_mark(mark, fitted)} - {None}
+        doubts |= rows & (len(decimals) != 1)
+        by_comma |= rows & (decimals == {","})
+    if doubts.any():
+        raise first_bad(column, doubts, AMBIGUOUS)
+    if by_comma.any():
+        return Numbers(np.where(by_comma, comma, point), ",")
+    return Numbers(point, "." if may_hold(column, ",") else None)
 
 
-def _agreed_mark(text: str, *notations: Notation) -> str | None:
-    marks = {_decimal_mark(text, notation) for notation in notations} - {None}
-    return marks.pop() if len(marks) == 1 else None
-
-
-def _decimal_mark(text: str, notation: Notation) -> str | None:
-    mark, other = (",", ".") if "," in text else (".", ",")
+def _decimal_mark(mark: str, notation: Notation) -> str | None:
+    """The decimal mark of a cell such as 1.234, whose only mark is `mark`."""
+    other = "," if mark == "." else "."
     return mark if mark in notation.decimal else other if mark in notation.thousands else None
+
+
+def _both_readings(column: Column, booleans: bool = False) -> tuple[Floats, Floats]:
+    """Each row's value with a decimal point and with a decimal comma; NaN where it has none."""
+    point, comma = np.full((2, len(column)), np.nan)
+    if is_text(column) and len(column) > FEW:
+        texts = pc.ascii_trim_whitespace(column)
+        texts = _translated(texts, {ord(mark): _TYPOGRAPHY[ord(mark)] for mark in _GROUP_MARKS})
+        point, comma = _read_texts(texts, "."), _read_texts(texts, ",")
+    rows = np.flatnonzero(np.isnan(point) & np.isnan(comma))
+    if len(rows):
+        cells = distinct(take(column, rows))
+        found = [readings(cell) or _no_number(cell, booleans) for cell in cells.cells]
+        if strays := [position for position, options in enumerate(found) if not options]:
+            error = cells.bad(strays, NOT_A_NUMBER)
+            error.row = int(rows[error.row])
+            raise error
+        point[rows], comma[rows] = (
+            cells.spread([each.get(mark, math.nan) for each in found]) for mark in ".,"
+        )
+    return point, comma
+
+
+def _read_texts(texts: pa.ChunkedArray, decimal: str) -> Floats:
+    pattern, plain = _SPELLINGS[decimal]
+    texts = pc.if_else(matches(texts, pattern.pattern), texts, None)
+    return np.array(_translated(texts, plain).cast(pa.float64()))
+
+
+def _translated(texts: pa.ChunkedArray, table: Mapping[int, int | None]) -> pa.ChunkedArray:
+    """As `str.translate` does it. Removing comes first, so that nothing put in is taken out again."""
+    for old, new in sorted(table.items(), key=lambda item: item[1] is not None):
+        if may_hold(texts, chr(old)):
+            texts = pc.replace_substring(texts, chr(old), chr(new) if new else "")
+    return texts
+
+
+def _no_number(cell: Cell, booleans: bool) -> dict[str, float]:
+    if means_missing(cell):
+        return dict.fromkeys(".,", math.nan)
+    value = _BOOLEANS.get(category_text(cell) or "") if booleans else None
+    return {} if value is None else dict.fromkeys(".,", value)

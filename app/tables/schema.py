@@ -14,9 +14,10 @@ from ..core.dtypes import Floats, Ints
 from ..core.features import Derived
 from ..core.inputs import Inputs
 from ..errors import InvalidData, quote
-from .columns import FEW, BadCell, Cell
+from . import markers
+from .columns import FEW, BadCell, Cell, Column
 from .numbers import PLAIN
-from .spelling import counted, listing, suggestion
+from .spelling import category_text, counted, listing, suggestion
 from .table import Table
 from .types import Feature, Numeric
 
@@ -59,7 +60,7 @@ class Schema:
             X = self.blank(table.n_rows)
             for index, (feature, position) in enumerate(zip(self.features, positions, strict=True)):
                 try:
-                    X[:, index] = feature.read(table.column(position), table, warnings)
+                    X[:, index] = read_column(feature, table.column(position), table, warnings)
                 except BadCell as error:
                     raise table.blame(error, position) from None
         return Inputs(X), shorten(warnings)
@@ -68,16 +69,18 @@ class Schema:
         return np.empty((n_rows, len(self.features)), order="F")
 
     @cached_property
-    def _is_plain(self) -> bool:
-        return all(isinstance(f, Numeric) and not f.zero_is_missing for f in self.features)
+    def is_plain(self) -> bool:
+        return all(isinstance(f, Numeric) and not (f.zero_is_missing or f.missing) for f in self.features)
 
     @cached_property
     def _cell_readers(self) -> list[Callable[[Cell], float]]:
-        return [feature.read_cell for feature in self.features]
+        return list(map(_cell_reader, self.features))
 
     def _read_plainly(self, table: Table, positions: Sequence[int]) -> Floats | None:
         """Short cuts for the commonest requests: numbers for a numeric model, and a few ordinary rows."""
-        if table.matrix is not None and self._is_plain:
+        if table.missing:
+            return None
+        if table.matrix is not None and self.is_plain:
             return table.matrix if positions == range(table.width) else table.matrix.take(positions, axis=1)
         if table.rows is None or table.n_rows > FEW or "." not in (table.notation or PLAIN).decimal:
             return None
@@ -115,6 +118,7 @@ class Schema:
             return others
         for layout in self.layouts:
             if layout.width == table.width and set(layout.positions).isdisjoint(ignored):
+                self._check_one_layout(table, layout)
                 return layout.positions
             if layout.width == width:
                 return [others[position] for position in layout.positions]
@@ -123,6 +127,23 @@ class Schema:
             f"The rows have {counted(width, 'column')}, but the model takes {len(self.features):,}: "
             f"{listing(self.names, 8)}.{' With curl, send a file with --data-binary, not -d.' * one_line}"
         )
+
+    def _check_one_layout(self, table: Table, layout: RowLayout) -> None:
+        """Fitted on id,a,b,y without id, a row of three cells may be id,a,b or a,b,y."""
+        whole, spare = self.layouts[0], layout.width - len(self.features)
+        if spare > whole.width - layout.width:
+            return
+        shifts = (min(spare, a - b) for a, b in zip(whole.positions, layout.positions, strict=True))
+        rival = tuple(index + shift for index, shift in enumerate(shifts))
+        if rival == layout.positions:
+            return
+        with suppress(BadCell):  # Then the cells do not suit the rival.
+            for feature, position in zip(self.features, rival, strict=True):
+                read_column(feature, table.column(position), table, [])
+            raise InvalidData(
+                f"Rows of {layout.width:,} cells may lack the target, or the columns that the fit left out. "
+                f"Name the columns, or send only these {len(self.features):,}: {listing(self.names, 8)}."
+            )
 
     def _absent(self, table: Table, found: list[int | None]) -> InvalidData:
         exact, used = set(table.labels), set(found)
@@ -138,6 +159,18 @@ class Schema:
             f"The table lacks the model's column{'s' * (len(absent) > 1)} {listing(absent)}."
             f"{advice or ' Send null for a missing value.'}"
         )
+
+
+def read_column(feature: Feature, column: Column, table: Table, warnings: list[str]) -> Floats:
+    """A later table's column, less what the fit or this request calls missing."""
+    return feature.read(markers.without(column, feature.missing + table.missing), table, warnings)
+
+
+def _cell_reader(feature: Feature) -> Callable[[Cell], float]:
+    if not feature.missing:
+        return feature.read_cell
+    known = markers.spellings(feature.missing)
+    return lambda cell: feature.read_cell(None if category_text(cell) in known else cell)
 
 
 def shorten(warnings: list[str]) -> list[str]:

@@ -14,7 +14,12 @@ from .columns import Cell
 # These mean "no value" among numbers or dates. Among categories they are categories: NA is also Namibia.
 _MARKERS = frozenset(
     {"", "?", "-", "--", "–", "—", ".", "na", "n/a", "n.a.", "<na>", "nan", "nat", "null", "none", "\\n"}
-    | {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
+    | {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!", "..", "...", ":", "#nv"}
+)
+_MARKER_SHAPES = re.compile(
+    r"[-–—.…:?_/#]+"  # Punctuation, as statistics offices use it.
+    r"|#[¡¿]?(?:[^\W\d_a-z]|[/._ ])+(?:/0)?[!?]?|Err:\d{3}"  # A spreadsheet's errors, in any language.
+    r"|(?:0000[-/.]00[-/.]00|00[-/.]00[-/.]0000)(?:[ T][0:.]+)?"  # A database's empty date.
 )
 _WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
 _BOOLEANS = {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
@@ -31,11 +36,14 @@ def fold(name: str) -> str:
 
 
 def means_missing(cell: Cell) -> bool:
-    return cell.strip().lower() in _MARKERS if isinstance(cell, str) else cell is None or cell != cell
+    if not isinstance(cell, str):
+        return cell is None or cell != cell
+    text = cell.strip()
+    return len(text) < 30 and (text.lower() in _MARKERS or bool(_MARKER_SHAPES.fullmatch(text)))
 
 
 def without_markers(texts: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Trimmed texts, with null for those that mean "no value"."""
+    """Trimmed texts, with null for the commonest of those that mean "no value"."""
     texts = pc.ascii_trim_whitespace(texts)
     return pc.if_else(pc.is_in(pc.ascii_lower(texts), pa.array(_MARKERS, texts.type)), None, texts)
 

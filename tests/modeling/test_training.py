@@ -1,3 +1,4 @@
+import csv
 import datetime as dt
 
 import numpy as np
@@ -5,6 +6,7 @@ import pytest
 
 from boostd.errors import BoostdError, InvalidData, InvalidParams, TooLarge
 from boostd.modeling.answers import predict, predict_proba, score
+from boostd.modeling.rendering import render
 from boostd.modeling.training import evaluate_model, fit_model
 from tests.tables.helpers import FORMS, as_csv, as_form, as_json, as_parquet
 
@@ -222,11 +224,12 @@ def test_a_stray_cell_does_not_turn_a_csv_s_target_into_classes():
 
 
 @pytest.mark.parametrize(
-    "spell", ["${}.50".format, "2024-01-{:02}".format, lambda x: x if x % 4 else "unknown"]
+    "spell",
+    ["2024-01-{:02}".format, lambda x: x if x % 4 else f"<{x}", lambda x: f"{x} {'kg' if x % 4 else 'lb'}"],
 )
 def test_quantities_with_flaws_do_not_become_classes_unasked(spell):
     text = "x,y\n" + "".join(f"{x},{spell(x)}\n" for x in range(1, 31))
-    with pytest.raises(InvalidData, match=r"is not a number|is a date"):
+    with pytest.raises(InvalidData, match=r"is not a number|is a date|is in 'lb'"):
         fit_model(as_csv(text, "target=y"))
     assert len(fit_model(as_csv(text, "target=y&categorical=y&n_estimators=1")).classes) > 20
 
@@ -271,6 +274,26 @@ def test_rows_without_names_may_keep_the_columns_that_were_left_out():
     ):
         assert predict(model, payload)["predictions"] == [*"aaabbb"]
     assert score(model, as_csv(text))["metrics"]["accuracy"] == 1
+
+
+def test_rows_that_fit_two_layouts_are_refused():
+    model = fit_model(as_csv("id,a,b,y\n1,2,3,0\n2,5,6,1\n", "target=y&drop=id&n_estimators=1"))
+    with pytest.raises(InvalidData, match="may lack the target, or the columns that the fit left out"):
+        predict(model, as_json(X=[[2, 3, 0]]))
+    same_either_way = fit_model(as_csv("a,b,id,y\n2,3,1,0\n5,6,2,1\n", "target=y&drop=id&n_estimators=1"))
+    assert len(predict(same_either_way, as_json(X=[[2, 3, 0]]))["predictions"]) == 1
+
+
+def test_labels_that_differ_only_in_case_are_shown():
+    model = fit_model(as_json(X=[[1]] * 4, y=["Yes", "yes", "No", "no"], params={"n_estimators": 1}))
+    assert any("'No', 'no', 'Yes', 'yes'" in warning for warning in model.report["warnings"])
+
+
+def test_phone_numbers_come_back_in_a_csv_as_sent_but_formulas_stay_text():
+    safe = ["+44 20 7946 0958", "+1 (555) 010-4567", "+442079460958", "-1,234.50", "-5%"]
+    risky = ["=1+1", "-2+3", "+44 20 7946 0958+A1", "@SUM(A1)"]
+    text = render({"kept": {"phone": safe + risky}, "predictions": [0] * 9}, "text/csv").decode()
+    assert [row[0] for row in csv.reader(text.splitlines())][1:] == safe + [f"'{cell}" for cell in risky]
 
 
 def test_lists_in_the_query_may_be_repeated_or_joined():

@@ -1,6 +1,7 @@
 """How columns get their types at a fit, and how the schema then reads other tables."""
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -9,7 +10,7 @@ from boostd.core.ensemble import UNSEEN
 from boostd.errors import InvalidData
 from boostd.tables.schema import Schema
 from boostd.tables.types import Numeric
-from tests.tables.helpers import FORMS, as_csv, as_form, as_json, encoded, typed
+from tests.tables.helpers import FORMS, as_arrow, as_csv, as_form, as_json, as_parquet, encoded, typed
 
 COPIES = pytest.mark.parametrize("copies", [1, 50], ids=["few", "many"])
 
@@ -52,7 +53,7 @@ def test_other_cells_are_categories_as_typed(cells, categories, copies):
     assert typed(column(cells * copies))[0].features[0].categories == categories
 
 
-@pytest.mark.parametrize("stray", ["abc", "1_0", "0x10", "$5", "(3)", "10²", True])
+@pytest.mark.parametrize("stray", ["abc", "1_0", "0x10", "$5", "5 kg", "10²", True])
 def test_a_stray_cell_never_turns_numbers_into_categories(stray):
     cells = [str(value / 2) for value in range(60)] + [stray]
     with pytest.raises(InvalidData, match=r"column 'a', row 61 \(index 60\).*not a number.*`categorical`"):
@@ -60,7 +61,7 @@ def test_a_stray_cell_never_turns_numbers_into_categories(stray):
     assert len(typed(column(cells), categorical=[0])[0].features[0].categories) == 61
 
 
-@pytest.mark.parametrize("cells", [["0", "1", "2", "3+"] * 5, ["$5", "$7.50"], ["12%", "7%"]])
+@pytest.mark.parametrize("cells", [["0", "1", "2", "3+"] * 5, ["2 BHK", "3 BHK", "1 RK"] * 5])
 def test_a_column_that_only_resembles_numbers_is_reported(cells):
     schema, _, warnings = typed(column(cells))
     assert schema.features[0].type == "categorical"
@@ -173,6 +174,20 @@ def test_many_bad_cells_give_one_short_message():
     with pytest.raises(InvalidData) as caught:
         encoded(typed(column([1, 2]))[0], column([f"{index} {'x' * 500}" for index in range(2000)]))
     assert len(caught.value.detail) < 250
+
+
+def test_a_dictionary_of_integers_is_categorical():
+    schema, _, _ = typed(as_arrow({"a": pa.array([10, 20, 20]).dictionary_encode()}))
+    assert schema.features[0].categories == ("20", "10")
+
+
+def test_codes_that_a_file_calls_text_are_categories_but_one_typo_is_named():
+    codes = ["428", "250.83", "401", "276"] * 20
+    schema, _, warnings = typed(as_parquet({"a": [*codes, "V57", "V57", "E909"]}))
+    assert schema.features[0].type == "categorical"
+    assert "'V57'" in warnings[0]
+    with pytest.raises(InvalidData, match="'4o1' is not a number"):
+        typed(as_parquet({"a": [*codes, "4o1"]}))
 
 
 def test_zero_can_stand_for_missing():

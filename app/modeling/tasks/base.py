@@ -1,7 +1,7 @@
 """What every task is: it reads its target, measures scores against it, and turns scores into answers."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,6 +11,7 @@ from ...core.evaluation.metrics import Metrics, Scored
 from ...core.graph import Graph
 from ...core.losses import Loss
 from ...errors import InvalidRequest, WrongTask
+from ...tables.types import Duration, Numeric
 from ..targets import Labelled
 
 Label = bool | int | float | str
@@ -24,6 +25,7 @@ class Task(ABC):
 
     name: ClassVar[str]
     noun: ClassVar[str]  # What messages call a model of this task.
+    target: Duration | Numeric | None = field(default=None, kw_only=True)  # How the fit read its target.
 
     def __init_subclass__(cls) -> None:
         TASKS[cls.name] = cls
@@ -37,7 +39,7 @@ class Task(ABC):
         return len(self.classes or ())
 
     def read_target(self, rows: Labelled) -> Floats:
-        return rows.numbers()
+        return rows.numbers(self.target)
 
     @abstractmethod
     def metrics(self, rows: Scored) -> Metrics: ...

@@ -1,5 +1,6 @@
 """Which task a target poses, and what its classes are."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -7,11 +8,11 @@ import pyarrow as pa
 
 from ...core.dtypes import Floats
 from ...errors import InvalidData
-from ...tables.columns import BadCell, Column, Distinct, distinct, is_exact
-from ...tables.inference import recognise
-from ...tables.numbers import readings
-from ...tables.spelling import category_text, listing, means_missing, tidy
-from ...tables.types import Datetime, Numeric, Untyped
+from ...tables.columns import BadCell, Distinct, distinct, is_exact
+from ...tables.inference import claim, recognise
+from ...tables.numbers import PLAIN, is_number, plain_numbers, readings
+from ...tables.spelling import category_text, fold, listing, means_missing, tidy
+from ...tables.types import Datetime, Duration, Numeric
 from ..targets import MISSING, Labelled, packed, require
 from .base import Task
 from .classification import MAX_CLASSES, Classification
@@ -19,13 +20,16 @@ from .regression import Regression
 
 _SURELY_CLASSES = 20
 _SURELY_NUMBERS = 100
+_UNTYPED_FORMATS = ("csv", "workbook")  # Their numbers may come as text.
 
 
 def choose_task(rows: Labelled, stated: str | None, before: str | None) -> tuple[Task, Floats]:
     """The task of a fit and its target, given the task that the request states and that of the last fit."""
-    if stated == "regression":
-        return Regression(), rows.numbers()
+    if not stated and isinstance(rows.subject, int) and rows.table.declared.get(rows.subject) == "category":
+        stated = None if before else "classification"
     try:
+        if stated == "regression" or (not stated and _holds_amounts(rows, before)):
+            return _regression(rows)
         typed = _typed(rows, stated or before)
         if isinstance(typed, Distinct):
             if before == "regression" and not stated:
@@ -34,7 +38,7 @@ def choose_task(rows: Labelled, stated: str | None, before: str | None) -> tuple
         require(~np.isnan(typed), typed, MISSING)
         values = np.unique(typed)
         if (stated or _task_of(rows, values, before)) == "regression":
-            return Regression(), rows.numbers()
+            return _regression(rows)
         require(np.isfinite(typed), typed, "cannot be a label")
         _check_class_count(len(values))
         # A 1.0 in `y` comes back as 1.0, and whole numbers that a float cannot hold keep their digits.
@@ -47,26 +51,55 @@ def choose_task(rows: Labelled, stated: str | None, before: str | None) -> tuple
         raise rows.blame(error) from None
 
 
+def _regression(rows: Labelled) -> tuple[Task, Floats]:
+    fitted, values = rows.fit_numbers()
+    return Regression(target=fitted), values
+
+
+def _holds_amounts(rows: Labelled, before: str | None) -> bool:
+    """Whether the target is quantities with a unit. A few such values, as `2 BHK` and `3 BHK`, are labels."""
+    untyped = rows.untyped([])
+    if isinstance(untyped.column, np.ndarray) or plain_numbers(untyped.column, PLAIN):
+        return False
+    cells = [untyped.distinct.cells[position] for position in untyped.filled]
+    n_spelt = sum(not is_number(cell) and (Numeric.reads(cell) or Duration.reads(cell)) for cell in cells)
+    if not n_spelt or (before != "regression" and len(cells) <= 2):
+        return False
+    many = len(cells) > _SURELY_CLASSES
+    typed = claim(untyped, (Numeric, Duration))
+    if before == "classification" and not (typed and _is_quantity(np.unique(typed.values))):
+        return False
+    if not typed:  # Reading them as numbers then names the cell at fault.
+        return many and n_spelt > 0.9 * len(cells)
+    if before == "classification":
+        raise _contradiction("a classifier", "holds quantities", "regression")
+    return bool(before) or many or len(cells) > rows.table.n_rows / 2 or _is_quantity(np.unique(typed.values))
+
+
+def _as_numbers(rows: Labelled) -> Floats:
+    return Numeric.fit(rows.untyped([])).values
+
+
 def _typed(rows: Labelled, task: str | None) -> Floats | Distinct:
     """The target as numbers if that is what it holds, and otherwise as cells."""
     column = packed(rows.target)
     if isinstance(column, np.ndarray):
         return column
-    if rows.table.format == "csv":
-        return _typed_text(rows, column, task)
+    if rows.table.format in _UNTYPED_FORMATS:
+        return _typed_text(rows, task)
     if isinstance(column, pa.ChunkedArray) and (
         column.type == pa.float64() or pa.types.is_integer(column.type)
     ):
-        return rows.as_numbers()
+        return _as_numbers(rows)
     cells = rows.cells()
     _check_one_kind(cells)
     if task != "classification" and all(map(readings, cells.cells)):
         if task or not isinstance(cells.cells[0], str):
-            return rows.as_numbers()
+            return _as_numbers(rows)
         # Text is a label, but a form or an export may have put quantities in quotes.
         if _is_quantity(np.unique([next(iter(readings(cell).values())) for cell in cells.cells])):
             if rows.subject != "y":  # A column of the table, typed as it would be in a CSV.
-                return rows.as_numbers()
+                return _as_numbers(rows)
             _doubt_quoted(rows, len(cells.cells))
     return cells
 
@@ -82,23 +115,23 @@ def _doubt_quoted(rows: Labelled, n_labels: int) -> None:
     )
 
 
-def _typed_text(rows: Labelled, column: Column, task: str | None) -> Floats | Distinct:
+def _typed_text(rows: Labelled, task: str | None) -> Floats | Distinct:
     """A CSV's target is typed as a feature is, but numbers with flaws must not become classes unasked."""
     doubts: list[str] = []
     try:
-        feature, values = recognise(Untyped(rows.name, column, rows.table, doubts))
+        feature, values = recognise(rows.untyped(doubts))
     except BadCell:
         if task == "classification" or (not task and len(rows.cells().cells) <= 2):
             return rows.cells()
         raise
-    if isinstance(feature, Numeric):
+    if isinstance(feature, Numeric) and not feature.unit:
         return values
     cells = rows.cells()
     if task != "classification" and len(cells.cells) > _SURELY_CLASSES:
         if isinstance(feature, Datetime):
             raise cells.bad([0], "is a date. Predict a number, or set `task` to classification")
         if doubts:
-            return rows.as_numbers()
+            return _as_numbers(rows)
     return cells
 
 
@@ -135,18 +168,33 @@ def _classes(rows: Labelled, cells: Distinct) -> tuple[Task, Floats]:
     _check_class_count(len(spellings))
     labels = {text: _label(rows, sent) for text, sent in spellings.items()}
     order = sorted(labels, key=labels.__getitem__)
-    if rows.table.format == "csv" and (odd := [label for label in labels.values() if means_missing(label)]):
-        rows.table.warnings.append(f"{listing(odd)} became a class. If it means no value, leave it empty.")
+    _doubt_letter_case(rows, list(labels.values()))
+    if rows.table.format in _UNTYPED_FORMATS and (
+        odd := [label for label in labels.values() if means_missing(label)]
+    ):
+        rows.table.warnings.append(
+            f"{listing(odd)} became a class. If it means no value, leave it empty or give it in `missing`."
+        )
     index = {text: float(position) for position, text in enumerate(order)}
     return Classification(tuple(labels[text] for text in order)), cells.spread(
         [index[text] for text in texts]
     )
 
 
+def _doubt_letter_case(rows: Labelled, labels: list[Any]) -> None:
+    texts = sorted(label for label in labels if isinstance(label, str))
+    counts = Counter(map(fold, texts))
+    if alike := sorted((text for text in texts if counts[fold(text)] > 1), key=fold):
+        rows.table.warnings.append(
+            f"The target {rows.name} has labels that differ only in letter case or spacing, and each became "
+            f"a class: {listing(alike, 10)}. If they mean the same, spell them alike."
+        )
+
+
 def _label(rows: Labelled, spellings: list[Any]) -> Any:
     label = min(spellings)
     if isinstance(label, str):
-        return label if len(spellings) == 1 and rows.table.format != "csv" else tidy(label)
+        return label if len(spellings) == 1 and rows.table.format not in _UNTYPED_FORMATS else tidy(label)
     return label if -(2**63) <= label < 2**64 else float(label)
 
 

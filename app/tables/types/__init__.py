@@ -4,6 +4,7 @@
 from .base import TYPES, Feature, Typed, Untyped
 from .numeric import Empty, Numeric
 from .datetime import Datetime
+from .duration import Duration
 from .categorical import Categorical
 
-__all__ = ["TYPES", "Categorical", "Datetime", "Empty", "Feature", "Numeric", "Typed", "Untyped"]
+__all__ = ["TYPES", "Categorical", "Datetime", "Duration", "Empty", "Feature", "Numeric", "Typed", "Untyped"]

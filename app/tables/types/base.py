@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
@@ -25,6 +25,7 @@ class Untyped:
     column: Column
     table: Table
     warnings: list[str]
+    declared: str | None = None  # As in `Table.declared`.
 
     @cached_property
     def distinct(self) -> Distinct:
@@ -52,6 +53,7 @@ class Feature(ABC):
     type: ClassVar[str]  # Its name in a description.
     noun: ClassVar[str] = ""  # What messages call a cell that `reads` accepts.
     name: str
+    missing: tuple[str, ...] = field(default=(), kw_only=True)  # Cells that are blanked before `read`.
 
     def __init_subclass__(cls) -> None:
         cls.kind = cls.__dict__.get("kind", cls.type)
@@ -64,7 +66,12 @@ class Feature(ABC):
 
     @classmethod
     def from_cells(cls, untyped: Untyped) -> Typed | None:
-        """Claim a column by its distinct cells. One that no type claims is categorical."""
+        """Claim a column by its distinct cells."""
+        return None
+
+    @classmethod
+    def from_leftovers(cls, untyped: Untyped) -> Typed | None:
+        """Claim a column that would otherwise be categorical."""
         return None
 
     @classmethod
@@ -102,7 +109,8 @@ class Feature(ABC):
         return ()
 
     def describe(self) -> dict[str, Any]:
-        return {"name": self.name, "type": self.type, "categories": None}
+        described = {"name": self.name, "type": self.type, "categories": None}
+        return described | ({"missing": list(self.missing)} if self.missing else {})
 
     def show(self, value: float) -> str | float:
         """A value that `read` gave, in a spelling that has only one reading."""

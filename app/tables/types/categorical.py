@@ -19,6 +19,8 @@ from ..table import Table
 from .base import Feature, Typed, Untyped
 
 SHOWN_CATEGORIES = 100
+# What databases and data frames write for null, and read as null. The surest come first.
+_NULLS = ("\\N", "NULL", "null", "<NA>", "#N/A", "NaN", "nan", "N/A", "n/a", "NA", "?", "None")
 _BYTES_PER_CATEGORY = 120  # Its places in the tuple and in the table of codes, beyond its text.
 
 
@@ -26,10 +28,14 @@ _BYTES_PER_CATEGORY = 120  # Its places in the tuple and in the table of codes, 
 class Categorical(Feature):
     type = "categorical"
     categories: tuple[str, ...]  # In the spelling of `category_text`. The position is the code.
+    # The one level that null shares with the unseen `_NULLS`: a category, or "" for missing. None for none.
+    null_level: str | None = None
 
     def __post_init__(self) -> None:
         if len(set(self.categories)) < len(self.categories):
             raise ValueError("a category is listed twice")
+        if self.null_level and self.null_level not in self.categories:
+            raise ValueError("the level of null is no category")
 
     @classmethod
     def fit(cls, untyped: Untyped) -> Typed:
@@ -40,7 +46,9 @@ class Categorical(Feature):
         for text, count in zip(texts, cells.counts.tolist(), strict=True):
             if text is not None:
                 counts[text] += count
-        feature = cls(untyped.name, tuple(sorted(sorted(counts), key=counts.__getitem__, reverse=True)))
+        categories = tuple(sorted(sorted(counts), key=counts.__getitem__, reverse=True))
+        null_level = "" if None in texts else next((text for text in _NULLS if text in counts), None)
+        feature = cls(untyped.name, categories, null_level)
         return Typed(feature, cells.spread([feature.codes[text] for text in texts]))
 
     @cached_property
@@ -48,7 +56,9 @@ class Categorical(Feature):
         codes: dict[str | None, float] = {text: float(code) for code, text in enumerate(self.categories)}
         if codes.keys() <= {"true", "false"}:
             codes |= {digit: codes[word] for digit, word in (("1", "true"), ("0", "false")) if word in codes}
-        return codes | {None: math.nan}
+        null = codes[self.null_level] if self.null_level else math.nan
+        nulls = dict.fromkeys(_NULLS * (self.null_level is not None) + self.missing, null)
+        return {category_text(text): code for text, code in nulls.items()} | codes | {None: null}
 
     def read(self, column: Column, table: Table, warnings: list[str]) -> Floats:
         cells, codes = distinct(column), self.codes
