@@ -8,7 +8,6 @@ RUN python3 -m venv /opt/boostd
 COPY constraints.txt pyproject.toml README.md ./
 COPY app app
 RUN /opt/boostd/bin/pip install --no-cache-dir --constraint constraints.txt ".[${EXTRAS}]"
-# Numba files its cache under the path of the sources, so it must not find the ones in this folder.
 WORKDIR /
 RUN XDG_CACHE_HOME=/opt/boostd/cache /opt/boostd/bin/python -c "from boostd.core.warmup import warm_up; warm_up()" \
     && chmod -R a+rX /opt/boostd/cache

@@ -50,6 +50,12 @@ class InvalidModel(BoostdError):
     code, status = "invalid_model", 422
 
 
+class CannotExport(BoostdError):
+    """The format that was asked for cannot express this model."""
+
+    code, status = "cannot_export", 409
+
+
 class MissingExtra(BoostdError):
     """A feature needs an optional dependency that is not installed."""
 

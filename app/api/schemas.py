@@ -31,7 +31,7 @@ class Problem(Fault):
 
 class Feature(BaseModel):
     name: str
-    type: Literal["numeric", "categorical", "datetime"]
+    type: Literal["numeric", "categorical", "datetime", "text"]
     categories: list[Label] | None = Field(None, description="The commonest ones.")
     n_categories: int | None = None
 

@@ -1,12 +1,14 @@
 """Training data as the core takes it."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from .dtypes import Floats, Indices, Ints
 from .features import Derived
+from .features.text import Vocabulary
 from .inputs import Texts, take_texts
 
 
@@ -46,6 +48,10 @@ class Dataset:
     def column_levels(self) -> Ints:
         return np.zeros(self.n_columns, np.int64) if self.levels is None else np.asarray(self.levels)
 
+    @cached_property
+    def vocabularies(self) -> dict[int, Vocabulary]:
+        return {column: Vocabulary.of(own, self.n_outputs) for column, own in self.texts.items()}
+
     def weight_of(self, rows: Indices) -> Floats | None:
         return None if self.weight is None else self.weight[rows]
 
@@ -70,7 +76,7 @@ class Dataset:
         X, at = np.empty((len(self), self.n_columns + added[1]), order="F"), self.n_columns
         X[:, :at] = self.X
         for each in self.derived:
-            X[:, at : at + each.width] = each.compute(self.X)
+            X[:, at : at + each.width] = each.compute(self.X, self.texts)
             at += each.width
         X[:, list(self.unused)] = 0
         levels = np.pad(self.column_levels, added)

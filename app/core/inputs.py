@@ -1,4 +1,4 @@
-"""Rows as the core takes them: a matrix, and beside it the words of any text columns."""
+"""Rows as the core takes them: a matrix, and beside it the terms of any text columns."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -6,16 +6,18 @@ from types import MappingProxyType
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .dtypes import Floats, Indices, Ints
 
 
 @dataclass(frozen=True, eq=False)
 class Documents:
-    """A column of texts. Each distinct text is held once, as its words with a space after each."""
+    """A column of texts. Each distinct text is held once, as the hashes of its terms."""
 
-    characters: Indices  # Code points, for all the texts end to end.
-    starts: Ints  # (texts + 1,) into `characters`.
+    terms: NDArray[np.uint32]  # For all the texts end to end. None is repeated within a text.
+    starts: Ints  # (texts + 1,) into `terms`.
+    lengths: Floats  # (texts,): their characters, and 0 for a missing one.
     rows: Ints  # (rows,): each row's text. Equal texts have equal numbers.
 
     def take(self, rows: Indices | slice) -> Self:
@@ -23,9 +25,10 @@ class Documents:
 
     def followed_by(self, other: "Documents") -> "Documents":
         return Documents(
-            np.concatenate([self.characters, other.characters]),
+            np.concatenate([self.terms, other.terms]),
             np.concatenate([self.starts[:-1], other.starts + self.starts[-1]]),
-            np.concatenate([self.rows, other.rows + len(self.starts) - 1]),
+            np.concatenate([self.lengths, other.lengths]),
+            np.concatenate([self.rows, other.rows + len(self.lengths)]),
         )
 
 

@@ -14,7 +14,7 @@ from pydantic import (
     PrivateAttr,
     ValidationError,
 )
-from pydantic.alias_generators import to_camel
+from pydantic.alias_generators import to_camel, to_snake
 from pydantic_core import PydanticCustomError
 
 from ..errors import InvalidParams, quote
@@ -181,7 +181,15 @@ _ELSEWHERE = {
 }
 
 
+_CLASS_WEIGHTS = ("class_weight", "class_weights", "auto_class_weights", "scale_pos_weight", "is_unbalance")
+
+
 def _refuse_unknown(spelling: str) -> str:
+    if to_snake(spelling[:60]) in _CLASS_WEIGHTS:
+        raise InvalidParams(
+            f"There is no parameter {quote(spelling)}. To favour a rare class, predict with a lower "
+            "`threshold`, or weigh its rows by a column named in `weight`."
+        )
     known = {other: name for name, others in _ELSEWHERE.items() for other in others} | {
         s: s for s in SPELLINGS
     }

@@ -8,6 +8,7 @@ import numpy as np
 
 from .dataset import Dataset
 from .features import CalendarParts
+from .features.terms import documents_of
 from .jit.compiler import CACHE
 from .losses import LOSSES, LogLoss, loss_of
 from .params import Params
@@ -30,6 +31,8 @@ def _fits() -> Iterator[tuple[Dataset, dict[str, Any]]]:
         )
     yield replace(mixed, y=rows % 3, n_classes=3), {"preset": "auto", "validation_fraction": 0.2}
     yield replace(mixed, y=rows, derived=(CalendarParts.of(0, rows * 1e5),)), {"max_depth": None}
+    reviews = documents_of(["good", "bad"], np.arange(600) % 2)
+    yield replace(mixed, texts={1: reviews}), {}
     yield Dataset(np.eye(40)[np.arange(600) % 40], rows), {"preset": "leafwise"}
 
 
@@ -37,8 +40,8 @@ def warm_up() -> None:
     """Small fits that between them reach every kernel."""
     for data, params in _fits():
         ensemble = fit(data, Params.parse({"n_estimators": 1, **params})).ensemble
-        for X in (data.X[:100], data.X[:1]):
-            loss_of(ensemble).link(Predictor(ensemble).raw(X))
+        for part in (data.take(np.arange(100)), data.take(np.arange(1))):
+            loss_of(ensemble).link(Predictor(ensemble).raw(part.X, texts=part.texts))
     Explainer(ensemble).contributions(data.X[:100])
     if CACHE is not None and not is_compiled():
         (CACHE / "complete").touch()

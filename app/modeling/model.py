@@ -63,11 +63,11 @@ class Model:
 
     def raw(self, inputs: Inputs, threads: int = 1) -> Floats:
         """Raw scores (rows, outputs)."""
-        return self.predictor.raw(inputs.X, threads)
+        return self.predictor.raw(inputs.X, threads, inputs.texts)
 
     def staged_raw(self, inputs: Inputs) -> Iterator[Floats]:
         """Raw scores after each round."""
-        return (raw.copy() for raw in self.predictor.staged_raw(inputs.X))
+        return (raw.copy() for raw in self.predictor.staged_raw(*inputs))
 
     def predictions(self, raw: Floats, threshold: float | None = None) -> Any:
         return self.task.predictions(self.loss, raw, threshold)
@@ -82,7 +82,7 @@ class Model:
 
     def explain(self, inputs: Inputs, threads: int = 1) -> tuple[Floats, Floats]:
         """The base value (outputs,) and contributions (rows, outputs, features). They add up to `raw`."""
-        return self._explainer.base_value, self._explainer.contributions(inputs.X, threads)
+        return self._explainer.base_value, self._explainer.contributions(inputs.X, threads, inputs.texts)
 
     def describe(self) -> dict[str, Any]:
         features = self.schema.features

@@ -39,6 +39,7 @@ _PREFIX = struct.Struct("<8sII")  # The magic, the version, and the header's siz
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 _DTYPES: dict[str, np.dtype[Any]] = {
     "f8": np.dtype("<f8"),
+    "f4": np.dtype("<f4"),
     "i8": np.dtype("<i8"),
     "u4": np.dtype("<u4"),
     "node": NODE,
@@ -47,7 +48,7 @@ _TYPE_NAMES = {dtype: name for name, dtype in _DTYPES.items()}
 
 
 class _Array(BaseModel):
-    type: Literal["f8", "i8", "u4", "node"]
+    type: Literal["f8", "f4", "i8", "u4", "node"]
     shape: Annotated[tuple[Annotated[int, Field(ge=0, lt=2**31)], ...], Field(min_length=1, max_length=2)]
 
 
@@ -168,6 +169,8 @@ def _check(model: Model) -> None:
     n_features = len(schema.features)
     _require(len(set(schema.names)) == n_features <= MAX_COLUMNS, "its features' names")
     _require(n_features == ensemble.n_columns, "its features and its trees")
+    read_as_text = {each.columns[0] for each in ensemble.derived if each.reads_text}
+    _require(read_as_text <= schema.text_features.keys(), "its features and its derived columns")
     for layout in schema.layouts:
         inside = all(0 <= position < layout.width for position in layout.positions)
         _require(inside and len(layout.positions) == n_features, "its features and their positions")

@@ -22,6 +22,7 @@ from .recipe import Recipe, changes
 from .requests import EvaluationRequest, FitRequest, TrainingRequest
 from .tasks import Task
 from .training_set import make_training_set, make_validation_set
+from .unused import unused_columns
 
 Listener = Callable[[Progress], None]
 
@@ -68,6 +69,7 @@ def fit_model(
             "fit_seconds": time.perf_counter() - started,
             "warnings": [
                 *training.warnings,
+                *unused_columns(training.schema, result.ensemble),
                 *changes(replaced, training.recipe),
                 *result.warnings,
                 *_without_skill(result, figures["skill"]),

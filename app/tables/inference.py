@@ -55,12 +55,15 @@ def infer_schema(
         X = schema.blank(table.n_rows)
         for index in reversed(range(len(columns))):
             X[:, index] = columns.pop()
+    texts = schema.texts(table, positions)
     empty = [f.name for f in features if isinstance(f, Empty)]
-    constant = [f.name for index, f in enumerate(features) if _is_constant(X[:, index])]
+    constant = [
+        f.name for index, f in enumerate(features) if index not in texts and _is_constant(X[:, index])
+    ]
     for names, state in ((empty, "empty"), (constant, "constant")):
         if names:
             warnings.insert(0, f"Nothing can be learnt from {state} columns: {listing(names, 20)}.")
-    return schema, Inputs(X), shorten(warnings)
+    return schema, Inputs(X, texts), shorten(warnings)
 
 
 def _is_constant(values: Floats) -> bool:
@@ -88,9 +91,8 @@ def recognise(untyped: Untyped) -> Typed:
         if typed := claim(untyped, kinds):
             return typed
         check_strays(untyped)
-    return next(filter(None, (kind.from_leftovers(untyped) for kind in kinds)), None) or Categorical.fit(
-        untyped
-    )
+    claims = (kind.from_leftovers(untyped) for kind in kinds)
+    return next(filter(None, claims), None) or Categorical.fit(untyped)
 
 
 def _is_declared_category(untyped: Untyped) -> bool:

@@ -12,14 +12,14 @@ import numpy as np
 
 from ..core.dtypes import Floats, Ints
 from ..core.features import Derived
-from ..core.inputs import Inputs
+from ..core.inputs import Inputs, Texts
 from ..errors import InvalidData, quote
 from . import markers
 from .columns import FEW, BadCell, Cell, Column
 from .numbers import PLAIN
 from .spelling import category_text, counted, listing, suggestion
 from .table import Table
-from .types import Feature, Numeric
+from .types import Feature, Numeric, Text
 
 _MOST_WARNINGS = 10
 
@@ -63,7 +63,18 @@ class Schema:
                     X[:, index] = read_column(feature, table.column(position), table, warnings)
                 except BadCell as error:
                     raise table.blame(error, position) from None
-        return Inputs(X), shorten(warnings)
+        return Inputs(X, self.texts(table, positions)), shorten(warnings)
+
+    def texts(self, table: Table, positions: Sequence[int]) -> Texts:
+        """The terms of the text features, given each feature's position in the table."""
+        return {
+            k: f.documents(markers.without(table.column(positions[k]), f.missing + table.missing))
+            for k, f in self.text_features.items()
+        }
+
+    @cached_property
+    def text_features(self) -> dict[int, Text]:
+        return {index: feature for index, feature in enumerate(self.features) if isinstance(feature, Text)}
 
     def blank(self, n_rows: int) -> Floats:
         return np.empty((n_rows, len(self.features)), order="F")

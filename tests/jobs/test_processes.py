@@ -13,7 +13,7 @@ import httpx
 
 from benchmarks.resilience import is_running
 from benchmarks.serving import ROOT, until
-from boostd.core.jit.compiler import CACHE
+from boostd.core.jit.compiler import CACHE, UNUSED_BY_KERNELS
 from tests.support import SLOW, TINY, answer, labelled, noise, ok, refused, start_job, training
 
 
@@ -121,8 +121,7 @@ def test_a_change_to_any_kernel_file_leaves_the_cache_behind(tmp_path):
         [sys.executable, "-c", EDIT_EACH_CORE_FILE], cwd=tmp_path, env=env, text=True
     )
     sources = {str(path.relative_to(tmp_path)) for path in tmp_path.glob("app/core/**/*.py")}
-    # No kernel elsewhere calls into training, and Numba itself notices a change in a kernel's own file.
-    assert set(noticed.split()) == {name for name in sources if not name.startswith("app/core/training/")}
+    assert set(noticed.split()) == {name for name in sources if name.split("/")[2] not in UNUSED_BY_KERNELS}
     assert "app/core/jit/intrinsics.py" in noticed
 
 

@@ -17,6 +17,7 @@ from tests.support import ok
 RECORDED = json.loads((FOLDER / "answers.json").read_text())
 # Another kind of CPU may round an exponential or a fused sum differently.
 TOLERANCE = 0 if RECORDED["cpu"] == get_host_cpu_name() else 1e-12
+SUMS = "feature_importances"  # These are added up afresh, so their last digit depends on the order.
 NEXT_VERSIONS = dict.fromkeys(MODELS, 2) | {"churn": 5, "rent": 5, "counts": 3}
 
 
@@ -31,7 +32,12 @@ def losses(old, new, path=""):
         for index, pair in enumerate(zip(old, new, strict=True)):
             yield from losses(*pair, f"{path}[{index}]")
     elif isinstance(old, float) and isinstance(new, float):
-        if not math.isclose(old, new, rel_tol=TOLERANCE, abs_tol=TOLERANCE):
+        if not math.isclose(
+            old,
+            new,
+            rel_tol=1e-14 if SUMS in path else TOLERANCE,
+            abs_tol=1e-14 if SUMS in path else TOLERANCE,
+        ):
             yield f"{path} was {old}, and is {new}"
     elif type(old) is not type(new) or old != new:
         yield f"{path} was {old!r:.200}, and is {new!r:.200}"

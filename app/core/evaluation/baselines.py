@@ -6,7 +6,7 @@ import numpy as np
 
 from ..dataset import Dataset
 from ..dtypes import Floats
-from ..features import target_statistics
+from ..features import target_statistics, text_ridge
 from ..features.encoding import level_keys
 from ..losses import Batch, Loss, SquaredError
 from ..training.binned_fold import bin_data, bin_fold
@@ -79,6 +79,8 @@ def _design(data: Dataset, n: int, seed: int) -> Floats:
             flags.append(keys[:, None] == np.unique(keys[:n]))
         elif encoded := encoder.encode((column,)):
             numbers.append(encoded.features[:, :-1])
+
+    numbers += [each.features for each in text_ridge.learn(data, np.arange(len(data)), n, seed)]
 
     values = np.hstack(numbers)
     known = np.isfinite(values)

@@ -62,7 +62,7 @@ def evaluate(
         boosted = fit(data.take(fold.train), params, split=inner, threads=threads, progress=report).ensemble
         held = data.take(fold.held)
         raws: dict[str, Floats] = {
-            "boosting": Predictor(boosted).raw(held.X, threads),
+            "boosting": Predictor(boosted).raw(held.X, threads, held.texts),
             "linear": baselines.linear(data, fold, loss, params.random_state),
             "forest": baselines.forest(data, fold, loss, params.random_state, threads),
             "constant": baselines.constant(data, fold, loss),

@@ -3,5 +3,6 @@
 from .calendar import CalendarParts
 from .derived import Derived
 from .encoding import Encoding
+from .text import TextScores
 
-__all__ = ["CalendarParts", "Derived", "Encoding"]
+__all__ = ["CalendarParts", "Derived", "Encoding", "TextScores"]

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..dtypes import Floats, Ints
 from ..graph import Graph
+from ..inputs import NO_TEXTS, Texts
 from ..jit.compiler import kernel
 from .derived import Derived
 
@@ -31,7 +32,7 @@ class CalendarParts(Derived):
     def width(self) -> int:
         return len(self.parts)
 
-    def compute(self, X: Floats) -> Floats:
+    def compute(self, X: Floats, texts: Texts = NO_TEXTS) -> Floats:
         values = np.empty((len(X), len(self.parts)))
         _fill_parts(X[:, self.columns[0]].copy(), self.parts, values)
         return values

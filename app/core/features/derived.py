@@ -5,18 +5,19 @@ target are fitted inside each fold. Either way the ensemble keeps them, and cred
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from itertools import groupby
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..dtypes import Floats
 from ..graph import Graph
+from ..inputs import NO_TEXTS, Texts
 
-Fill = Callable[[Floats, int], None]  # Writes outputs into a matrix of features, from a column on.
+Fill = Callable[[Floats, Texts, int], None]  # Writes outputs into a matrix of features, from a column on.
 
 KINDS: dict[str, type["Derived"]] = {}
 
@@ -26,10 +27,12 @@ class Derived(ABC):
     """A subclass names its `kind`, and keeps what it has learnt in fields that are arrays."""
 
     kind: ClassVar[str]
+    reads_text: ClassVar[bool] = False  # Whether its sources must be text columns.
     columns: tuple[int, ...]  # Its sources: one input column, or two.
 
     def __init_subclass__(cls) -> None:
-        KINDS[cls.kind] = cls
+        if hasattr(cls, "kind"):
+            KINDS[cls.kind] = cls
 
     @property
     @abstractmethod
@@ -37,8 +40,8 @@ class Derived(ABC):
         """The number of columns that it adds."""
 
     @abstractmethod
-    def compute(self, X: Floats) -> Floats:
-        """Its values (rows, width) for the input columns X."""
+    def compute(self, X: Floats, texts: Texts) -> Floats:
+        """Its values (rows, width) for the input columns X and their texts."""
 
     @abstractmethod
     def export(self, graph: Graph, values: Sequence[str], names: Sequence[str]) -> str:
@@ -48,13 +51,22 @@ class Derived(ABC):
     def is_valid(self) -> bool:
         """Whether arrays that came from a file are safe to compute with."""
 
+    @property
+    def identity(self) -> Hashable:
+        """When folds are blended, their derived columns of equal identity are `merged` into one."""
+        return id(self)
+
+    @classmethod
+    def merged(cls, versions: Sequence[Self]) -> Self:
+        return versions[0]
+
     @classmethod
     def filler(cls, run: Sequence[Self]) -> Fill:
         """Compute several of this kind in turn. A kind that comes in hundreds can do that in one call."""
 
-        def fill(features: Floats, at: int) -> None:
+        def fill(features: Floats, texts: Texts, at: int) -> None:
             for each in run:
-                features[:, at : at + each.width] = each.compute(features)
+                features[:, at : at + each.width] = each.compute(features, texts)
                 at += each.width
 
         return fill
@@ -69,6 +81,13 @@ class Derived(ABC):
         return kind(tuple(map(int, columns)), *learnt)
 
 
+class Fitted(NamedTuple):
+    """A derived column that has learnt from a fold's targets."""
+
+    derived: Derived
+    features: Floats  # (rows, width) for the fold's rows. No training row's own target is in its values.
+
+
 class Expander:
     """Appends derived columns to the input columns, which gives the features that trees split on."""
 
@@ -80,11 +99,11 @@ class Expander:
             self._runs.append((run[0].filler(run), self.n_features))
             self.n_features += sum(each.width for each in run)
 
-    def __call__(self, X: Floats) -> Floats:
+    def __call__(self, X: Floats, texts: Texts = NO_TEXTS) -> Floats:
         if not self._runs:
             return X
         features = np.empty((len(X), self.n_features))
         features[:, : X.shape[1]] = X
         for fill, at in self._runs:
-            fill(features, at)
+            fill(features, texts, at)
         return features

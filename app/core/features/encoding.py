@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from ..dtypes import Floats, Ints, starts_of
 from ..graph import Graph, Operand
+from ..inputs import NO_TEXTS, Texts
 from ..jit.compiler import kernel, step
 from ..jit.intrinsics import pick
 from .derived import Derived, Fill
@@ -27,11 +27,11 @@ class Encoding(Derived):
     def width(self) -> int:
         return int(self.values.shape[1])
 
-    def compute(self, X: Floats) -> Floats:
+    def compute(self, X: Floats, texts: Texts = NO_TEXTS) -> Floats:
         n_sources = len(self.columns)
         features = np.empty((len(X), n_sources + self.width))
         features[:, :n_sources] = X[:, self.columns]
-        self.filler([type(self)(tuple(range(n_sources)), self.keys, self.values)])(features, n_sources)
+        self.filler([type(self)(tuple(range(n_sources)), self.keys, self.values)])(features, texts, n_sources)
         return features[:, n_sources:]
 
     @classmethod
@@ -43,7 +43,7 @@ class Encoding(Derived):
             np.concatenate([each.values.ravel() for each in run]),
             starts_of(each.values.size for each in run),
         )
-        return partial(_look_up, tables)
+        return lambda features, _, at: _look_up(tables, features, at)
 
     def export(self, graph: Graph, values: Sequence[str], names: Sequence[str]) -> str:
         key: Operand = np.zeros(1, np.int64)

@@ -14,6 +14,7 @@ import numpy as np
 from ..dataset import Dataset
 from ..dtypes import Floats, Indices, Ints
 from ..jit.compiler import kernel
+from .derived import Fitted
 from .encoding import Encoding, level_keys
 
 _SIGNIFICANT = 3.0  # Standard deviations above what random levels would show.
@@ -21,11 +22,6 @@ _FEW_LEVELS, _MANY_ROWS = 32, 50  # With so few levels, or so many rows for each
 _PAIRED_COLUMNS, _PAIRS, _PAIR_ROWS = 10, 24, 100_000
 _PAIR_LEVELS = 300  # Trees can tell fewer combinations apart by themselves.
 _RARE = 8
-
-
-class Encoded(NamedTuple):
-    encoding: Encoding
-    features: Floats  # (rows, outputs)
 
 
 class Effect(NamedTuple):
@@ -62,7 +58,7 @@ class Encoder:
         self._targets /= np.abs(self._targets).max() or 1.0  # Fourth powers must not overflow.
         self._groups = None if data.groups is None else data.groups[train]
 
-    def encode(self, columns: tuple[int, ...]) -> Encoded | None:
+    def encode(self, columns: tuple[int, ...]) -> Fitted | None:
         """The mean targets and counts of a column or a pair; None if its levels are noise, as ids are."""
         n_train, codes = len(self._order), self._data.X[:, columns][self._rows]
         sources = tuple(range(len(columns)))
@@ -82,7 +78,7 @@ class Encoder:
             np.column_stack([values, counts]),
         )
         others = Encoding(sources, known, values).compute(codes[n_train:])
-        return Encoded(Encoding(columns, known, values), np.vstack([seen, others]))
+        return Fitted(Encoding(columns, known, values), np.vstack([seen, others]))
 
     def informative_pairs(self) -> list[tuple[int, int]]:
         """The pairs of columns whose combinations say most about what the columns alone leave unexplained."""

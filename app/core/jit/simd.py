@@ -1,7 +1,7 @@
 """SIMD vectors: short arrays held in registers, for work that the compiler cannot vectorise by itself.
 
 With the JIT off they are NumPy arrays. Integer vectors take + - & | ^ << ==, a signed >> and an unsigned >,
-with a vector or a number of their own type on the right. Float vectors can be added.
+with a vector or a number of their own type on the right. Float vectors take + and *.
 """
 
 import operator
@@ -61,6 +61,7 @@ def _define(operation: Any, emit: Callable[..., Any], dtype: Any = None) -> None
 
 
 _define(operator.add, lambda b, x, y: b.fadd(x, y) if x.type.element == ir.DoubleType() else b.add(x, y))
+_define(operator.mul, ir.IRBuilder.fmul)
 _define(operator.sub, ir.IRBuilder.sub)
 _define(operator.and_, ir.IRBuilder.and_)
 _define(operator.or_, ir.IRBuilder.or_)

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..dtypes import Floats, Ints
 from ..ensemble import Ensemble
+from ..inputs import NO_TEXTS, Texts, take_texts
 from ..jit.threads import parallel_map
 from .predictor import Predictor
 from .tree_shap import ShapTrees, add_contributions, analyse_paths, scratch_for
@@ -44,19 +45,19 @@ class Explainer:
             ShapTrees(nodes, starts, outputs, *subsets, feature_groups, earlier, *_quadrature(degrees))
         )
 
-    def contributions(self, X: Floats, threads: int = 1) -> Floats:
+    def contributions(self, X: Floats, threads: int = 1, texts: Texts = NO_TEXTS) -> Floats:
         """(rows, outputs, columns). With `base_value`, they sum to each row's raw scores."""
         result = np.empty((len(X), len(self.base_value), self._n_columns))
         block = max(1, min(_BLOCK, _MAX_CELLS // self._largest, math.ceil(len(X) / threads)))
 
         def work(start: int, stop: int) -> None:
-            result[start:stop] = self._explain_block(X[start:stop])
+            result[start:stop] = self._explain_block(X[start:stop], take_texts(texts, slice(start, stop)))
 
         parallel_map(work, len(X), threads, block)
         return result
 
-    def _explain_block(self, X: Floats) -> Floats:
-        columns = np.array(self._predictor.features(X).T, order="C")
+    def _explain_block(self, X: Floats, texts: Texts) -> Floats:
+        columns = np.array(self._predictor.features(X, texts).T, order="C")
         shap_values = np.zeros((len(self.base_value), self._n_columns + len(self._pair_groups), len(X)))
         add_contributions(self._trees, columns, scratch_for(self._largest, len(X)), shap_values)
         for pair, pair_group in self._pair_groups.items():

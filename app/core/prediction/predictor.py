@@ -9,6 +9,7 @@ import numpy as np
 from ..dtypes import Floats, Matrix, as_matrix
 from ..ensemble import Ensemble
 from ..features.derived import Expander
+from ..inputs import NO_TEXTS, Texts, take_texts
 from ..jit.threads import parallel_map
 from .bitset_predictor import BitsetPredictor
 from .split_tests import SET_ROWS
@@ -26,16 +27,19 @@ class Predictor:
         self._n_features = self.features.n_features
         self.nbytes = m.nbytes - m.nodes.nbytes // 2
 
-    def raw(self, X: Floats, threads: int = 1) -> Floats:
+    def raw(self, X: Floats, threads: int = 1, texts: Texts = NO_TEXTS) -> Floats:
         """Raw scores (rows, outputs)."""
         raw, n_trees = self._start(X), len(self._model.tree_outputs)
         if len(X) <= _FEW_ROWS:
-            self._walk(as_matrix(self.features(X)), 0, n_trees, raw)
+            self._walk(as_matrix(self.features(X, texts)), 0, n_trees, raw)
             return raw
         bitsets = self._bitset_predictor
 
         def work(start: int, stop: int) -> None:
-            features, own = as_matrix(self.features(X[start:stop])), raw[start:stop]
+            features, own = (
+                as_matrix(self.features(X[start:stop], take_texts(texts, slice(start, stop)))),
+                raw[start:stop],
+            )
             if bitsets:
                 bitsets.add(bitsets.tests.bin_rows(features, len(own)), own)
             else:
@@ -46,9 +50,9 @@ class Predictor:
         parallel_map(work, len(X), threads, SET_ROWS * max(1, blocks) if bitsets else SET_ROWS)
         return raw
 
-    def staged_raw(self, X: Floats) -> Iterator[Floats]:
+    def staged_raw(self, X: Floats, texts: Texts = NO_TEXTS) -> Iterator[Floats]:
         """Raw scores after each round, in one pass over the trees. The same array is yielded each time."""
-        raw, features = self._start(X), as_matrix(self.features(X))
+        raw, features = self._start(X), as_matrix(self.features(X, texts))
         bitsets = self._bitset_predictor if len(X) > _FEW_ROWS else None
         starts = self._model.round_starts.tolist()
         if bitsets:

@@ -1,6 +1,6 @@
 """Making ensembles: from a booster's trees, and by blending several into one."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -42,9 +42,12 @@ def assemble(
 def blend(members: Sequence[Ensemble], shares: Sequence[float]) -> Ensemble:
     """The weighted mean of ensembles, as one ensemble whose round m holds every member's round m."""
     first = members[0]
-    derived = list({id(e): e for member in members for e in member.derived}.values())
+    versions: dict[Hashable, dict[int, Derived]] = {}
+    for each in (each for member in members for each in member.derived):
+        versions.setdefault(each.identity, {})[id(each)] = each
+    derived = [next(iter(same.values())).merged(list(same.values())) for same in versions.values()]
     feature_starts = first.n_columns + starts_of(e.width for e in derived)
-    features_of = {id(e): np.arange(*feature_starts[i : i + 2]) for i, e in enumerate(derived)}
+    features_of = {identity: np.arange(*feature_starts[i : i + 2]) for i, identity in enumerate(versions)}
     words = np.unique(np.concatenate([member.subset_words for member in members]))
 
     rounds = np.concatenate([np.repeat(np.arange(m.n_rounds), np.diff(m.round_starts)) for m in members])
@@ -62,7 +65,7 @@ def blend(members: Sequence[Ensemble], shares: Sequence[float]) -> Ensemble:
         # The last entry of each table is what -1 looks up.
         features = [
             np.arange(first.n_columns),
-            *(features_of[id(e)] for e in member.derived),
+            *(features_of[e.identity] for e in member.derived),
             np.array([LEAF]),
         ]
         own["feature"] = np.concatenate(features)[own["feature"]]

@@ -194,7 +194,7 @@ class Bag:
     def _raw(self, ensemble: Ensemble, fold: int) -> Floats:
         if not len(self._held[fold]):
             return np.zeros((0, ensemble.n_outputs))
-        return Predictor(ensemble).raw(self._held[fold].X, self._threads)
+        return Predictor(ensemble).raw(self._held[fold].X, self._threads, self._held[fold].texts)
 
     def _choose_shares(self, folds: list[int]) -> Floats:
         if len(self.members) == 1:

@@ -6,8 +6,9 @@ import numpy as np
 
 from ..dataset import Dataset
 from ..dtypes import Floats, Ints
-from ..features import Derived, target_statistics
+from ..features import Derived, target_statistics, text_ridge
 from ..features.binning import Bins, bin_columns
+from ..features.derived import Fitted
 from ..losses import make_loss
 from ..trees.layout import BinLayout, make_layout
 from .presets import BoosterConfig
@@ -44,6 +45,7 @@ def bin_fold(data: Dataset, bins: Bins, fold: Fold, config: BoosterConfig, threa
         bins, y, weight = bins.take(rows), y[rows], data.weight_of(rows)
 
     encoded = _encode(data, fold, config)
+    encoded += text_ridge.learn(data, fold.rows, n_train, config.random_state)
     if encoded:
         features = np.hstack([each.features for each in encoded])
         outputs = np.arange(features.shape[1])
@@ -60,11 +62,11 @@ def bin_fold(data: Dataset, bins: Bins, fold: Fold, config: BoosterConfig, threa
     trend = None
     if data.trend is not None:
         trend = fit_trend(data, data.trend, fold.rows, n_train, make_loss(config.loss, 1, config.quantile))
-    derived = tuple(each.encoding for each in encoded)
+    derived = tuple(each.derived for each in encoded)
     return BinnedFold(layout, y, weight, data.n_outputs, data.n_columns, derived, monotone, trend)
 
 
-def _encode(data: Dataset, fold: Fold, config: BoosterConfig) -> list[target_statistics.Encoded]:
+def _encode(data: Dataset, fold: Fold, config: BoosterConfig) -> list[Fitted]:
     columns = np.flatnonzero(data.column_levels > config.direct_levels).tolist()
     if not columns:
         return []

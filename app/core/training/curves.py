@@ -25,7 +25,7 @@ def loss_curve(parts: list[tuple[Ensemble, Ints]], data: Dataset, threads: int) 
     def score(index: int, _: int) -> tuple[list[float], float]:
         ensemble, predictor, rows = pieces[index]
         piece, loss = data.take(rows), loss_of(ensemble)
-        stages = chain([np.tile(ensemble.base, (len(rows), 1))], predictor.staged_raw(piece.X))
+        stages = chain([np.tile(ensemble.base, (len(rows), 1))], predictor.staged_raw(piece.X, piece.texts))
         return [loss.mean(piece.y, raw, piece.weight) for raw in stages], data.dense_weight(rows).sum()
 
     curves, weights = zip(*parallel_map(score, len(pieces), threads, 1), strict=True)

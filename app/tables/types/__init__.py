@@ -6,5 +6,17 @@ from .numeric import Empty, Numeric
 from .datetime import Datetime
 from .duration import Duration
 from .categorical import Categorical
+from .text import Text
 
-__all__ = ["TYPES", "Categorical", "Datetime", "Duration", "Empty", "Feature", "Numeric", "Typed", "Untyped"]
+__all__ = [
+    "TYPES",
+    "Categorical",
+    "Datetime",
+    "Duration",
+    "Empty",
+    "Feature",
+    "Numeric",
+    "Text",
+    "Typed",
+    "Untyped",
+]
