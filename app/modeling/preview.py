@@ -15,7 +15,7 @@ from ..tables.table import Table
 from ..tables.types import Feature
 from .reading import read_request
 from .requests import PreviewRequest
-from .training_set import stated_types
+from .training_set import make_training_set, stated_types
 
 SHOWN_ROWS = 5
 SHOWN_CHARACTERS = 200
@@ -26,7 +26,15 @@ def preview(payload: Payload) -> dict[str, Any]:
     types = stated_types(request, table)
     warnings: list[str] = []
     columns = [_describe(table, position, types, warnings) for position in range(table.width)]
-    answer = {"n_rows": table.n_rows, "columns": columns, "warnings": table.warnings + shorten(warnings)}
+    warnings, split = table.warnings + shorten(warnings), None
+    if request.target is not None or request.y is not None:
+        try:
+            training = make_training_set(request, table, None, None)
+            warnings, split = list(dict.fromkeys(warnings + training.warnings)), training.choice.describe()
+        except InvalidData as error:
+            if error.detail not in (column["error"] for column in columns):
+                raise
+    answer = {"n_rows": table.n_rows, "columns": columns, "split": split, "warnings": warnings}
     return answer | ({"sheets": table.all_names, "sheet": table.name} if isinstance(table, Sheet) else {})
 
 

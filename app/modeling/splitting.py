@@ -16,8 +16,9 @@ from ..core.training.detection.sampling import FEWEST_ROWS, cells_of, sample, wh
 from ..core.training.detection.subjects import Labels, do_return, find_subjects, groups_of
 from ..core.training.splits import GivenSplit, GroupSplit, RandomSplit, Split, SubjectSplit, TimeSplit
 from ..errors import InvalidData, InvalidRequest, quote
-from ..tables.columns import BadCell, distinct, take
+from ..tables.columns import BadCell, Column, distinct, take
 from ..tables.inference import infer_schema, recognise
+from ..tables.markers import without
 from ..tables.schema import Schema
 from ..tables.spelling import category_text, counted
 from ..tables.table import Table
@@ -209,14 +210,17 @@ class Chooser:
         schema, inputs, _ = infer_schema(self.table, [position], {})
         return Clock(schema.features[0], inputs.X[:, 0])
 
+    def _cells(self, position: int) -> Column:
+        return without(self.table.column(position), self.table.missing)
+
     def _glance(self, position: int) -> Feature:
-        column = take(self.table.column(position), sample(self.table.n_rows, _GLANCE))
+        column = take(self._cells(position), sample(self.table.n_rows, _GLANCE))
         return recognise(Untyped("", column, self.table, [])).feature
 
     def _codes(self, position: int) -> Floats:
         """A number for each different cell, and NaN for a missing one."""
         try:
-            cells = distinct(self.table.column(position))
+            cells = distinct(self._cells(position))
         except BadCell as error:
             raise self.table.blame(error, position) from None
         codes: dict[str | None, float] = {None: np.nan}

@@ -16,6 +16,7 @@ from ..core.training.detection.sampling import FEWEST_ROWS
 from ..core.training.fitting import fit
 from ..core.training.results import Fit, Progress
 from ..tables.payload import Payload
+from .lineage import with_lineage
 from .model import Model, Report
 from .reading import read_request
 from .recipe import Recipe, changes
@@ -47,6 +48,7 @@ def fit_model(
     if request.validation:
         validation = make_validation_set(request.validation, table, training, len(payload.body))
     choice = training.choice.given(len(training.data)) if validation else training.choice
+    metadata = request.metadata
     del request, table  # The cells can take more memory than the fit does.
     result = fit(
         training.data,
@@ -76,7 +78,8 @@ def fit_model(
             ],
         }
     )
-    return Model(training.schema, training.task, result.ensemble, report, training.recipe)
+    model = Model(training.schema, training.task, result.ensemble, report, training.recipe)
+    return with_lineage(model, payload, training.data, result.held_out, metadata, choice.time_range)
 
 
 def held_out_figures(result: Fit, task: Task) -> dict[str, Any]:

@@ -48,7 +48,14 @@ def make_training_set(
     kept_loss = not (request.params and request.params.loss)
     request, recipe = inherit(request, previous, table)
     params = request.params or Params.parse({})
-    rows = Labelled.gather(table, request.y, request.sample_weight, request.target, request.weight)
+    rows = Labelled.gather(
+        table,
+        request.y,
+        request.sample_weight,
+        request.target,
+        request.weight,
+        labels=request.task == "classification",
+    )
     dropped, types = set(table.select(request.drop or (), "`drop`")), stated_types(request, table)
     stated = _stated_task(request, params, kept_loss) or _TASK_OF_TYPE.get(types.get(rows.subject))
     task, y = choose_task(rows, stated, previous.task if previous else None)
@@ -192,7 +199,15 @@ def make_validation_set(given: Validation, fitted: Table, training: TrainingSet,
         weight: Reference | None = training.recipe.options.get("weight")
         if given.sample_weight is not None or weight is None or not _has_column(table, fitted, weight):
             weight = None
-        rows = Labelled.gather(table, given.y, given.sample_weight, target, weight)
+        rows = Labelled.gather(
+            table,
+            given.y,
+            given.sample_weight,
+            target,
+            weight,
+            fitted=training.task.target,
+            labels=bool(training.task.classes),
+        )
         y = training.task.read_target(rows)
         rows.check(y, training.params.loss_for(training.task.n_classes))
         inputs, warnings = training.schema.encode(rows.table, rows.reserved)

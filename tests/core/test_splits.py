@@ -82,7 +82,7 @@ def test_a_table_of_few_values_that_is_sent_twice_has_copies():
     cells = np.tile(np.random.default_rng(0).integers(0, 3, (300, 5)) * 1.0, (2, 1))
     copies = find_copies(Dataset(cells[:, 1:], cells[:, 0], 3))
     assert (cells[copies] == cells).all()
-    assert set(np.bincount(copies)) == {0, 2}
+    assert set(np.bincount(copies)[copies]) == {2}
 
 
 def test_groups_that_share_a_copy_become_one():

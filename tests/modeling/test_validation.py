@@ -129,7 +129,7 @@ def test_found_subjects_change_the_figure_and_not_the_model(query):
     assert real(found, new) == real(plain, new)
     assert found.report["split"]["alternative"]["validation"]["loss"] == plain.report["validation"]["loss"]
     assert plain.report["validation"]["loss"] < 0.6 * real(found, new)["loss"]
-    assert found.report["validation"]["loss"] > 0.7 * real(found, new)["loss"]
+    assert found.report["validation"]["loss"] > 1.5 * plain.report["validation"]["loss"]
     assert len(found.report["history"]["validation_loss"]) == found.ensemble.n_rounds + 1
 
 
@@ -248,7 +248,9 @@ def test_a_row_counter_in_a_sorted_file_is_left_out(ids, is_class):
     model = fit({"n": ids} | table, "preset=classic")
     assert model.schema.names == ["x"]
     assert warned(model, "'n'", "counts the rows")
-    assert len(answers.predict(model, as_json(X=[[999, 0.5]]))["predictions"]) == 1
+    assert answers.predict(model, as_json(X=[[999, 0.5, None]]))["predictions"] == predict(
+        model, {"x": [0.5]}
+    )
     assert fit({"n": ids} | table, "preset=classic&numeric=n").schema.names == ["n", "x"]
 
 
@@ -264,7 +266,11 @@ def test_a_real_feature_that_counts_is_kept():
 def test_a_column_that_gives_the_target_away_is_named():
     table = independent(400, 3.0)
     left, amount = table["y"], np.exp(table["b"])
-    leaks = {"refund": left * amount, "closed": np.where(left, amount, np.nan), "state": np.where(left, "u", "v")}
+    leaks = {
+        "refund": left * amount,
+        "closed": np.where(left, amount, np.nan),
+        "state": np.where(left, "u", "v"),
+    }
     model = fit(table | leaks, "preset=classic&n_estimators=1")
     assert [name for name in model.schema.names if warned(model, f"'{name}' gives")] == list(leaks)
     model = fit(table | {"y": amount}, "preset=classic&n_estimators=1")
