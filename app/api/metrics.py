@@ -86,4 +86,5 @@ class Metrics:
         ]:
             yield GaugeMetricFamily(f"boostd_{name}", meaning, value)
         yield from (family for family in service.jobs.durations.collect() if family.samples)
+        yield from service.traffic.metrics()
         yield from self._process.collect()

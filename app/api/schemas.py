@@ -34,6 +34,8 @@ class Feature(BaseModel):
     type: Literal["numeric", "categorical", "datetime", "text"]
     categories: list[Label] | None = Field(None, description="The commonest ones.")
     n_categories: int | None = None
+    unit: str | None = None
+    missing: list[str] | None = Field(None, description="Further cells that are read as no value.")
 
 
 class Data(BaseModel):
@@ -92,6 +94,7 @@ class Skill(BaseModel):
 class Description(Heading):
     classes: list[Label] | None = Field(description="Sorted. They order the columns of probabilities.")
     target: str | None = Field(description="The column that was predicted, if it had a name.")
+    target_unit: str | None = None
     features: list[Feature]
     params: dict[str, Any] = Field(description="As they were resolved.")
     feature_importances: list[float] = Field(description="Each feature's share of the total gain.")

@@ -16,6 +16,7 @@ from ..logs import log
 from ..registry.database import Database
 from ..registry.engines import PostgreSQL, SQLite
 from ..registry.registry import POLL_SECONDS, Registry
+from ..registry.traffic import COUNT_SECONDS, SAVE_SECONDS, Traffic
 from ..settings import Settings
 from .budget import Budget, Budgeted
 from .cluster import Cluster
@@ -37,6 +38,7 @@ class Service:
     pool: Pool
     offload: Offload
     jobs: Jobs
+    traffic: Traffic
     budget: Budget
 
     @property
@@ -81,7 +83,9 @@ async def open_service(settings: Settings) -> AsyncIterator[Service]:
         imports = Queue(Budgeted(pool, budget, settings.memory_per_import), asyncio.Semaphore(1))
         liveness = stack.enter_context(closing(Liveness(settings.data_dir, settings.lease_seconds)))
         jobs = Jobs(settings, registry, liveness, {"fit": fits, "evaluation": fits, "import": imports})
-        service = Service(settings, database, registry, liveness, pool, Offload(pool), jobs, budget)
+        traffic = Traffic(database)
+        stack.push_async_callback(traffic.close)
+        service = Service(settings, database, registry, liveness, pool, Offload(pool), jobs, traffic, budget)
 
         async def maintain_pool() -> None:
             pool.maintain(tight=budget.is_tight)
@@ -90,6 +94,8 @@ async def open_service(settings: Settings) -> AsyncIterator[Service]:
             (POLL_SECONDS, database.probe),
             (POLL_SECONDS, registry.poll_changes),
             (0.25, jobs.synchronise),
+            (COUNT_SECONDS, traffic.count),
+            (SAVE_SECONDS, traffic.synchronise),
             (0.25, maintain_pool),
             (1, database.reclaim),
             (10, registry.forget_damage),

@@ -123,9 +123,7 @@ def raw_scores(model: Model, table: Table, threads: int) -> tuple[Floats, list[s
 
 
 def read_labelled(payload: Payload, kind: type[R], model: Model) -> tuple[R, Table]:
-    """The schema knows how the features were spelt, but for the target it takes the fit's options."""
-    reading = model.recipe.reading
-    inherited = lasting(reading) | {name: reading[name] for name in ("decimal", "missing") if name in reading}
+    inherited = lasting(model.recipe.reading)
     return read_request(payload, kind, lambda _: expected_names(model.schema), inherited=inherited)
 
 
@@ -136,7 +134,10 @@ def labelled(request: ScoreRequest, table: Table, model: Model) -> Labelled:
         target = _target_in(table, model)
     if weight is None and request.sample_weight is None:
         weight = fitted_column("weight", table, model)
-    return Labelled.gather(table, request.y, request.sample_weight, target, None if weight == "" else weight)
+    fitted, weight = model.task.target, None if weight == "" else weight
+    return Labelled.gather(
+        table, request.y, request.sample_weight, target, weight, fitted, bool(model.classes)
+    )
 
 
 def fitted_column(role: str, table: Table, model: Model) -> int | None:

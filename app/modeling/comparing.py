@@ -1,15 +1,16 @@
 """Two versions on the same labelled rows: which has the lower loss, and whether by more than chance."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from ..core.dataset import Dataset
 from ..core.dtypes import Floats, Ints
+from ..core.evaluation import comparison
 from ..core.evaluation.metrics import Scored
-from ..core.evaluation.paired import blocks_of, independent_units, interval_of
 from ..core.inputs import Inputs
-from ..core.losses import Batch
+from ..core.training.detection.copies import find_copies, joined
 from ..errors import BoostdError, Conflict, InvalidData, InvalidRequest, quote
 from ..tables.columns import BadCell, distinct
 from ..tables.payload import Payload
@@ -23,6 +24,7 @@ from .requests import CompareQuery, CompareRequest
 from .targets import Labelled
 
 LEAST_UNITS = 10  # With fewer, the spread of the differences is itself too uncertain.
+_MOST_BLOCKS = 2000  # Sums over whole units are as independent as the units, and these are enough.
 
 
 @dataclass(frozen=True)
@@ -60,22 +62,24 @@ def compare(
         )
 
     group = _group_column(request, rows.table, second, first)
-    groups = None if group is None else _group_codes(rows.table, group)
-    units = independent_units([side.inputs for side in sides], sides[0].scored.y, groups)
-    values, interval = _measure(metric, [side.scored for side in sides], blocks_of(units))
-    n_units, better = int(units.max()) + 1, None
-    if n_units < LEAST_UNITS:
-        interval = None
+    inputs, scored = sides[1].inputs, sides[1].scored
+    data = Dataset(inputs.X, scored.y, second.task.n_classes, levels=second.schema.levels, texts=inputs.texts)
+    units = _units(rows.table, group, data)
+    values, half = _measure(metric, sides[0].scored, scored, units)
+    n_units, difference, interval, better = int(units.max()) + 1, values[1] - values[0], None, None
+    if n_units < LEAST_UNITS or not np.isfinite(half):
         notes.append(f"It takes {LEAST_UNITS} independent rows or groups to tell which version is better.")
-    elif interval[1] < -query.margin * values[0] or interval[0] > query.margin * values[1]:
-        better = numbers[values[1] < values[0]]
+    else:
+        interval = [difference - half, difference + half]
+        if abs(difference) - half > query.margin * max(values):
+            better = numbers[difference < 0]
     return {
         "metric": metric,
         "results": [
             {"version": side.number, "value": value, "metrics": side.metrics}
             for side, value in zip(sides, values, strict=True)
         ],
-        "difference": values[1] - values[0],
+        "difference": difference,
         "interval": interval,
         "better": better,
         "n_samples": len(units),
@@ -143,37 +147,37 @@ def _group_column(request: CompareRequest, table: Table, *models: Model) -> int 
     return next((position for position in found if position is not None), None)
 
 
-def _group_codes(table: Table, position: int) -> Floats:
-    """NaN for a row that is in no group."""
-    try:
-        cells = distinct(table.column(position))
-    except BadCell as error:
-        raise table.blame(error, position) from None
-    codes: dict[str | None, float] = {None: np.nan}
-    return cells.spread([codes.setdefault(category_text(cell), len(codes)) for cell in cells.cells])
+def _units(table: Table, group: int | None, data: Dataset) -> Ints:
+    """For each row, a number from 0 that it shares with its copies and its group, if it has one."""
+    units = np.arange(len(data))
+    if group is not None:
+        try:
+            cells = distinct(table.column(group))
+        except BadCell as error:
+            raise table.blame(error, group) from None
+        codes: dict[str | None, float] = {None: 0}
+        groups = cells.spread([codes.setdefault(category_text(cell), len(codes)) for cell in cells.cells])
+        units = np.where(groups > 0, groups, len(codes) + units).astype(np.int64)
+    return np.unique(joined(units, find_copies(data)), return_inverse=True)[1]
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def _measure(metric: str, sides: list[Scored], blocks: Ints) -> tuple[list[float], Any]:
-    """Each side's metric, and the interval for the second's less the first's."""
-    weight = np.ones(len(blocks)) if sides[0].weight is None else sides[0].weight
-    sides = [replace(side, weight=weight) for side in sides]
+def _measure(metric: str, first: Scored, second: Scored, units: Ints) -> tuple[list[float], float]:
+    """Each side's metric, and half the width of the interval for their difference."""
+    blocks = np.random.default_rng(0).permutation(units.max() + 1)[units] % _MOST_BLOCKS
     if metric == "loss":
-        sums = _own_losses(sides, blocks)
+        found = comparison.compare(first, second.raw, blocks)
     else:
-        sums = [_sums(blocks, weight * _row_losses(metric, side)) for side in sides]
-    values = [float(each.sum() / weight.sum()) for each in sums]
+        weight = np.ones(len(units)) if first.weight is None else first.weight
+        sums = [np.bincount(blocks, weight * _row_losses(metric, side)) for side in (first, second)]
+        found = comparison.paired(np.array(sums), np.bincount(blocks, weight).astype(np.float64))
+    values, half = [found.loss, found.rival_loss], found.margin(0.025)
     if not np.isfinite(values).all():
         raise InvalidData("The errors on these rows are too large to add up. Check the target's values.")
-    interval = interval_of(sums[1] - sums[0], _sums(blocks, weight))
     if metric == "rmse":  # a - b = (a² - b²) / (a + b)
         values = [value**0.5 for value in values]
-        return values, [end / (sum(values) or 1) for end in interval]
-    return values, list(interval)
-
-
-def _sums(blocks: Ints, values: Floats) -> Floats:
-    return np.bincount(blocks, values).astype(np.float64)
+        half /= sum(values) or 1
+    return values, half
 
 
 def _row_losses(metric: str, side: Scored) -> Floats:
@@ -184,12 +188,3 @@ def _row_losses(metric: str, side: Scored) -> Floats:
     if metric == "brier":
         return np.asarray(((predicted - actual) ** 2).sum(axis=1) / (1 + (predicted.shape[1] == 2)))
     return np.asarray(-np.log(np.maximum(predicted[actual], 1e-300)))
-
-
-def _own_losses(sides: list[Scored], blocks: Ints) -> list[Floats]:
-    """Each block's sum of the loss that both were fitted with. Huber's threshold is the first side's."""
-    order, ends = np.argsort(blocks, kind="stable"), np.bincount(blocks).cumsum().tolist()
-    weight, loss = np.asarray(sides[0].weight)[order], sides[0].loss
-    batches = [Batch.of(side.y[order], weight, side.raw[order].T) for side in sides]
-    parameter, spans = loss.parameter(batches[0], 0, len(order)), list(zip([0, *ends], ends, strict=False))
-    return [np.array([loss.derive(batch, *span, parameter) for span in spans]) for batch in batches]

@@ -90,6 +90,7 @@ class Model:
             "task": self.task.name,
             "classes": None if self.classes is None else list(self.classes),
             "target": self.recipe.target_name,
+            "target_unit": (self.task.target.unit or None) if self.task.target else None,
             "n_features": len(features),
             "features": [feature.describe() for feature in features],
             "n_iterations": self.ensemble.n_rounds,

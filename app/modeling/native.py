@@ -142,7 +142,10 @@ def read_report(pieces: Iterable[bytes]) -> dict[str, Any]:
 
 
 def _fields(part: Feature | Task, kind: str) -> dict[str, Any]:
-    return {"kind": kind} | {field.name: getattr(part, field.name) for field in fields(part)}
+    values = {field.name: getattr(part, field.name) for field in fields(part)}
+    return {"kind": kind} | {
+        k: _fields(v, v.kind) if isinstance(v, Feature) else v for k, v in values.items()
+    }
 
 
 def _build(kinds: Mapping[str, type[T]], stored: dict[str, Any]) -> T:

@@ -115,11 +115,6 @@ def last_change(connection: Connection) -> int:
     return connection.scalar(select(func.max(models.c.last_change))) or 0
 
 
-def changes_since(connection: Connection, change: int) -> dict[str, int]:
-    query = select(models.c.id, models.c.last_change).where(models.c.last_change > change)
-    return {row.id: row.last_change for row in connection.execute(query)}
-
-
 def list_models(
     connection: Connection, limit: int, offset: int, search: str = ""
 ) -> tuple[list[dict[str, Any]], int]:

@@ -14,7 +14,7 @@ from boostd.tables.payload import ARROW, CSV, JSON
 from tests.tables.helpers import as_csv, as_json
 
 DAYS = [f"2024-03-{day:02}" for day in range(1, 31)]
-X = {"x": [*range(30)], "kind": [*"abc"] * 10, "day": DAYS}
+X = {"x": [x / 2 for x in range(30)], "kind": [*"abc"] * 10, "day": DAYS}
 TARGETS = {
     "regression": [x / 2 for x in range(30)],
     "binary": [x > 11 for x in range(30)],

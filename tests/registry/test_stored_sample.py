@@ -4,6 +4,7 @@ import json
 import math
 import shutil
 
+import numpy as np
 import pytest
 from alembic import command, config
 from llvmlite.binding import get_host_cpu_name
@@ -12,7 +13,7 @@ from sqlalchemy import MetaData, create_engine, make_url
 from benchmarks.serving import Server
 from boostd.registry.database import MIGRATIONS, VERSION_TABLE
 from tests.samples.make import FOLDER, MODELS, fit
-from tests.support import ok
+from tests.support import ok, refused
 
 RECORDED = json.loads((FOLDER / "answers.json").read_text())
 # Another kind of CPU may round an exponential or a fused sum differently.
@@ -87,6 +88,26 @@ def test_every_recorded_answer_is_given_again(client):
     assert found == []
 
 
+def test_histories_are_rebuilt_from_versions_and_jobs(client):
+    events = ok(client.get("/models/churn/history"))["events"]
+    assert [(each["event"], each["version"], each["cause"]) for each in events] == [
+        *((event, version, "fit") for version in (1, 2, 3) for event in ("stored", "served")),
+        ("stored", 4, "fit"),
+        ("served", 2, None),
+        ("deleted", 3, None),
+    ]
+    assert (events[0]["at"], events[-1]["at"]) == (
+        ok(client.get("/models/churn?version=1"))["created_at"],
+        None,
+    )
+    assert [each["event"] for each in ok(client.get("/models/only-staged/history"))["events"]] == ["stored"]
+
+
+def test_a_stored_version_says_that_it_has_no_summary_for_drift(client):
+    for response in (client.get("/models/rent/drift"), client.post("/models/rent/drift", json={"X": [[1]]})):
+        assert "no summary" in refused(response, 409)
+
+
 # The tests below add models and jobs, so they come after the one that lists them.
 
 
@@ -101,6 +122,12 @@ def test_a_stored_model_exports_and_imports_with_the_same_answers(client, model)
     assert copy == original
 
 
+def test_a_stored_version_is_protected_from_a_refit_without_skill(client):
+    body = MODELS["species"].table(0)["json"]
+    body["y"] = np.random.default_rng(0).permutation(body["y"]).tolist()
+    assert "log_loss 0.3497" in refused(client.put("/models/species", json=body), 409, "no_skill")
+
+
 @pytest.mark.parametrize("model", MODELS)
 def test_a_refit_inherits_what_was_stored(client, model):
     old = ok(client.get(f"/models/{model}"))
@@ -112,6 +139,16 @@ def test_a_refit_inherits_what_was_stored(client, model):
     if model != "lightgbm":  # An imported model has no parameters to hand on.
         for name in ("preset", "loss", "n_estimators", "learning_rate"):
             assert new["params"][name] == old["params"][name]
+
+
+def test_the_new_tables_take_scores_and_traffic(client):
+    ok(client.post("/models/species/score?record=first&version=1", **MODELS["species"].table(1)))
+    assert [each["name"] for each in ok(client.get("/models/species/scores"))["scores"]] == ["first"]
+    for times in (1, 2):
+        ok(client.post("/models/species/predict", json={"X": MODELS["species"].rows}))
+        assert ok(client.get("/models/species/drift"))["n_rows"] == times * len(MODELS["species"].rows)
+    assert ok(client.get("/models?search=SPEC"))["total"] == 2
+    ok(client.delete("/models/species"), 204)
 
 
 @pytest.mark.parametrize(

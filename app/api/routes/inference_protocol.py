@@ -11,6 +11,7 @@ from ... import __version__
 from ...errors import InvalidRequest, NotFound, quote
 from ...interop import inference_protocol
 from ...interop.tensors import HEADER, Datatype, InferenceRequest
+from ...modeling.drift.sampling import observed
 from ...registry import catalog
 from ...registry.registry import Served
 from ..admission import Work, compute, tensor_text_bytes
@@ -168,5 +169,6 @@ async def infer(request: Request, id: ModelId) -> Response:
         served = await _served(request, id)
         task = partial(inference_protocol.infer, content, int(length or size), id, served.version.number)
         work = Work(tensor_text_bytes(content, int(length or size)), 1 + len(served.model.classes or ()))
-        answer, json_bytes = await compute(body, served, task, work)
+        (answer, json_bytes), seen = await compute(body, served, partial(observed, task), work)
+        service.traffic.add(served, seen)
     return Response(answer, 200, {HEADER: str(json_bytes)}, BINARY) if json_bytes else JsonBytes(answer)

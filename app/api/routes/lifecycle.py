@@ -58,11 +58,11 @@ async def compare(
         return _pair(db, id, query)
 
     first, second = await service.database.read(choose)
+    file = await asyncio.to_thread(dump_model, await service.registry.exactly(first))
+    served = Served(second, await service.registry.exactly(second))
     with Body(request, service) as body:
         payload = Payload(await body.read(), body.content_type, query.options)
-        file = await asyncio.to_thread(dump_model, await service.registry.exactly(first))
         task = partial(comparing.compare, payload, query, (first.number, second.number), file)
-        served = Served(second, await service.registry.exactly(second))
         work = Work(math.inf, 4 * served.model.ensemble.n_outputs, slow=True)  # Only a worker loads a file.
         answer = await compute(body, served, task, work)
 

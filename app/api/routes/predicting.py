@@ -8,6 +8,7 @@ from fastapi import APIRouter, Query, Request, Response
 
 from ...jobs.answering import write_answer
 from ...modeling import answers
+from ...modeling.drift.sampling import observed
 from ...modeling.model import Model
 from ...modeling.rendering import choose_media_type
 from ...modeling.requests import PredictQuery, PredictRequest, RowsQuery, ScoreQuery, ScoreRequest
@@ -24,6 +25,7 @@ from ..dependencies import (
 )
 from ..openapi import FILE, extra, table_body
 from ..responses import JsonBytes
+from .lifecycle import record_score
 
 router = APIRouter(prefix="/models/{id}", tags=["Predicting"])
 
@@ -56,7 +58,10 @@ async def _answer(
         task = partial(write_answer, answer, payload, arguments, served.version.number, media_type)
         value_bytes = VALUE_BYTES if media_type == JSON else _TABLE_VALUE_BYTES
         work = Work(text_bytes(payload), _values_in_a_row(answer, served.model), slow, value_bytes)
-        content, headers = await compute(body, served, task, work)
+        (content, headers), seen = await compute(body, served, partial(observed, task), work)
+        service.traffic.add(served, seen)
+        if answer is answers.score and (name := getattr(query, "record", None)):
+            await record_score(service, served.version, name, payload, content)
     return Response(content, 200, headers, media_type) if headers else JsonBytes(content)
 
 
