@@ -91,6 +91,8 @@ def role_options(command: F) -> F:
             "--categorical", multiple=True, metavar="COLUMN", help="Read as categories. Repeatable."
         ),
         click.option("--weight", metavar="COLUMN", help="A column of row weights."),
+        click.option("--time", metavar="COLUMN", help="Orders the rows. Validation is on later ones."),
+        click.option("--group", metavar="COLUMN", help="Ties rows together. Validation is on new groups."),
     )(command)
 
 

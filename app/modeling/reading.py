@@ -114,7 +114,7 @@ def _request(kind: type[R], members: dict[str, Any], options: dict[str, Any], pa
     members = {_field_name(name, kind): value for name, value in members.items()}
     for name in options.keys() & members.keys():
         raise InvalidRequest(f"Both the query and the body give {quote(name)}. Give it once.")
-    if kind in (PredictRequest, ScoreRequest):  # So that the request which fitted a model can be sent again.
+    if issubclass(kind, PredictRequest | ScoreRequest):  # So that a fit's request can be sent again.
         spare = FitRequest.model_fields.keys() - kind.model_fields.keys()
         members, options = ({k: v for k, v in part.items() if k not in spare} for part in (members, options))
     elif (merged := _read_params(members.pop("params", None), params)) is not None:

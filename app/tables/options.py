@@ -64,7 +64,6 @@ class FileOptions(BaseModel):
     )
 
 
-CsvOptions = FileOptions
 NO_OPTIONS = FileOptions.model_validate({})
 
 

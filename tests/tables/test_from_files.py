@@ -26,11 +26,11 @@ HEADER = ["id", "city", "area", "rent"]
 
 @LENGTHS
 @pytest.mark.parametrize("place", [0, 7, -1])
-@pytest.mark.parametrize("witness", ["47,5", "1.200.300"])
+@pytest.mark.parametrize("witness", ["47,5", "1.200.300", "1.682,49 €"])
 def test_one_cell_anywhere_shows_the_decimal_mark(n_rows, place, witness):
     rows = [[f"{k % 12 + 1:02}.2022", "v1.5", "47", "1.682"] for k in range(n_rows)]
     rows[place][2] = witness
-    assert set(typed(as_csv(text_of([HEADER, *rows])))[1][:, 3]) == {1682}
+    assert set(typed(as_csv(text_of([HEADER, *rows])), [0, 1, 2])[1][:, 3]) == {1682}
 
 
 def test_columns_that_show_both_marks_settle_nothing():
@@ -64,6 +64,14 @@ def test_subtotals_are_left_out_too(n_rows, grand, labels):
     total = lambda part: [*labels, sum(row[3] for row in part)]  # noqa: E731
     lines = [HEADER, *parts[0], total(parts[0]), *parts[1], total(parts[1]), *[total(rows)] * grand]
     assert typed(as_csv(text_of(lines)))[1][:, 3].tolist() == [row[3] for row in rows]
+
+
+@LENGTHS
+@pytest.mark.parametrize("label", ["Σ", "0"])
+def test_a_total_is_found_among_plain_numbers(n_rows, label):
+    rows = [[k, area, rent] for k, _, area, rent in rents(n_rows)]
+    rows.insert(5, [label, *np.sum(rows, axis=0)[1:]])
+    assert table_of(as_csv(text_of([list("abc"), *rows]))).n_rows == n_rows
 
 
 def test_a_row_of_means_does_not_hide_the_total():

@@ -10,19 +10,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...errors import InvalidData
-from ..columns import Cell, Column, distinct, is_text
-from ..spelling import category_text, counted, fold, tidy
+from ..columns import Column, distinct, is_text
+from ..spelling import counted, fold, tidy
 from ..table import Table
-from .layout import columns_as_sent, is_blank, is_value
+from .layout import as_text, columns_as_sent, is_blank, is_value, row_as_text
 from .totals import total_rows
 
 T = TypeVar("T", bound=Table)
 
 _INDEX_NAME = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__")
-
-
-def as_text(cell: Cell) -> str:
-    return cell if isinstance(cell, str) else category_text(cell) or ""
 
 
 def saved_index(names: Sequence[str]) -> tuple[int, ...]:
@@ -66,13 +62,6 @@ def clean(table: Table, every_row: bool) -> Table:
     return _without(table, rows, "totals") if rows else table
 
 
-def _row(table: Table, row: int) -> list[str]:
-    if table.rows is not None:
-        return list(map(as_text, table.rows[row]))
-    cells = (column[row] for column in columns_as_sent(table))
-    return [as_text(cell.as_py() if isinstance(cell, pa.Scalar) else cell) for cell in cells]
-
-
 def _places(table: Table, rows: Sequence[int]) -> str:
     return table.place(rows[0]) + f" and {counted(len(rows) - 1, 'more row')}" * (len(rows) > 1)
 
@@ -99,7 +88,7 @@ def _ruler(table: Table) -> list[int]:
     """A row of dashes that underlines the header."""
     if not table.names or table.width < 3:
         return []
-    first = "".join(_row(table, 0))
+    first = "".join(row_as_text(table, 0))
     return [0] if first.strip() and not first.strip("-= ") else []
 
 
@@ -114,7 +103,7 @@ def _repeated_headers(table: Table) -> list[int]:
     }
     rows = []
     for row in _rows_holding(columns_as_sent(table)[probe], spellings):
-        cells = list(map(_bare, _row(table, row)))
+        cells = list(map(_bare, row_as_text(table, row)))
         if cells == names:
             rows.append(row)
         elif sorted(cells) == sorted(names):
@@ -139,7 +128,7 @@ def _rows_holding(column: Column, texts: set[str]) -> list[int]:
 
 def _without_total_label(table: Table) -> Table:
     """A total's label in a column of numbers or dates must not cost the other rows their answers."""
-    first, last = _row(table, 0), _row(table, table.n_rows - 1)
+    first, last = row_as_text(table, 0), row_as_text(table, table.n_rows - 1)
     label = next((position for position, cell in enumerate(last) if cell), 0)
     if not last[label][:1].isalpha() or not is_value(first[label]) or not (rows := total_rows(table)):
         return table

@@ -8,15 +8,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .. import numbers as amounts
-from ..columns import FEW, Column, is_text
-from ..numbers import Notation
+from .. import amounts
+from ..columns import Column, is_text
+from ..numbers import UNDECIDED, Notation
 from ..spelling import means_missing
 from ..table import Table
 from .layout import columns_as_sent
 
 _TWO_READINGS = r"^[^0-9]*[1-9][0-9]{0,2}[.,][0-9]{3}[^0-9]*$"
 _NO_QUANTITY = re.compile(r"\s*(?:0\d|\d\d?\.(?:19|20)\d\d\s*$)")  # A code or a month, such as 08.2022.
+_HEAD = 16  # Cells that say whether a column holds quantities.
 _MOST_WITNESSES = 200
 
 
@@ -26,7 +27,7 @@ def notation_shown(table: Table, separator: str = "") -> Notation | None:
     if separator == "," and "," in shown:  # Only a file of mixed origin quotes its decimal commas.
         return None if "." in shown else Notation(".,")
     if len(shown) > 1:
-        return Notation("")  # Neither reading can be trusted, so the user is asked.
+        return UNDECIDED  # Neither reading can be trusted, so the user is asked.
     return Notation.of(*shown) if shown else None
 
 
@@ -54,10 +55,11 @@ def _vote(column: Column) -> set[str]:
     if isinstance(column, pa.ChunkedArray):
         if not is_text(column):
             column = pa.chunked_array([chunk.dictionary for chunk in column.chunks])
-        head, rest = column.drop_null()[:FEW].to_pylist(), _witnesses(column)
+        filled = column.drop_null() if column.null_count else column
+        head, rest = filled[:_HEAD].to_pylist(), _witnesses(column)
     else:
         texts = list(dict.fromkeys(cell for cell in column if type(cell) is str))
-        head, rest = texts[:FEW], iter(texts[FEW:])
+        head, rest = texts[:_HEAD], iter(texts[_HEAD:])
     if not _are_quantities([cell for cell in head if not means_missing(cell)]):
         return set()
     found = (amounts.readings(cell) for cell in chain(head, rest) if not _NO_QUANTITY.match(cell))

@@ -4,11 +4,13 @@ from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
+import pyarrow as pa
+
 from ...errors import InvalidData, quote
 from .. import dates, numbers
-from ..columns import Column
+from ..columns import Cell, Column
 from ..options import Reading
-from ..spelling import fold, listing, tidy
+from ..spelling import category_text, fold, listing, tidy
 from ..table import Table, check_size
 
 Row = Sequence[str]
@@ -28,6 +30,17 @@ class Start(NamedTuple):
 def columns_as_sent(table: Table) -> Sequence[Column]:
     """Without the packing that `Table.column` pays for. A matrix has no text, and gives none."""
     return table.packed or list(zip(*table.rows or (), strict=True))
+
+
+def as_text(cell: Cell) -> str:
+    return cell if isinstance(cell, str) else category_text(cell) or ""
+
+
+def row_as_text(table: Table, row: int) -> list[str]:
+    if table.rows is not None:
+        return list(map(as_text, table.rows[row]))
+    cells = (column[row] for column in columns_as_sent(table))
+    return [as_text(cell.as_py() if isinstance(cell, pa.Scalar) else cell) for cell in cells]
 
 
 def is_blank(row: Row) -> bool:

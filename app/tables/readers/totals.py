@@ -14,12 +14,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...core.dtypes import Flags, Floats, Ints
-from .. import numbers as amounts
+from .. import amounts
 from ..columns import FEW, BadCell, Column, distinct, is_text, take
-from ..numbers import PLAIN, Notation
+from ..numbers import PLAIN, Notation, is_number
 from ..spelling import means_missing
 from ..table import Table
-from .layout import is_value
+from .layout import columns_as_sent, is_value, row_as_text
 
 _MOST_COLUMNS = 100  # A total shows in the first of them, if in any.
 _MOST_SUSPECTS = 20
@@ -35,9 +35,9 @@ _IF_LABELLED = 20  # It holds a text that no other row does.
 
 
 def total_rows(table: Table) -> list[int]:
-    if table.n_rows < 3:
-        return []
     notation = table.notation or PLAIN
+    if table.n_rows < 3 or _is_plain(table, notation):
+        return []
     columns = [table.column(position) for position in range(min(table.width, _MOST_COLUMNS))]
     if table.n_rows > _LONG and not _may_hold_totals(columns, notation):
         return []
@@ -58,12 +58,27 @@ def total_rows(table: Table) -> list[int]:
     return []
 
 
+def _is_plain(table: Table, notation: Notation) -> bool:
+    """Whether it is numbers without gaps, and its outer columns show neither a label nor a sum."""
+    columns = columns_as_sent(table)
+    if any(map(_has_empty_cell, columns)) or not all(map(is_number, row_as_text(table, 0))):
+        return False
+    outer = (_numbers(table.column(position), notation) for position in (0, table.width - 1))
+    return all(v is not None and np.isfinite(v).all() and not _suspects(v[:, None]) for v in outer)
+
+
 def _numbers(column: Column, notation: Notation) -> Floats | None:
     with suppress(BadCell):
         if len(column) > FEW:  # Text is found out on its first rows.
-            amounts.read_numbers(column[:8], Notation(".,", stated=True))
-        return amounts.read_numbers(column, notation).values
+            amounts.read_amounts(column[:8], Notation(".,", stated=True))
+        return amounts.read_amounts(column, notation).values
     return None
+
+
+def _has_empty_cell(column: Column) -> bool:
+    if isinstance(column, np.ndarray):
+        return bool(np.isnan(column).any())
+    return bool(column.null_count) if isinstance(column, pa.ChunkedArray) else "" in column or None in column
 
 
 def _gaps(column: Column) -> Flags:
@@ -79,7 +94,9 @@ def _may_hold_totals(columns: list[Column], notation: Notation) -> bool:
     rows = np.unique(suspects)
     for column in columns:
         values = column if isinstance(column, np.ndarray) else _numbers(_cells_at(column, rows), notation)
-        sizes = [] if values is None else np.sort(np.abs(values[np.isfinite(values)]))
+        if values is None:
+            continue
+        sizes = np.sort(np.abs(values[np.isfinite(values)]))
         if len(sizes) and sizes[-1] > 10 * sizes[len(sizes) * 2 // 3]:  # Subtotals may be among the largest.
             return True
     return False

@@ -20,9 +20,9 @@ from ..columns import Column, join, pack
 from ..options import Reading
 from ..spelling import listing
 from ..table import Table, check_size
-from .cleanup import as_text, empty_rows_warning, without_filler
+from .cleanup import empty_rows_warning, without_filler
 from .decimal_mark import notation_shown
-from .layout import SAMPLE_LINES, Sample, find_start, is_blank, lines_above
+from .layout import SAMPLE_LINES, Sample, as_text, find_start, is_blank, lines_above
 
 _SCRIPT = Path(__file__).with_name("sheet_process.py")
 _BASE_MEMORY = 192 * 2**20
