@@ -88,7 +88,7 @@ def _features(forest: Forest, warnings: list[str]) -> tuple[tuple[Feature, ...],
     for index, (column, own) in enumerate(zip(forest.columns, listed, strict=True)):
         name = tidy(column.name or "") or default_name(index)
         if column.categories is None and column.codes is None and index not in by_set:
-            features.append(Numeric(name, zero_is_missing=column.zero_is_missing))
+            features.append(Numeric(name, zero_is_missing=column.zero_is_missing, missing=column.missing))
             continue
         require(index not in by_threshold, f"{quote(name)} is both numeric and categorical")
         if column.categories is None:
@@ -100,7 +100,7 @@ def _features(forest: Forest, warnings: list[str]) -> tuple[tuple[Feature, ...],
             require((codes[own] < len(texts)).all(), f"a split names a category that {quote(name)} lacks")
         if "" in texts:
             warnings.append(f"Column {quote(name)} has a blank category, which a null there now means too.")
-        features.append(Categorical(name, texts))
+        features.append(Categorical(name, texts, missing=column.missing))
 
     require(len({feature.name for feature in features}) == n_columns, "two features share a name")
     if unlabelled:

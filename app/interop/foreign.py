@@ -76,6 +76,7 @@ class Column:
     categories: Sequence[Any] | None = None  # As the library saved them, in the order of its codes.
     codes: Sequence[int] | None = None  # For a categorical column without such a list: codes known to occur.
     zero_is_missing: bool = False
+    missing: tuple[str, ...] = ()  # Numbers that stand for a missing value, such as -999.
 
 
 @dataclass(frozen=True)

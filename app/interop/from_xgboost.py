@@ -94,7 +94,7 @@ def read(data: bytes) -> Forest:
     return Forest(
         library="XGBoost",
         objective=objective,
-        columns=_columns(learner, model, n_columns, release, _zero_is_missing(estimator)),
+        columns=_columns(learner, model, n_columns, release, _markers(estimator)),
         base=_base(settings["base_score"], objective, n_outputs, release),
         splits=splits,
         leaves=leaves,
@@ -247,27 +247,23 @@ def _category_sets(trees: list[Json], sizes: Ints) -> tuple[Ints, Ints]:
     return np.concatenate(nodes), np.concatenate(codes)
 
 
-def _zero_is_missing(estimator: Json) -> bool:
+def _markers(estimator: Json) -> tuple[str, ...]:
+    """The number that the estimator takes to be missing, if it has one besides NaN."""
     marker = estimator.get("missing")
-    if marker and not math.isnan(marker):
-        raise cannot_reproduce(
-            f"an estimator with missing={quote(marker)}",
-            "Save model.get_booster() instead, and send null in place of that value.",
-        )
-    return bool(marker == 0)
+    return () if marker is None or math.isnan(marker) else (str(marker),)
 
 
 def _columns(
-    learner: Json, model: Json, n_columns: int, release: Release, zero_is_missing: bool
+    learner: Json, model: Json, n_columns: int, release: Release, markers: tuple[str, ...]
 ) -> list[Column]:
     names = learner.get("feature_names") or [None] * n_columns
     types = learner.get("feature_types") or ["float"] * n_columns
     lists = model.get("cats", {}).get("enc") or [{"values": []}] * n_columns
     require(len(names) == len(types) == len(lists) == n_columns, "its features do not add up")
-    if zero_is_missing and "c" in types:
-        raise cannot_reproduce("categories in an estimator with missing=0, which loses the first of each")
+    if "c" in types and any(0 <= float(marker) < math.inf for marker in markers):
+        raise cannot_reproduce(f"categories beside missing={markers[0]}, which could be a category's code")
     return [
-        Column(name, _categories(saved, name, release) or None, () if kind == "c" else None, zero_is_missing)
+        Column(name, _categories(saved, name, release) or None, () if kind == "c" else None, missing=markers)
         for name, kind, saved in zip(names, types, lists, strict=True)
     ]
 

@@ -12,7 +12,7 @@ from .. import __version__
 from ..core.graph import Operand
 from ..modeling.model import Model
 from ..tables.schema import Schema
-from ..tables.types.numeric import Numeric, zeros_as_missing
+from ..tables.types.numeric import Numeric, missing_as_nan
 from .onnx_trees import write_trees
 
 _ML = "ai.onnx.ml"
@@ -101,7 +101,7 @@ def _attribute(value: object) -> object:
 
 def _inputs(graph: _Graph, schema: Schema) -> list[str]:
     """The core's matrix: whole for a model of numbers alone, and otherwise column by column."""
-    rules = [feature.zero_is_missing for feature in schema.features if isinstance(feature, Numeric)]
-    if len(rules) == len(schema.features):
-        return [zeros_as_missing(graph, graph.input("X", np.float64, len(rules)), rules)]
+    numeric = [feature for feature in schema.features if isinstance(feature, Numeric)]
+    if len(numeric) == len(schema.features):
+        return [missing_as_nan(graph, graph.input("X", np.float64, len(numeric)), numeric)]
     return [feature.export(graph) for feature in schema.features]

@@ -221,16 +221,17 @@ def test_logitraws_base_score_was_once_a_probability(frame, targets, release, st
     assert_close(outputs(read(file), frame), booster.predict(matrix(frame)) - 0.5 + start)
 
 
-def test_an_old_estimators_labels_and_missing_value(frame, targets):
-    X = frame[["visits", "age"]]
-    data = matrix(X, targets["binary"], missing=0)
+@pytest.mark.parametrize(("marker", "types"), [(0, "qqqqq"), (-999.0, "qcqqq")])
+def test_an_old_estimators_labels_and_missing_value(frame, targets, marker, types):
+    X = frame.assign(town=frame["town"].cat.codes.replace(-1, marker)).astype(float).fillna(marker)
+    data = matrix(X.to_numpy(), targets["binary"], missing=marker, feature_types=list(types))
     booster = xgboost.train({"nthread": 1, "objective": "binary:logistic"}, data, 8)
-    booster.set_attr(scikit_learn=json.dumps({"missing": 0, "classes_": ["no", "yes"]}))
-    assert imported(booster).classes == ("no", "yes")
-    assert_close(outputs(imported(booster), X), booster.predict(data))
-    booster.set_attr(scikit_learn=json.dumps({"missing": -999}))
-    with pytest.raises(InvalidModel, match="missing=-999"):
-        imported(booster)
+    booster.feature_names = list(X)
+    booster.set_attr(scikit_learn=json.dumps({"missing": marker, "classes_": ["no", "yes"]}))
+    model = imported(booster)
+    assert model.classes == ("no", "yes")
+    assert_close(outputs(model, X), booster.predict(data, validate_features=False))
+    assert_onnx_agrees(model, X)
 
 
 @pytest.mark.parametrize(
