@@ -145,8 +145,8 @@ async def compute(body: Body, served: Served, task: Callable[..., T], work: Work
         except OverAllowance as need:
             if (rows := need.rows) > public_rows:
                 raise TooLarge(
-                    f"This answer would take {rows * work.values:,} values; the limit for the predict key is "
-                    f"{MAX_PUBLIC_VALUES:,}. Send at most {public_rows:,} rows at a time."
+                    f"This answer would be over the predict key's limit of {MAX_PUBLIC_VALUES:,} values. "
+                    f"Send at most {public_rows:,} rows at a time."
                 ) from None
             raise
 

@@ -75,7 +75,7 @@ def test_unread_answers_fill_only_their_share_and_leave_with_their_clients(serve
 def test_the_predict_key_gets_ten_million_values_and_no_more(server):
     packed = gzip.compress(b"a\n" + b"1\n" * 500_000)
     response = ask(server, "/models/many/predict_proba", packed, CSV, **{"Content-Encoding": "gzip"})
-    assert "25,000,000 values" in refused(response, 413)
+    assert "10,000,000 values" in refused(response, 413)
     assert "200,000 rows" in refused(ask(server, "/models/many/predict_proba", parquet(200_001)), 413)
     assert ask(server, "/models/many/predict_proba", parquet(200_000)).content.count(b"],[") == 199_999
     tensor = {"name": "a", "shape": [300_000], "datatype": "FP64", "data": [1] * 300_000}
