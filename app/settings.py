@@ -214,9 +214,5 @@ class Settings(BaseSettings):
         return min(self.max_body_bytes, self.memory_for_bodies // 2)
 
     @property
-    def largest_public_body(self) -> int:
-        return min(self.largest_body, self.predict_key_max_body_bytes)
-
-    @property
     def memory_for_models(self) -> int:
         return self.model_cache_bytes or self.memory_per_process // 5

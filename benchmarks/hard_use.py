@@ -1,7 +1,8 @@
 """Every kind of hard use at once, against one service on loopback with a budget of 2 GiB.
 
 Beside it, the API key keeps fitting and one client keeps predicting single rows. The exit code is 1 if the
-service leaves its budget, loses a version, refuses a fit, or lets the p99 of those rows pass 50 ms.
+service leaves its budget, loses a version, refuses a fit, lets the p99 of those rows pass 50 ms, or leaves
+a kind of client waiting to the end. A run needs about a minute for every kind to have its turn.
 Memory is the sum of the processes' proportional set sizes, which counts their shared libraries once.
 """
 
@@ -12,7 +13,7 @@ import io
 import multiprocessing
 import tempfile
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -45,9 +46,12 @@ def post(path, body, *details):
 
 
 def parquet(rows, **cells):
-    """A table that repeats one row, and so packs into almost nothing."""
+    """A table that repeats each column's cell, or its list of cells, and so packs into almost nothing."""
     sink = io.BytesIO()
-    columns = {name: pa.repeat(cell, rows) for name, cell in (cells or {"a": 1.0}).items()}
+    columns = {
+        name: np.resize(cell, rows) if np.ndim(cell) else pa.repeat(cell, rows)
+        for name, cell in (cells or {"a": 1.0}).items()
+    }
     pq.write_table(pa.table(columns), sink)
     return sink.getvalue()
 
@@ -102,9 +106,12 @@ async def waits(reader, _):
 
 async def trickles(reader, writer):
     answer = asyncio.ensure_future(reads(reader, writer))
-    while not (await asyncio.wait([answer], timeout=22))[0]:
-        writer.write(b" ")
-    return answer.result()
+    try:
+        while not (await asyncio.wait([answer], timeout=22))[0]:
+            writer.write(b" ")
+        return answer.result()
+    finally:
+        answer.cancel()
 
 
 def abuses():
@@ -112,7 +119,7 @@ def abuses():
     predict, proba = "/models/number/predict", "/models/many/predict_proba"
     millions = post(predict, parquet(2_000_000), PREDICT_KEY, PARQUET)
     packed, coding = gzip.compress(b"a\n" + b"1\n" * 500_000), "Content-Encoding: gzip"
-    dates = parquet(400_000, y=1.0, **{f"d{k}": np.datetime64("2024-01-01", "s") for k in range(100)})
+    dates = parquet(400_000, y=[0, 1, 1], **{f"d{k}": np.datetime64("2024-01-01", "s") for k in range(100)})
     return {
         "2 million rows, never read": (30, millions, never_reads, 1),
         "2 million rows, and the client leaves": (30, millions, leaves, 10),
@@ -131,7 +138,8 @@ def abuses():
 
 def misuse(port, seconds):
     """Counts of each abuse's outcomes."""
-    outcomes = defaultdict(Counter)
+    kinds = abuses()
+    outcomes = {name: Counter() for name in kinds}
 
     async def client(name, delay, request, then, pause):
         await asyncio.sleep(delay)
@@ -139,22 +147,23 @@ def misuse(port, seconds):
             reader, writer = await asyncio.open_connection("127.0.0.1", port)
             try:
                 writer.write(request)
-                outcomes[name][await then(reader, writer)] += 1
+                outcome = await then(reader, writer)
             except (ConnectionError, asyncio.IncompleteReadError):
-                outcomes[name]["closed"] += 1
+                outcome = "closed"
             finally:
                 writer.transport.abort()
+            outcomes[name][outcome] += 1
             await asyncio.sleep(pause)
 
     async def run():
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds), asyncio.TaskGroup() as clients:
-                for name, (n_clients, *habit) in abuses().items():
+                for name, (n_clients, *habit) in kinds.items():
                     for index in range(n_clients):  # They arrive over five seconds.
                         clients.create_task(client(name, 5 * index / n_clients, *habit))
 
     asyncio.run(run())
-    return dict(outcomes)
+    return outcomes
 
 
 def predict_rows(port, seconds):
@@ -234,10 +243,8 @@ def main():
         f"{len(times):,} one-row predictions": f"median {median:.1f} ms, p99 {p99:.1f}, worst {worst:.0f}",
     }
     print(table([f"In {seconds:g} s", ""], results.items()))
-    left_open = any("left open" in seen for seen in outcomes.values())
-    raise SystemExit(
-        int(peak > BUDGET or kept < len(labels) or refused > 0 or p99 > MOST_P99_MS or left_open)
-    )
+    stuck = any("left open" in seen or not seen for seen in outcomes.values())
+    raise SystemExit(int(peak > BUDGET or kept < len(labels) or refused > 0 or p99 > MOST_P99_MS or stuck))
 
 
 if __name__ == "__main__":

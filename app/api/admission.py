@@ -7,10 +7,9 @@ larger, the work stops before it has unpacked anything, and is admitted again at
 import asyncio
 from collections.abc import Awaitable, Callable
 from functools import partial
+from math import inf
 from typing import NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
-
-import numpy as np
 
 from ..errors import TooLarge
 from ..jobs.budget import SMALL_WORK
@@ -63,7 +62,7 @@ class Work(NamedTuple):
 def text_bytes(payload: Payload) -> float:
     body = payload.body
     if payload.unpacks:
-        return np.inf
+        return inf
     if len(body) > LOOP.text_bytes and payload.format == "json" and _is_bare_numbers(body):
         return 0
     return len(body)
@@ -82,7 +81,8 @@ def tensor_text_bytes(body: bytes, json_bytes: int) -> int:
 def _is_bare_numbers(json: bytes) -> bool:
     if len(json) > _NUMBER_BYTES or json.find(b'"', _MARGIN, -_MARGIN) >= 0:
         return False
-    return int(np.count_nonzero(np.frombuffer(json, np.uint8) == ord("["))) <= _NUMBER_ROWS
+    middle = len(json) // 2  # Counting all the rows would slow a batch by several percent.
+    return json.count(b"[", middle, middle + _MARGIN) * len(json) <= _NUMBER_ROWS * _MARGIN
 
 
 class _Rates(NamedTuple):

@@ -37,10 +37,10 @@ class Body:
     """A context manager. What it reads counts against its key's memory for bodies until it exits."""
 
     def __init__(self, request: Request, service: Service) -> None:
-        scope, settings = request.scope, service.settings
+        scope = request.scope
         self._request, self.service, self.share, self.size = request, service, share_of(scope, service), 0
         self._headers: dict[bytes, bytes] = dict(scope["headers"])
-        self.limit = settings.largest_public_body if PUBLIC in scope else settings.largest_body
+        self.limit = self.share.largest_body
 
     def __enter__(self) -> Self:
         return self
@@ -59,9 +59,8 @@ class Body:
             self._admit(declared)  # Before the first read, which tells a waiting client to go ahead.
         try:
             if 0 < declared <= SMALL_BODY:  # The usual request. The connection's own time-out will do.
-                self._hold(declared)
                 body = await self._request.body()
-                self._hold(len(body))  # A user's middleware may have changed it, and not its declared length.
+                self._hold(len(body))
             else:
                 body = await self._gather(declared)
         except (TimeoutError, ClientDisconnect):

@@ -117,6 +117,11 @@ class Connection(asyncio.Protocol):
             return
         except httptools.HttpParserError:
             at_start = False  # uvicorn finds the same fault, and answers it.
+        if at_start and framing.n_begun == framing.n_whole > n_whole and not self._head:  # The usual case.
+            self._read_by = inf
+            self._protocol.data_received(data)
+            self._transport.count(len(data))
+            return
         if framing.n_begun == n_whole and at_start:  # Empty lines between requests mean nothing.
             return
         if at_start and framing.n_heads == n_heads:

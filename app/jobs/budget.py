@@ -5,7 +5,6 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import takewhile
 from typing import TypeVar
 
 from ..errors import QueueFull
@@ -25,7 +24,8 @@ class Share:
     """What one kind of caller may take, and what it has taken."""
 
     limit: int  # For work and its answers.
-    body_limit: int = 0
+    largest_body: int = 0
+    body_limit: int = 0  # For all bodies together.
     slots: int = 0
     patience: float | None = None  # The seconds that a claim waits for memory before it is refused.
     held: int = 0
@@ -53,9 +53,11 @@ class Budget:
         self._model_bytes, self._job_bytes, self._n_workers = model_bytes, job_bytes, n_workers
         self._size, public = settings.usable_memory, settings.memory_for_predict_key
         self.jobs = Share(self._size)
-        self.api = Share(self._size, settings.memory_for_bodies, settings.worker_slots)
-        public_bodies = max(public // 8, 2 * settings.largest_public_body)
-        self.public = Share(public, public_bodies, settings.worker_slots, settings.client_timeout_seconds)
+        self.api = Share(self._size, settings.largest_body, settings.memory_for_bodies, settings.worker_slots)
+        body = min(settings.largest_body, settings.predict_key_max_body_bytes)
+        self.public = Share(
+            public, body, max(public // 8, 2 * body), settings.worker_slots, settings.client_timeout_seconds
+        )
         self._released = asyncio.Event()
 
     @property
@@ -90,11 +92,11 @@ class Budget:
             # When nothing runs, what is left may be the bodies of those who wait. One must go ahead.
             return size <= free + without or held == without
 
-        behind = held
-        for ahead in takewhile(lambda each: each is not share, (self.jobs, self.api)):
-            behind -= ahead.held
-            if any(fits(each, without=behind) for each in ahead.waiting):
-                return False
+        if share is self.public and (self.jobs.waiting or self.api.waiting):
+            return False
+        # Requests make way for a job, unless it is another job that it waits for.
+        if share is self.api and any(fits(each, held - self.jobs.held) for each in self.jobs.waiting):
+            return False
         return share.held + size <= share.limit and fits(size)
 
     @contextmanager

@@ -17,13 +17,14 @@ from ..dependencies import (
 )
 from ..openapi import extra, table_body
 from ..responses import JsonBytes
+from ..schemas import Split
 
 router = APIRouter(prefix="/tables", tags=["Fitting"], dependencies=API_KEY)
 
 
 class Column(BaseModel):
     name: str
-    type: Literal["numeric", "categorical", "datetime"] | None
+    type: Literal["numeric", "categorical", "datetime", "text"] | None
     n_distinct: int | None
     n_missing: int | None
     cells: list[str | float | None] | None = Field(description="The first five, with dates year first.")
@@ -34,6 +35,7 @@ class Column(BaseModel):
 class Preview(BaseModel):
     n_rows: int
     columns: list[Column]
+    split: Split | None = Field(None, description="With `target`, how a fit would hold rows out.")
     sheets: list[str] | None = Field(None, description="A workbook's sheets.")
     sheet: str | None = Field(None, description="The one that was read.")
     warnings: list[str]
