@@ -70,14 +70,14 @@ def dump_model(model: Model) -> bytes:
     if profile := model.profile:
         parts |= {"profile_edges": profile.edges, "profile_counts": profile.counts}
     arrays = {name: np.ascontiguousarray(part) for name, part in parts.items() if part.ndim}
-    schema = model.schema
+    schema, report = model.schema, dict(model.report)  # Written in the order in which it is loaded.
     header = orjson.dumps(
         {
             "features": [_fields(feature, feature.kind) for feature in schema.features],
             "named": schema.named,
             "layouts": schema.layouts,
             "task": _fields(model.task, model.task.name),
-            "report": model.report,
+            "report": {name: report[name] for name in Report.__annotations__ if name in report},
             "recipe": model.recipe.model_dump(),
             "scalars": {name: part.item() for name, part in parts.items() if not part.ndim},
             "arrays": {name: {"type": _TYPE_NAMES[a.dtype], "shape": a.shape} for name, a in arrays.items()},

@@ -11,6 +11,7 @@ FALSE_ALARMS = 0.02  # The most that the chance of any alarm may be, for rows li
 LEAST_DISTANCE = 0.05
 # Neither histogram of the prediction is quite what new rows get, so it takes more to call that drifted.
 LEAST_FOR_PREDICTION, LEAST_FOR_PREDICTION_ALONE = 0.1, 0.3
+LEAST_HELD_OUT = 500  # Rows. With fewer, the prediction drifts only together with a feature.
 
 
 class Test(NamedTuple):
@@ -46,7 +47,8 @@ def report(profile: Profile, counts: Ints, n_rows: int) -> dict[str, Any]:
 
     any_feature, has_held_out = any(each["drifted"] for each in shown), profile.counts[-1].any()
     prediction = min(findings[-2:] if has_held_out else findings[-2:-1], key=_severity)
-    least = LEAST_FOR_PREDICTION if any_feature else LEAST_FOR_PREDICTION_ALONE if has_held_out else np.inf
+    is_well_known = profile.counts[-1].sum() >= LEAST_HELD_OUT
+    least = LEAST_FOR_PREDICTION if any_feature else LEAST_FOR_PREDICTION_ALONE if is_well_known else np.inf
     if prediction.distance < least:
         prediction = Finding(prediction.distance)
     drifted = any_feature or prediction.change is not None
