@@ -57,6 +57,7 @@ _REWRITES = [
         r"(\d{4}) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?) ?[日일] ?(.*)": "{0}-{1}-{2} {3}",
     }.items()
 ]
+_MAY_BE_DATE = re.compile(r"\d|q\d|[a-z]{3}")  # How all the spellings here begin.
 _WEEK = re.compile(r"\d{4}-?w\d\d(?:-?\d)?", re.ASCII)
 _QUARTER = re.compile(
     r"(?P<year>\d{4})[- ]?q(?P<number>[1-4])|q(?P<first>[1-4])[- /](?P<last>\d{4})", re.ASCII
@@ -134,6 +135,8 @@ def _readings(text: str) -> dict[Order, Moment]:
 
 def _in_usual_spelling(text: str) -> str:
     """Empty if it is none of the other spellings. A week or a quarter stands for its first day."""
+    if not _MAY_BE_DATE.match(text):
+        return ""
     for pattern, usual in _REWRITES:
         if match := pattern.fullmatch(text):
             return usual.format(*match.groups()).strip()

@@ -163,13 +163,27 @@ def check_strays(untyped: Untyped) -> None:
 
 def _likeliest(untyped: Untyped) -> tuple[str, list[int]]:
     """The noun of the type that reads most of the distinct cells, and their positions."""
-    cells, noun = untyped.distinct.cells, ""
+    first_of_noun = {kind.noun: kind for kind in reversed(TYPES.values()) if kind.noun}
+    noun = ""
     readable: list[int] = []
     for kind in TYPES.values():
-        if kind.noun not in ("", noun) and 2 * len(readable) <= len(untyped.filled):
-            found = [position for position in untyped.filled if kind.reads(cells[position])]
-            noun, readable = (kind.noun, found) if len(found) > len(readable) else (noun, readable)
+        if first_of_noun.get(kind.noun) is kind and len(found := _readable(untyped, kind)) > len(readable):
+            noun, readable = kind.noun, found
     return noun, readable
+
+
+def _readable(untyped: Untyped, kind: type[Feature]) -> list[int]:
+    """The cells that a type reads; none once it has failed on most distinct cells and on most rows."""
+    cells, counts, filled = untyped.distinct.cells, untyped.distinct.counts.tolist(), untyped.filled
+    found, cells_left, rows_left = [], len(filled) / 2, sum(counts[position] for position in filled) / 2
+    for position in filled:
+        if kind.reads(cells[position]):
+            found.append(position)
+        else:
+            cells_left, rows_left = cells_left - 1, rows_left - counts[position]
+            if cells_left < 0 and rows_left < 0:
+                return []
+    return found
 
 
 def _are_levels(untyped: Untyped, found: list[int], strays: list[int]) -> bool:
