@@ -110,21 +110,17 @@ class Empty(Numeric):
         return np.full(len(column), np.nan)
 
 
-def zeros_as_missing(graph: Graph, values: str, applies: list[bool]) -> str:
-    """The rule `zero_is_missing` in ONNX, for those columns of `values` that it `applies` to."""
-    if not any(applies):
-        return values
-    is_zero = graph.op("LessOrEqual", graph.op("Abs", values), np.where(applies, ZERO_BOUND, -1.0))
-    return graph.op("Where", is_zero, np.nan, values)
-
-
 def missing_as_nan(graph: Graph, values: str, features: Sequence[Numeric]) -> str:
     """In ONNX, the numbers that mean "no value" to these features, which are the columns of `values`."""
     marked = [markers.as_numbers(feature.missing) for feature in features]
     for number in sorted(set().union(*marked)):
         is_marker = graph.op("Equal", values, np.where([number in each for each in marked], number, np.nan))
         values = graph.op("Where", is_marker, np.nan, values)
-    return zeros_as_missing(graph, values, [feature.zero_is_missing for feature in features])
+    applies = [feature.zero_is_missing for feature in features]
+    if not any(applies):
+        return values
+    is_zero = graph.op("LessOrEqual", graph.op("Abs", values), np.where(applies, ZERO_BOUND, -1.0))
+    return graph.op("Where", is_zero, np.nan, values)
 
 
 def is_padded(cell: Cell) -> bool:
