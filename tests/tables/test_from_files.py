@@ -81,6 +81,19 @@ def test_a_row_of_means_does_not_hide_the_total():
     assert table_of(as_csv(text_of(lines))).n_rows == 12
 
 
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [[1, "a"], [2, "b"], [3, "c"]] * 10,
+        [[1, "a"], [2, "b"], [3, ""]] * 10,
+        [[1, "a"], [2, "a"], [3, "a"], [4, "a"], [5, "a"], [15, "b"]] * 10,
+        [[x, "high" if x > 14 else "low"] for x in range(1, 21)],
+    ],
+)
+def test_a_class_that_equals_the_other_rows_is_kept(rows):
+    assert table_of(as_csv(text_of([["x", "y"], *rows]))).n_rows == len(rows)
+
+
 def test_rows_that_add_up_by_chance_are_kept():
     assert table_of(as_csv("name,n\nx,1\ny,2\nz,3\n")).n_rows == 3
     assert table_of(as_csv(text_of([["a", "b"], [1, 5], *([2**k, k] for k in range(12))]))).n_rows == 13

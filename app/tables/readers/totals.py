@@ -182,8 +182,12 @@ def _are_subtotals(values: Floats, whole: Floats, group: Flags) -> bool:
     error = np.abs([total - factor * rest for factor in times]).min(axis=0)
     # An error as large as one of the rows would mean that this row is data.
     sums = error < np.minimum(_TOLERANCE * np.abs(total), np.abs(own).min(axis=0) / 2)
-    if sums.any():
-        others = np.abs(values[~group])
-        sums &= np.count_nonzero(others, axis=0) > max(len(own), 3)
-        sums &= np.abs(own).max(axis=0) > others.max(axis=0)
+    for position in np.flatnonzero(sums):
+        sums[position] = _look_like_sums(np.abs(own[:, position]), np.abs(values[~group, position]))
     return bool(sums.sum() > np.count_nonzero(total) / 2)
+
+
+def _look_like_sums(sums: Floats, addends: Floats) -> bool:
+    """A class of rows can equal the rest by chance. Then it repeats a few values, or is hardly larger."""
+    varied = len(np.unique(sums)) > len(sums) / 2 and len(np.unique(addends)) > 4
+    return bool(varied and np.count_nonzero(addends) > len(sums) and sums.max() > 1.5 * addends.max())
