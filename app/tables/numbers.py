@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -109,7 +110,7 @@ def plain_numbers(column: Column, notation: Notation) -> Numbers | None:
     if isinstance(column, np.ndarray):
         return Numbers(column)
     if not isinstance(column, pa.ChunkedArray):
-        return None
+        return _few_plain_numbers(column) if "." in notation.decimal else None
     if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
         return Numbers(column.to_numpy().astype(np.float64, copy=False))
     if not is_text(column):
@@ -127,16 +128,23 @@ def plain_numbers(column: Column, notation: Notation) -> Numbers | None:
     return None if values is None else Numbers(values.to_numpy(), decimal)
 
 
+def _few_plain_numbers(cells: Sequence[Cell]) -> Numbers | None:
+    with suppress(ValueError):
+        if all(cell is None or type(cell) is str for cell in cells):
+            return Numbers(np.array(list(map(plain_number, cells))))
+    return None
+
+
 def _holds(texts: pa.ChunkedArray, mark: str) -> bool:
     return bool(pc.any(pc.match_substring(texts, mark)).as_py())
 
 
 def may_hold(column: Column, mark: str) -> bool:
     """False if no cell has this mark, which a look at Arrow's bytes shows far sooner than a search."""
-    if isinstance(column, np.ndarray):
-        return False
+    if isinstance(column, np.ndarray | pa.ChunkedArray) and not is_text(column):
+        return not isinstance(column, np.ndarray) and bool(rows_with(column, mark).any())
     if not is_text(column):
-        return bool(rows_with(column, mark).any())
+        return any(isinstance(cell, str) and mark in cell for cell in column)
     buffers = (chunk.buffers()[2] or b"" for chunk in column.chunks)  # type: ignore[union-attr]
     return any((np.frombuffer(buffer, np.uint8) == mark.encode()[-1]).any() for buffer in buffers)
 

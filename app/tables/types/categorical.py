@@ -89,7 +89,7 @@ class Categorical(Feature):
         return super().describe() | {"categories": shown, "n_categories": self.n_levels}
 
     def show(self, value: float) -> str:
-        return self.categories[int(value)]
+        return "…" if value == UNSEEN else self.categories[int(value)]
 
     def export(self, graph: Graph) -> str:
         """An empty text is missing. Python's spellings of floats and booleans count too."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...core.dtypes import Floats
@@ -37,7 +38,7 @@ class Numeric(Feature):
         found = numbers.plain_numbers(column, untyped.table.notation or PLAIN)
         if not found:
             return _claim(untyped) if is_text(column) and _starts_with_amounts(column) else None
-        if (is_text(column) and _has_leading_zeros(column)) or dates.are_compact(found.values):
+        if _has_leading_zeros(column) or dates.are_compact(found.values):
             return None
         return _typed(untyped, column, found)
 
@@ -221,8 +222,13 @@ def _may_be_thousands(digits: Column, values: Floats) -> bool:
 
 def _has_leading_zeros(texts: Column) -> bool:
     """Comparing is far quicker than matching a pattern: "00" to "09…" sort together, and blanks first."""
+    if isinstance(texts, np.ndarray) or (
+        isinstance(texts, pa.ChunkedArray) and pa.types.is_primitive(texts.type)
+    ):
+        return False
     if not is_text(texts):
-        return any(is_padded(cell) and not means_missing(cell) for cell in distinct(texts).cells)
+        cells = distinct(texts).cells if isinstance(texts, pa.ChunkedArray) else texts
+        return any(is_padded(cell) and not means_missing(cell) for cell in cells)
     padded = pc.and_(pc.greater_equal(texts, "00"), pc.less(texts, "0:"))
     if pc.any(padded).as_py():
         return not all(map(means_missing, pc.unique(pc.filter(texts, padded))[:FEW].to_pylist()))
