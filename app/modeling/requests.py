@@ -228,7 +228,7 @@ class CompareQuery(CompareOptions, FileOptions, QueryModel):
     )
     metric: Yardstick | None = Field(None, description="What to compare by. By default, the versions' loss.")
     margin: float = Field(
-        0.005, ge=0, lt=1, description="The share of the metric by which a better version must clearly lead."
+        0.01, ge=0, lt=1, description="The share of the metric by which a better version must clearly lead."
     )
     activate: Literal["if_better"] | None = Field(
         None, description="Serve the second version in place of the first, if it is clearly better."

@@ -7,9 +7,9 @@ from typing import Any, Self
 
 from ..errors import NoSkill
 
-# Evidence is the gain in log-likelihood over a constant, summed over rows. This much is over two standard
-# errors, so that an honest refit of such a table seldom loses most of it by chance.
-STRONG_EVIDENCE = 10.0
+# Evidence is the gain in log-likelihood over a constant, summed over rows. The first is over two standard
+# errors. It takes the second before an honest refit of the same table seldom loses most of it by chance.
+STRONG_EVIDENCE, PROTECTED_EVIDENCE = 10.0, 15.0
 LEAST_SHARE = 0.25  # Of the serving version's gain, or of its rows.
 FEW_ROWS = 50  # Held-out figures from fewer are mostly luck.
 
@@ -39,8 +39,8 @@ class Skill:
         return _gain(self.metric, self.model, self.constant)
 
     @property
-    def is_strong(self) -> bool:
-        return self.is_clear and self.gain * self.n_rows >= STRONG_EVIDENCE
+    def evidence(self) -> float:
+        return self.gain * self.n_rows if self.is_clear else 0.0
 
     def __str__(self) -> str:
         figures = f"{self.metric} {self.model:.4g} beside a constant's {self.constant:.4g}"
@@ -52,15 +52,15 @@ def check_refit(
 ) -> None:
     """Raise `NoSkill` unless a refit with this report may replace the serving version, which has `number`."""
     refit = Skill.of(report)
-    if refit is None or (refit.is_strong and refit.n_rows >= FEW_ROWS):
+    if refit is None or (refit.evidence >= STRONG_EVIDENCE and refit.n_rows >= FEW_ROWS):
         return
     serving = Skill.of(read_serving())
-    if serving is None or not serving.is_strong:
+    if serving is None or serving.evidence < PROTECTED_EVIDENCE:
         return
     share_of_rows = refit.n_rows / serving.n_rows
     if refit.n_rows < FEW_ROWS and share_of_rows < 2 * LEAST_SHARE:
         fault = "has too few rows to show skill"
-    elif refit.is_strong or (
+    elif refit.evidence >= STRONG_EVIDENCE or (
         refit.gain >= LEAST_SHARE * min(serving.gain, 1) and (refit.is_clear or share_of_rows >= LEAST_SHARE)
     ):
         return

@@ -147,7 +147,7 @@ def test_the_new_tables_take_scores_and_traffic(client):
     for times in (1, 2):
         ok(client.post("/models/species/predict", json={"X": MODELS["species"].rows}))
         assert ok(client.get("/models/species/drift"))["n_rows"] == times * len(MODELS["species"].rows)
-    assert ok(client.get("/models?search=SPEC"))["total"] == 2
+    assert ok(client.get("/models?search=SPEC"))["models"][-1]["id"] == "species"
     ok(client.delete("/models/species"), 204)
 
 
