@@ -22,6 +22,10 @@ class NotFound(BoostdError):
     code, status = "not_found", 404
 
 
+class NotAcceptable(BoostdError):
+    code, status = "not_acceptable", 406
+
+
 class WrongTask(BoostdError):
     """The model cannot answer this kind of question, such as probabilities from a regressor."""
 

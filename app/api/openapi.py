@@ -22,6 +22,7 @@ _ERRORS = {
     401: "The key is missing or wrong.",
     403: "The key, or the request's origin, may not do this.",
     404: "There is no such model, version or job.",
+    406: "`Accept` allows none of the types that the route gives.",
     409: "The model cannot do this as it stands, or the job was cancelled.",
     412: "`If-Match` or `If-None-Match` failed.",
     413: "A limit of size is passed.",

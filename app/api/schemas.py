@@ -14,6 +14,9 @@ Label = bool | int | float | str
 Numbers = list[float | None]
 Metrics = dict[str, float | None]
 
+_POSITIVE = "Of two classes, the one that thresholds, metrics and explanations speak of."
+_THRESHOLD = "The probability from which the positive class is predicted, if one is set."
+
 
 class Fault(BaseModel):
     status: int
@@ -93,6 +96,8 @@ class Skill(BaseModel):
 
 class Description(Heading):
     classes: list[Label] | None = Field(description="Sorted. They order the columns of probabilities.")
+    positive_class: Label | None = Field(None, description=_POSITIVE)
+    threshold: float | None = Field(None, description=_THRESHOLD)
     target: str | None = Field(description="The column that was predicted, if it had a name.")
     target_unit: str | None = None
     features: list[Feature]
@@ -141,6 +146,8 @@ class RowAnswer(Answer):
 
 class Predictions(RowAnswer):
     predictions: list[Label | None]
+    lower: Numbers | None = Field(None, description="With `interval`, the ends of each row's range.")
+    upper: Numbers | None = None
 
 
 class Probabilities(RowAnswer):
@@ -157,7 +164,23 @@ class StagedProbabilities(RowAnswer):
     stages: list[list[list[float]]]
 
 
+class TradeOff(BaseModel):
+    threshold: float
+    cost: float = Field(description="Of all the mistakes on these rows.")
+    false_positives: float
+    false_negatives: float
+    precision: float | None
+    recall: float | None
+
+
 class Score(Answer):
+    positive_class: Label | None = Field(None, description=_POSITIVE)
+    threshold: float | None = Field(None, description=_THRESHOLD)
+    by_class: list[dict[str, Any]] | None = Field(None, description="Figures for each of two classes.")
+    best_threshold: float | None = Field(None, description="With the two costs, the cheapest on these rows.")
+    thresholds: list[TradeOff] | None = None
+    coverage: float | None = Field(None, description="With `interval`, the share of targets in their range.")
+    mean_width: float | None = None
     metrics: Metrics
     n_samples: int
     classes: list[Label] | None = None
@@ -235,13 +258,31 @@ class Events(BaseModel):
     events: list[Event]
 
 
+class Reason(BaseModel):
+    feature: str
+    contribution: float
+
+
+class Effects(BaseModel):
+    version: int
+    feature: str
+    values: list[str | float]
+    predictions: Numbers | list[Numbers] = Field(description="For a classifier, probabilities.")
+    classes: list[Label] | None = None
+    positive_class: Label | None = Field(None, description=_POSITIVE)
+
+
 class Explanation(RowAnswer):
     """On the raw scale, with one more level, by class, for more than two classes."""
 
     features: list[str]
     classes: list[Label] | None = None
     base_value: float | Numbers
-    contributions: list[Numbers] | list[list[Numbers]]
+    positive_class: Label | None = Field(None, description=_POSITIVE)
+    contributions: list[Numbers] | list[list[Numbers]] | None = Field(None, description="Without `top`.")
+    top: list[list[Reason]] | None = Field(None, description="With `top`, each row's largest contributions.")
+    rest: Numbers | None = Field(None, description="With `top`, the sum of each row's other contributions.")
+    predictions: list[Label] | None = Field(None, description="With `top`, the class that they are for.")
     raw: Numbers | list[Numbers]
 
 
@@ -256,6 +297,8 @@ class Evaluation(BaseModel):
     results: list[Contender]
     best: str
     verdict: str
+    positive_class: Label | None = Field(None, description=_POSITIVE)
+    threshold: float | None = Field(None, description=_THRESHOLD)
     folds: int
     split: Split | None = None
     task: Task

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .dataset import Dataset
+from .evaluation.effects import partial_dependence
 from .features import CalendarParts
 from .features.terms import documents_of
 from .jit.compiler import CACHE
@@ -43,5 +44,6 @@ def warm_up() -> None:
         for part in (data.take(np.arange(100)), data.take(np.arange(1))):
             loss_of(ensemble).link(Predictor(ensemble).raw(part.X, texts=part.texts))
     Explainer(ensemble).contributions(data.X[:100])
+    partial_dependence(ensemble, 0, np.zeros(1))
     if CACHE is not None and not is_compiled():
         (CACHE / "complete").touch()

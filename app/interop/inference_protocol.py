@@ -37,14 +37,14 @@ def infer(
     offered: list[OutputName] = ["predict", "predict_proba"] if model.classes else ["predict"]
     wanted = {output.name: output.parameters for output in request.outputs or ()} or dict.fromkeys(offered)
     model.task.check_threshold(options.threshold)
-    raw, warnings = answers.raw_scores(model, table, threads)
+    _, raw, warnings = answers.raw_scores(model, table, threads)
     outputs: dict[OutputName, NDArray[Any]] = {}
     binary = []
     for output, own in wanted.items():
         if output == "predict_proba":
             outputs[output] = model.probabilities(raw)
         elif isinstance(task := model.task, Classification):
-            outputs[output] = task.typed_labels[task.decide(model.loss, raw, options.threshold)]
+            outputs[output] = task.typed_labels[task.positions(model.loss, raw, options.threshold)]
         else:
             outputs[output] = model.predictions(raw)
         if own.binary_data if own and own.binary_data is not None else options.binary_data_output:

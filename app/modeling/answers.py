@@ -5,7 +5,10 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ..core.dtypes import Floats
-from ..errors import Conflict, TooLarge
+from ..core.evaluation.thresholds import trade_off
+from ..core.inputs import Inputs
+from ..errors import Conflict, InvalidRequest, TooLarge
+from ..tables.allowance import VALUE_BYTES, require
 from ..tables.columns import EXACT, BadCell, Cell, distinct
 from ..tables.payload import Payload
 from ..tables.table import Table
@@ -13,11 +16,12 @@ from .drift import findings, sampling
 from .drift.profile import Profile
 from .model import Model
 from .reading import expected_names, lasting, read_request, read_rows
-from .requests import PredictRequest, ScoreRequest
+from .reasons import largest_contributions
+from .requests import ExplainRequest, MeasureRequest, PredictRequest, RowsRequest, ScoreRequest
 from .targets import Labelled, Reference
 
 Answer = dict[str, Any]
-R = TypeVar("R", bound=ScoreRequest)
+R = TypeVar("R", bound=MeasureRequest)
 
 MAX_STAGED_VALUES = 20_000_000  # Rounds × rows × classes: some 400 MB of JSON.
 MAX_ANSWER_VALUES = 100_000_000
@@ -25,22 +29,26 @@ MAX_STAGED_SCORES = 1_000_000_000  # Its answer is small, but every round ranks 
 MAX_EXPLAINED_NODES = 40_000_000_000  # Rows × nodes: about a minute of one core.
 
 
-def predict(model: Model, payload: Payload, *, threshold: float | None = None, threads: int = 1) -> Answer:
-    request, table = read_rows(payload, model.schema, model.recipe.reading)
-    raw, warnings = raw_scores(model, table, threads)
-    return _keeping({"predictions": model.predictions(raw, threshold), "warnings": warnings}, request, table)
+def predict(model: Model, payload: Payload, *, threads: int = 1) -> Answer:
+    request, table = read_rows(payload, model.schema, model.recipe.reading, PredictRequest)
+    inputs, raw, warnings = raw_scores(model, table, threads)
+    answer = {"predictions": model.predictions(raw, request.threshold), "warnings": warnings}
+    if request.interval:
+        require(table.n_rows, other_bytes=2 * VALUE_BYTES * table.n_rows)
+        answer["lower"], answer["upper"] = model.interval(inputs, raw, request.interval, warnings, threads)
+    return _keeping(answer, request, table)
 
 
 def predict_proba(model: Model, payload: Payload, *, threads: int = 1) -> Answer:
     model.task.require_classes()
-    request, table = read_rows(payload, model.schema, model.recipe.reading)
-    raw, warnings = raw_scores(model, table, threads)
+    request, table = read_rows(payload, model.schema, model.recipe.reading, RowsRequest)
+    _, raw, warnings = raw_scores(model, table, threads)
     answer = {"classes": model.classes, "probabilities": model.probabilities(raw), "warnings": warnings}
     return _keeping(answer, request, table)
 
 
 def staged_predict(model: Model, payload: Payload, *, threads: int = 1) -> Answer:
-    request, table = read_rows(payload, model.schema, model.recipe.reading)
+    request, table = read_rows(payload, model.schema, model.recipe.reading, RowsRequest)
     limit(table, model.ensemble.n_rounds, MAX_STAGED_VALUES)
     inputs, warnings = model.schema.encode(table)
     stages = [model.predictions(raw) for raw in model.staged_raw(inputs)]
@@ -49,7 +57,7 @@ def staged_predict(model: Model, payload: Payload, *, threads: int = 1) -> Answe
 
 def staged_predict_proba(model: Model, payload: Payload, *, threads: int = 1) -> Answer:
     model.task.require_classes()
-    request, table = read_rows(payload, model.schema, model.recipe.reading)
+    request, table = read_rows(payload, model.schema, model.recipe.reading, RowsRequest)
     limit(table, model.ensemble.n_rounds * model.task.n_classes, MAX_STAGED_VALUES)
     inputs, warnings = model.schema.encode(table)
     stages = [model.probabilities(raw) for raw in model.staged_raw(inputs)]
@@ -61,44 +69,64 @@ def score(model: Model, payload: Payload, *, staged: bool = False, threads: int 
     limit(table, model.ensemble.n_outputs, MAX_ANSWER_VALUES)
     limit(table, staged * model.ensemble.n_rounds * model.ensemble.n_outputs, MAX_STAGED_SCORES)
     rows = labelled(request, table, model)
-    task = model.task
+    task = model.task.with_decision(request.positive, request.threshold)
+    sign = 1 if task.positive_class == model.task.positive_class else -1
     y = task.read_target(rows)
     rows.check(y, model.loss)
     inputs, warnings = model.schema.encode(rows.table, reserved=rows.reserved)
-    scored = model.scored(model.raw(inputs, threads), y, rows.weight)
+    scored = model.scored(sign * model.raw(inputs, threads), y, rows.weight)
     answer = {"metrics": task.metrics(scored), "n_samples": len(y), "warnings": warnings}
     answer |= task.diagnostics(scored)
     if model.classes:
         answer["classes"] = model.classes
+    if request.interval:
+        lower, upper = model.interval(inputs, scored.raw, request.interval, warnings, threads)
+        answer |= {
+            "coverage": scored.mean((lower <= y) & (y <= upper)),
+            "mean_width": scored.mean(upper - lower),
+        }
+    if request.cost_fp or request.cost_fn:
+        if not (request.cost_fp and request.cost_fn and task.n_classes == 2):
+            raise InvalidRequest("`cost_fp` and `cost_fn` go together, and need a model of two classes.")
+        total_weight = len(y) if rows.weight is None else float(rows.weight.sum())
+        answer |= trade_off(scored, request.cost_fp, request.cost_fn, total_weight)
     if staged:
-        stages = [task.metrics(model.scored(raw, y, rows.weight)) for raw in model.staged_raw(inputs)]
+        stages = [task.metrics(model.scored(sign * raw, y, rows.weight)) for raw in model.staged_raw(inputs)]
         losses = [np.inf if stage["loss"] is None else stage["loss"] for stage in stages]
         answer |= {"stages": stages, "best_iteration": int(np.argmin(losses)) + 1 if stages else None}
     return answer
 
 
 def explain(model: Model, payload: Payload, *, threads: int = 1) -> Answer:
-    request, table = read_rows(payload, model.schema, model.recipe.reading)
+    request, table = read_rows(payload, model.schema, model.recipe.reading, ExplainRequest)
     limit(table, model.ensemble.n_outputs * len(model.schema.features), MAX_ANSWER_VALUES)
     limit(table, len(model.ensemble.nodes), MAX_EXPLAINED_NODES, "visits to the trees' nodes")
     inputs, warnings = model.schema.encode(table)
     base: Any
     (base, contributions), raw = model.explain(inputs, threads), model.raw(inputs, threads)
-    if model.ensemble.n_outputs == 1:
-        base, contributions, raw = float(base[0]), contributions[:, 0], raw[:, 0]
+    if request.top:
+        reasons = largest_contributions(model, contributions, raw, request.top)
+    else:
+        reasons = {
+            "contributions": np.ascontiguousarray(contributions[:, 0] if len(base) == 1 else contributions)
+        }
+    if len(base) == 1:
+        base, raw = float(base[0]), raw[:, 0]
     answer = {
         "features": model.schema.names,
         "base_value": base,
-        "contributions": np.ascontiguousarray(contributions),
+        **reasons,
         "raw": np.ascontiguousarray(raw),
         "warnings": warnings,
     }
-    return _keeping(answer | ({"classes": model.classes} if model.classes else {}), request, table)
+    if model.classes:
+        answer |= {"classes": model.classes, "positive_class": model.task.positive_class}
+    return _keeping(answer, request, table)
 
 
 def drift(model: Model, payload: Payload, *, threads: int = 1) -> Answer:
     profile = profile_of(model)
-    _, table = read_rows(payload, model.schema, model.recipe.reading)
+    _, table = read_rows(payload, model.schema, model.recipe.reading, RowsRequest)
     limit(table, model.ensemble.n_outputs, MAX_ANSWER_VALUES)
     inputs, warnings = model.schema.encode(table)
     counts = profile.count([inputs], model.raw(inputs, threads))
@@ -114,12 +142,12 @@ def profile_of(model: Model) -> Profile:
     return model.profile
 
 
-def raw_scores(model: Model, table: Table, threads: int) -> tuple[Floats, list[str]]:
+def raw_scores(model: Model, table: Table, threads: int) -> tuple[Inputs, Floats, list[str]]:
     limit(table, model.ensemble.n_outputs, MAX_ANSWER_VALUES)
     inputs, warnings = model.schema.encode(table)
     raw = model.raw(inputs, threads)
     sampling.note(model, inputs, raw)
-    return raw, warnings
+    return inputs, raw, warnings
 
 
 def read_labelled(payload: Payload, kind: type[R], model: Model) -> tuple[R, Table]:
@@ -127,7 +155,7 @@ def read_labelled(payload: Payload, kind: type[R], model: Model) -> tuple[R, Tab
     return read_request(payload, kind, lambda _: expected_names(model.schema), inherited=inherited)
 
 
-def labelled(request: ScoreRequest, table: Table, model: Model) -> Labelled:
+def labelled(request: MeasureRequest, table: Table, model: Model) -> Labelled:
     """The rows with their target and weights: in the fit's columns, unless the request names others."""
     target, weight = request.target, request.weight
     if target is None and request.y is None:
@@ -178,7 +206,7 @@ def _target_in(table: Table, model: Model) -> Reference | None:
     return recipe.target_position if layouts and layouts[0].width == table.width else None
 
 
-def _keeping(answer: Answer, request: PredictRequest, table: Table) -> Answer:
+def _keeping(answer: Answer, request: RowsRequest, table: Table) -> Answer:
     """Add the columns that the request asks to have copied through."""
     if request.keep:
         answer["kept"] = {}

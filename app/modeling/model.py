@@ -10,11 +10,13 @@ from typing_extensions import TypedDict
 
 from ..core.dtypes import Floats
 from ..core.ensemble import Ensemble
+from ..core.evaluation.intervals import FEWEST_ROWS, Intervals
 from ..core.evaluation.metrics import Scored
 from ..core.inputs import Inputs
 from ..core.losses import Loss, loss_of
 from ..core.prediction.explainer import Explainer
 from ..core.prediction.predictor import Predictor
+from ..errors import InvalidRequest
 from ..tables.schema import Schema
 from .drift.profile import Profile
 from .recipe import Recipe
@@ -56,6 +58,7 @@ class Model:
     report: Report
     recipe: Recipe
     profile: Profile | None = None  # Models of other libraries, and of format 1, have none.
+    intervals: Intervals | None = None
 
     @property
     def classes(self) -> tuple[Label, ...] | None:
@@ -73,8 +76,25 @@ class Model:
         return self.task.predictions(self.loss, raw, threshold)
 
     def probabilities(self, raw: Floats) -> Floats:
-        self.task.require_classes()
-        return self.loss.link(raw)
+        return self.task.probabilities(self.loss, raw)
+
+    def interval(
+        self, inputs: Inputs, raw: Floats, level: float, warnings: list[str], threads: int = 1
+    ) -> tuple[Floats, Floats]:
+        """Lower and upper ends between which a share `level` of such rows' targets fall."""
+        if not self.task.has_intervals:
+            raise InvalidRequest(f"`interval` applies only to a regressor, and this is a {self.task.noun}.")
+        if self.intervals is None:
+            raise InvalidRequest(
+                f"This version has no intervals, as they are learnt from {FEWEST_ROWS} or more held-out "
+                "rows. Refit it with preset=auto, or with `validation_fraction` or a `validation` set."
+            )
+        if level > self.intervals.surest_level:
+            warnings.append(
+                f"The held-out rows bear out levels up to {self.intervals.surest_level:.3f}. "
+                "Beyond that, the ends are extrapolated."
+            )
+        return self.intervals.around(self.predictor.features(*inputs), self.predictions(raw), level, threads)
 
     def scored(self, raw: Floats, y: Floats, weight: Floats | None) -> Scored:
         """Scores beside their targets, for the task's metrics."""
@@ -89,6 +109,7 @@ class Model:
         return {
             "task": self.task.name,
             "classes": None if self.classes is None else list(self.classes),
+            **self.task.describe(),
             "target": self.recipe.target_name,
             "target_unit": (self.task.target.unit or None) if self.task.target else None,
             "n_features": len(features),
@@ -106,7 +127,8 @@ class Model:
         history = 64 * len(self.report["history"]["train_loss"])
         features = sum(feature.nbytes for feature in self.schema.features)
         profile = self.profile.edges.nbytes + self.profile.counts.nbytes if self.profile else 0
-        return self.ensemble.nbytes + self.predictor.nbytes + features + history + profile
+        intervals = 2 * self.intervals.size_model.nbytes if self.intervals else 0
+        return self.ensemble.nbytes + self.predictor.nbytes + features + history + profile + intervals
 
     @cached_property
     def loss(self) -> Loss:

@@ -19,6 +19,7 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue, TypeAdapter, Valid
 
 from ..core.dataset import outputs_for
 from ..core.ensemble import NODE, Ensemble
+from ..core.evaluation.intervals import Intervals
 from ..errors import InvalidModel
 from ..tables.schema import RowLayout, Schema
 from ..tables.table import MAX_COLUMNS
@@ -36,6 +37,7 @@ T = TypeVar("T")
 _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 _PREFIX = struct.Struct("<8sII")  # The magic, the version, and the header's size.
+_INTERVALS = "intervals_"  # The start of the names of their arrays.
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 _DTYPES: dict[str, np.dtype[Any]] = {
     "f8": np.dtype("<f8"),
@@ -69,6 +71,8 @@ def dump_model(model: Model) -> bytes:
     parts = model.ensemble.to_arrays()
     if profile := model.profile:
         parts |= {"profile_edges": profile.edges, "profile_counts": profile.counts}
+    if model.intervals:
+        parts |= {_INTERVALS + name: part for name, part in model.intervals.to_arrays().items()}
     arrays = {name: np.ascontiguousarray(part) for name, part in parts.items() if part.ndim}
     schema, report = model.schema, dict(model.report)  # Written in the order in which it is loaded.
     header = orjson.dumps(
@@ -125,7 +129,11 @@ def load_model(data: bytes) -> Model:
     ensemble, profile = Ensemble.from_arrays(arrays), None
     if edges is not None and counts is not None:
         profile = Profile.stored(schema, ensemble.n_outputs, edges, counts)
-    model = Model(schema, task, ensemble, header.report, header.recipe, profile)
+    own = {
+        name.removeprefix(_INTERVALS): part for name, part in arrays.items() if name.startswith(_INTERVALS)
+    }
+    intervals = Intervals.from_arrays(own) if own else None
+    model = Model(schema, task, ensemble, header.report, header.recipe, profile, intervals)
     _check(model)
     return model
 
@@ -180,6 +188,10 @@ def _check(model: Model) -> None:
     _require(model.loss.task == task.name == model.recipe.task, "its loss and its task")
     _require(ensemble.n_outputs == outputs_for(task.n_classes), "its classes and its trees")
     _require(model.profile is None or model.profile.is_valid(), "its features and their profile")
+    if model.intervals:
+        _require(
+            model.intervals.size_model.n_columns <= len(ensemble.sources) + 1, "its trees and its intervals"
+        )
     try:
         orjson.dumps([model.report, model.recipe.model_dump(), schema.layouts])
     except orjson.JSONEncodeError:

@@ -1,16 +1,18 @@
 """A table's columns as a fit would read them, so that users can check before they fit."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from ..errors import InvalidData
+from ..tables.columns import distinct
 from ..tables.inference import infer_schema
 from ..tables.payload import Payload
 from ..tables.readers.workbook import Sheet
 from ..tables.schema import shorten
+from ..tables.spelling import category_text
 from ..tables.table import Table
 from ..tables.types import Feature
 from .reading import read_request
@@ -49,16 +51,19 @@ def _describe(
         return column | dict.fromkeys(("type", "n_distinct", "n_missing", "cells")) | {"error": error.detail}
     warnings += notes
     feature, values = schema.features[0], inputs.X[:, 0]
-    filled = values[~np.isnan(values)]
+    is_filled = ~np.isnan(values)
+    shown: Sequence[str | float | None]
+    if inputs.texts:  # The matrix holds only those texts that recur.
+        cells = distinct(table.column(position))
+        values = cells.index.astype(np.float64)
+        shown = [category_text(cells.cells[k]) for k in cells.index[:SHOWN_ROWS]]
+    else:
+        shown = [None if math.isnan(value) else feature.show(value) for value in values[:SHOWN_ROWS].tolist()]
+    filled = values[is_filled]
     return column | {
         "type": feature.type,
         "n_distinct": len(np.unique(filled)),
         "n_missing": len(values) - len(filled),
-        "cells": [_cell(feature, value) for value in values[:SHOWN_ROWS].tolist()],
+        "cells": [cell[:SHOWN_CHARACTERS] if isinstance(cell, str) else cell for cell in shown],
         "error": None,
     }
-
-
-def _cell(feature: Feature, value: float) -> str | float | None:
-    shown = None if math.isnan(value) else feature.show(value)
-    return shown[:SHOWN_CHARACTERS] if isinstance(shown, str) else shown

@@ -1,7 +1,8 @@
 """From a payload in any format to a checked request and its table."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
-from typing import Any, TypeVar
+from functools import cache
+from typing import Any, TypeVar, cast
 
 import orjson
 from pydantic import BaseModel, ValidationError
@@ -18,18 +19,16 @@ from ..tables.readers.json import read_json, to_table
 from ..tables.schema import Schema
 from ..tables.spelling import counted, suggestion
 from ..tables.table import Table
-from .requests import FitRequest, PredictRequest, ScoreRequest, TableRequest
+from .requests import FitRequest, MeasureRequest, RowsRequest, TableRequest
 
 R = TypeVar("R", bound=TableRequest)
+P = TypeVar("P", bound=RowsRequest)
 M = TypeVar("M", bound=BaseModel)
 
 _ONLY_IN_JSON = ("X", "y", "sample_weight", "params", "validation")
-_PLAIN_PREDICT = PredictRequest.model_validate({"X": None})
 
 
-def read_rows(
-    payload: Payload, schema: Schema, fitted: Mapping[str, Any] = {}
-) -> tuple[PredictRequest, Table]:
+def read_rows(payload: Payload, schema: Schema, fitted: Mapping[str, Any], kind: type[P]) -> tuple[P, Table]:
     """A request to predict. One that holds nothing but `X` has no options to check.
 
     `fitted` are the reading options of the model's fit.
@@ -39,8 +38,13 @@ def read_rows(
         text, assumed = payload.decode()
         members = None if assumed else read_json(text)
         if members and len(members) == 1 and "X" in members:
-            return _PLAIN_PREDICT, to_table(members["X"], len(payload.body))
-    return read_request(payload, PredictRequest, lambda _: expected_names(schema), members, lasting(fitted))
+            return cast(P, _without_options(kind)), to_table(members["X"], len(payload.body))
+    return read_request(payload, kind, lambda _: expected_names(schema), members, lasting(fitted))
+
+
+@cache
+def _without_options(kind: type[RowsRequest]) -> RowsRequest:
+    return kind.model_validate({"X": None})
 
 
 def lasting(fitted: Mapping[str, Any]) -> dict[str, Any]:
@@ -77,7 +81,7 @@ def read_request(
     if request.feature_names and given.header is None and format in ("csv", "workbook"):
         given = given.model_copy(update={"header": False})
     kept = _file_options({name: value for name, value in inherited.items() if name not in for_file})
-    every_row = issubclass(kind, PredictRequest)
+    every_row = issubclass(kind, RowsRequest)
     if format == "json":
         table = to_table(request.X, len(payload.body))
         table.warnings += warnings
@@ -114,7 +118,7 @@ def _request(kind: type[R], members: dict[str, Any], options: dict[str, Any], pa
     members = {_field_name(name, kind): value for name, value in members.items()}
     for name in options.keys() & members.keys():
         raise InvalidRequest(f"Both the query and the body give {quote(name)}. Give it once.")
-    if issubclass(kind, PredictRequest | ScoreRequest):  # So that a fit's request can be sent again.
+    if issubclass(kind, RowsRequest | MeasureRequest):  # So that a fit's request can be sent again.
         spare = FitRequest.model_fields.keys() - kind.model_fields.keys()
         members, options = ({k: v for k, v in part.items() if k not in spare} for part in (members, options))
     elif (merged := _read_params(members.pop("params", None), params)) is not None:

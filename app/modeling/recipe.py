@@ -79,7 +79,7 @@ def inherit(request: R, previous: Recipe | None, table: Table) -> tuple[R, dict[
     """The request with what it leaves out taken from the last fit, and those parts of the next recipe."""
     kept = _kept_options(request, previous, table) if previous else {}
     given = request.model_dump(include=set(_INHERITED), exclude_none=True)
-    options = {name: value for name, value in (kept | given).items() if value not in ("", [])}
+    options = {name: value for name, value in (kept | given).items() if value != "" and value != []}
     used, recorded = dict(options), dict(options)
     for name in options.keys() & COLUMN_OPTIONS:
         role = f"`{name}`" if name in given else f'the last fit\'s `{name}` (send "" for none)'

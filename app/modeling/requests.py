@@ -42,6 +42,8 @@ _References = Annotated[
     BeforeValidator(lambda value: [value] if isinstance(value, str | int) else value),
     Field(max_length=MAX_COLUMNS),
 ]
+_Probability = Annotated[float, Field(ge=0, le=1)]
+_Cost = Annotated[float, Field(gt=0, le=1e100)]
 Yardstick = Literal["log_loss", "brier", "rmse", "mae"]
 VersionNumber = Annotated[int, Field(ge=1, lt=2**31)]
 
@@ -109,16 +111,48 @@ class PreviewOptions(TableOptions):
     text: _References | None = Field(None, description="Columns to take as text, whatever they hold.")
 
 
-class PredictOptions(TableOptions):
+class RowsOptions(TableOptions):
     keep: _References | None = Field(None, description="Columns to copy into the answer, such as an id.")
 
 
-class ScoreOptions(TableOptions):
+class DecisionOptions(TableOptions):
+    threshold: _Probability | None = Field(
+        None, description="For two classes: the probability from which the positive one is predicted."
+    )
+    interval: float | None = Field(
+        None, gt=0, lt=1, description="For a regressor: the share of targets that a range should hold."
+    )
+
+
+class PredictOptions(DecisionOptions, RowsOptions): ...
+
+
+class ExplainOptions(RowsOptions):
+    top: int | None = Field(
+        None, ge=1, le=MAX_COLUMNS, description="Give only each row's largest contributions."
+    )
+
+
+class TargetOptions(TableOptions):
     target: _Reference | None = Field(None, description="The column to predict, in place of `y`.")
     weight: _Reference | None = Field(None, description="A column of weights, in place of `sample_weight`.")
 
 
-class TrainingOptions(PreviewOptions, ScoreOptions):
+class ScoreOptions(DecisionOptions, TargetOptions):
+    positive: Label | None = Field(None, description="The class to measure, in place of the model's own.")
+    cost_fp: _Cost | None = Field(None, description="What a false positive costs. Give `cost_fn` too.")
+    cost_fn: _Cost | None = Field(None, description="What a false negative costs. Give `cost_fp` too.")
+
+
+class TrainingOptions(PreviewOptions, TargetOptions):
+    positive: Label | None = Field(
+        None,
+        description="Of two classes, the one that thresholds, metrics, explanations and monotone constraints "
+        "speak of. By default, the last in sort order.",
+    )
+    threshold: _Probability | Literal[""] | None = Field(
+        None, description="The probability from which the positive class is predicted, unless a request says."
+    )
     task: Task | None = Field(
         None, description="Left out, it follows from the loss, the last fit, or the target."
     )
@@ -142,7 +176,7 @@ class FitOptions(TrainingOptions):
     )
 
 
-class CompareOptions(ScoreOptions):
+class CompareOptions(TargetOptions):
     group: _Reference | None = Field(
         None, description="Rows with one value here count as one piece of evidence. By default, the fit's."
     )
@@ -175,7 +209,7 @@ class QueryModel(BaseModel):
     )
 
     ignored: ClassVar[frozenset[str]] = frozenset()  # Names that are neither used nor refused.
-    for_route: ClassVar[set[str]] = {"version", "threshold", "staged", "record"}  # The route acts on these.
+    for_route: ClassVar[set[str]] = {"version", "staged", "record"}  # The route acts on these.
 
     @field_validator("feature_names", check_fields=False)
     @classmethod
@@ -198,14 +232,18 @@ class StoreQuery(QueryModel):
     activate: bool | None = Field(None, description=_ACTIVATE)
 
 
-class RowsQuery(PredictOptions, FileOptions, VersionQuery):
+class RowsQuery(RowsOptions, FileOptions, VersionQuery):
     ignored = frozenset(FitOptions.model_fields)  # So that the query of a fit can be sent again.
 
 
-class PredictQuery(RowsQuery):
-    threshold: float | None = Field(
-        None, ge=0, le=1, description="For two classes: the probability from which the larger label is given."
-    )
+class PredictQuery(PredictOptions, RowsQuery): ...
+
+
+class ExplainQuery(ExplainOptions, RowsQuery): ...
+
+
+class EffectsQuery(VersionQuery):
+    feature: str = Field(description="The feature's name.")
 
 
 class ScoreQuery(ScoreOptions, FileOptions, VersionQuery):
@@ -271,18 +309,29 @@ class LabelledRequest(TableRequest):
     )
 
 
-class PredictRequest(PredictOptions, TableRequest):
-    query = PredictQuery
+class RowsRequest(RowsOptions, TableRequest):
+    query: ClassVar[type[QueryModel]] = RowsQuery
     model_config = _examples({"X": [[0.9, 0.8], [0.1, 0.2]]})
 
 
-class ScoreRequest(ScoreOptions, LabelledRequest):
-    query = ScoreQuery
+class PredictRequest(PredictOptions, RowsRequest):
+    query = PredictQuery
+
+
+class ExplainRequest(ExplainOptions, RowsRequest):
+    query = ExplainQuery
+
+
+class MeasureRequest(TargetOptions, LabelledRequest):
     model_config = _examples(_XOR)
 
 
-class CompareRequest(CompareOptions, ScoreRequest):
-    query = CompareQuery  # type: ignore[assignment]
+class ScoreRequest(ScoreOptions, MeasureRequest):
+    query = ScoreQuery
+
+
+class CompareRequest(CompareOptions, MeasureRequest):
+    query = CompareQuery
 
 
 class Validation(LabelledRequest):

@@ -8,13 +8,15 @@ from typing import Any
 
 import orjson
 
-from ..core.evaluation import baselines
+from ..core.evaluation import baselines, intervals
 from ..core.evaluation.comparison import compare, yardstick
 from ..core.evaluation.cross_validation import evaluate
+from ..core.evaluation.intervals import Intervals
 from ..core.losses import loss_of
 from ..core.training.detection.sampling import FEWEST_ROWS
 from ..core.training.fitting import fit
-from ..core.training.results import Fit, Progress
+from ..core.training.results import Fit, HeldOut, Progress
+from ..core.training.splits import GroupSplit
 from ..tables.payload import Payload
 from .lineage import with_lineage
 from .model import Model, Report
@@ -79,6 +81,10 @@ def fit_model(
         }
     )
     model = Model(training.schema, training.task, result.ensemble, report, training.recipe)
+    if result.held_out and training.task.has_intervals:
+        model = replace(
+            model, intervals=_intervals(model, result.held_out, training.params.random_state, threads)
+        )
     return with_lineage(model, payload, training.data, result.held_out, metadata, choice.time_range)
 
 
@@ -104,6 +110,16 @@ def held_out_figures(result: Fit, task: Task) -> dict[str, Any]:
         "baselines": simpler,
         "skill": skill,
     }
+
+
+def _intervals(model: Model, held_out: HeldOut, seed: int, threads: int) -> Intervals | None:
+    held = held_out.data.take(held_out.rows)
+    if len(held) < intervals.FEWEST_ROWS:
+        return None
+    if isinstance(held_out.split, GroupSplit):
+        held = replace(held, groups=held_out.blocks)
+    bounds = intervals.bounds_of(held_out.data.y)
+    return Intervals.fit(held, model.predictions(held_out.raw), bounds, seed, threads)
 
 
 def _without_skill(result: Fit, skill: dict[str, Any] | None) -> list[str]:
@@ -138,6 +154,7 @@ def evaluate_model(
     context = {
         "task": training.recipe.task,
         "classes": training.task.classes,
+        **training.task.describe(),
         "split": training.choice.describe(),
         "n_samples": len(training.data),
     }

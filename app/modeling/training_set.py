@@ -59,7 +59,8 @@ def make_training_set(
     dropped, types = set(table.select(request.drop or (), "`drop`")), stated_types(request, table)
     stated = _stated_task(request, params, kept_loss) or _TASK_OF_TYPE.get(types.get(rows.subject))
     task, y = choose_task(rows, stated, previous.task if previous else None)
-    table, n_classes = rows.table, task.n_classes
+    task = task.with_decision(request.positive, None if request.threshold == "" else request.threshold)
+    table, n_classes, y = rows.table, task.n_classes, task.reorder(y)
     rows.check(y, loss := params.loss_for(n_classes))
     told = Stated.of(request, table, rows.reserved)
     dropped |= {told.group} if told.group is not None else set()

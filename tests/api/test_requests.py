@@ -175,7 +175,7 @@ def test_every_route_refuses_an_option_that_it_does_not_take(client):
 @pytest.mark.parametrize(
     ("path", "advice"),
     [
-        ("/models/asked/score?threshold=0.1", "It takes version, "),
+        ("/models/asked/score?top=1", "It takes version, "),
         ("/models/asked/predict?treshold=0.1", "Did you mean 'threshold'"),
         ("/models?seed=1", "Did you mean 'random_state'"),
         ("/models?class_weight=balanced", "There is no parameter"),

@@ -127,7 +127,7 @@ def test_classification_metrics_match_scikit_learn(n_outputs):
         }
     )
     np.testing.assert_allclose(
-        confusion_matrix(Scored(loss, y, raw, weight)),
+        confusion_matrix(Scored(loss, y, raw, weight), likeliest(raw)),
         theirs.confusion_matrix(y, p.argmax(axis=1), **by),
     )
 

@@ -77,12 +77,12 @@ def test_contributions_are_in_the_user_s_columns_and_add_up(models, name):
 
 
 def test_a_threshold_moves_the_decision(models):
-    assert ask(answers.predict, models["binary"], {"threshold": 0.5})["predictions"] == TARGETS["binary"]
-    assert ask(answers.predict, models["binary"], {"threshold": 0.01})["predictions"] == [True] * 30
+    assert ask(answers.predict, models["binary"], threshold=0.5)["predictions"] == TARGETS["binary"]
+    assert ask(answers.predict, models["binary"], threshold=0.01)["predictions"] == [True] * 30
     with pytest.raises(InvalidRequest, match="two classes"):
-        ask(answers.predict, models["multiclass"], {"threshold": 0.5})
+        ask(answers.predict, models["multiclass"], threshold=0.5)
     with pytest.raises(InvalidRequest, match="belongs in the query"):
-        ask(answers.predict, models["binary"], threshold=0.5)
+        ask(answers.predict, models["binary"], version=1)
 
 
 @pytest.mark.parametrize("question", [answers.predict_proba, answers.staged_predict_proba])
@@ -149,6 +149,12 @@ def test_tables_carry_the_same_bits_as_json(models):
         ("", JSON),
         ("text/html,*/*;q=0.8", JSON),
         ("text/csv", CSV),
+        ("Text/CSV", CSV),
+        ("text/*", CSV),
+        ("text/csv;q=0", JSON),
+        ("text/*, text/csv;q=0", JSON),
+        ("application/json;q=0, */*", CSV),
+        ("application/vnd.apache.parquet", "application/vnd.apache.parquet"),
         ("*/*, text/csv", CSV),
         ("text/csv;q=0.5, application/json", JSON),
         (f"text/csv;q=0, {ARROW};q=0.1", ARROW),

@@ -1,5 +1,6 @@
 """The routes that predict, score and explain."""
 
+import asyncio
 from collections.abc import Callable
 from functools import partial
 from typing import Annotated, Any
@@ -7,13 +8,23 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 
 from ...jobs.answering import write_answer
-from ...modeling import answers
+from ...modeling import answers, reasons
 from ...modeling.drift.sampling import observed
 from ...modeling.model import Model
 from ...modeling.rendering import choose_media_type
-from ...modeling.requests import PredictQuery, PredictRequest, RowsQuery, ScoreQuery, ScoreRequest
+from ...modeling.requests import (
+    EffectsQuery,
+    ExplainQuery,
+    ExplainRequest,
+    PredictQuery,
+    PredictRequest,
+    RowsQuery,
+    RowsRequest,
+    ScoreQuery,
+    ScoreRequest,
+)
 from ...tables.allowance import VALUE_BYTES
-from ...tables.payload import ARROW, CSV, JSON, Payload
+from ...tables.payload import ARROW, CSV, JSON, PARQUET, Payload
 from .. import schemas
 from ..admission import Work, compute, text_bytes
 from ..bodies import Body, header
@@ -21,10 +32,11 @@ from ..dependencies import (
     API_KEY,
     PREDICT_KEY,
     ModelId,
+    ServiceDep,
     resources,
 )
 from ..openapi import FILE, extra, table_body
-from ..responses import JsonBytes
+from ..responses import JsonBytes, reply
 from .lifecycle import record_score
 
 router = APIRouter(prefix="/models/{id}", tags=["Predicting"])
@@ -49,12 +61,11 @@ async def _answer(
     request: Request, id: str, query: RowsQuery | ScoreQuery, answer: Callable[..., Any], **arguments: Any
 ) -> Response:
     service = resources(request).service
-    tabular = answer is answers.predict or answer is answers.predict_proba
-    slow = arguments.get("staged", not tabular)
+    slow = arguments.get("staged", answer is not answers.predict and answer is not answers.predict_proba)
     with Body(request, service) as body:
         payload = Payload(await body.read(), body.content_type, query.options)
         served = await service.registry.serving(id, query.version)
-        media_type = choose_media_type(header(request, b"accept")) if tabular else JSON
+        media_type = JSON if answer is answers.score else choose_media_type(header(request, b"accept"))
         task = partial(write_answer, answer, payload, arguments, served.version.number, media_type)
         value_bytes = VALUE_BYTES if media_type == JSON else _TABLE_VALUE_BYTES
         work = Work(text_bytes(payload), _values_in_a_row(answer, served.model), slow, value_bytes)
@@ -67,35 +78,36 @@ async def _answer(
 
 Rows = Annotated[RowsQuery, Query()]
 
-_ROWS = extra(table_body(PredictRequest), errors=[409])
-_ADMIN: dict[str, Any] = {"dependencies": API_KEY, "openapi_extra": _ROWS}
-# The fast path calls the functions of these routes, with the same arguments as FastAPI.
-_FAST: dict[str, Any] = {
-    "dependencies": PREDICT_KEY,
-    "openapi_extra": _ROWS,
-    "responses": {200: {"content": {CSV: FILE, ARROW: FILE}}},
-}
+
+def _rows(body: type[RowsRequest] = RowsRequest, key: list[Any] = API_KEY) -> dict[str, Any]:
+    """What the routes that answer for each row have in common."""
+    return {
+        "dependencies": key,
+        "openapi_extra": extra(table_body(body), errors=[406, 409]),
+        "responses": {200: {"content": dict.fromkeys((CSV, ARROW, PARQUET), FILE)}},
+    }
 
 
-@router.post("/predict", response_model=schemas.Predictions, **_FAST)
+# The fast path calls the functions of the next two routes, with the same arguments as FastAPI.
+@router.post("/predict", response_model=schemas.Predictions, **_rows(PredictRequest, PREDICT_KEY))
 async def predict(request: Request, id: ModelId, query: Annotated[PredictQuery, Query()]) -> Response:
-    """A label or a number for each row. `Accept` can ask for CSV or Arrow. Open to the predict key."""
-    return await _answer(request, id, query, answers.predict, threshold=query.threshold)
+    """A label or a number for each row. Open to the predict key."""
+    return await _answer(request, id, query, answers.predict)
 
 
-@router.post("/predict_proba", response_model=schemas.Probabilities, **_FAST)
+@router.post("/predict_proba", response_model=schemas.Probabilities, **_rows(key=PREDICT_KEY))
 async def predict_proba(request: Request, id: ModelId, query: Rows) -> Response:
-    """Each class's probability for each row. `Accept` can ask for CSV or Arrow. Open to the predict key."""
+    """Each class's probability for each row. Open to the predict key."""
     return await _answer(request, id, query, answers.predict_proba)
 
 
-@router.post("/staged_predict", response_model=schemas.StagedPredictions, **_ADMIN)
+@router.post("/staged_predict", response_model=schemas.StagedPredictions, **_rows())
 async def staged_predict(request: Request, id: ModelId, query: Rows) -> Response:
     """The predictions after each round."""
     return await _answer(request, id, query, answers.staged_predict)
 
 
-@router.post("/staged_predict_proba", response_model=schemas.StagedProbabilities, **_ADMIN)
+@router.post("/staged_predict_proba", response_model=schemas.StagedProbabilities, **_rows())
 async def staged_predict_proba(request: Request, id: ModelId, query: Rows) -> Response:
     """The probabilities after each round."""
     return await _answer(request, id, query, answers.staged_predict_proba)
@@ -112,7 +124,17 @@ async def score(request: Request, id: ModelId, query: Annotated[ScoreQuery, Quer
     return await _answer(request, id, query, answers.score, staged=query.staged)
 
 
-@router.post("/explain", response_model=schemas.Explanation, **_ADMIN)
-async def explain(request: Request, id: ModelId, query: Rows) -> Response:
+@router.post("/explain", response_model=schemas.Explanation, **_rows(ExplainRequest))
+async def explain(request: Request, id: ModelId, query: Annotated[ExplainQuery, Query()]) -> Response:
     """Each feature's exact Shapley contribution to each row's raw score."""
     return await _answer(request, id, query, answers.explain)
+
+
+@router.get(
+    "/effects", response_model=schemas.Effects, dependencies=API_KEY, openapi_extra=extra(errors=[409])
+)
+async def effects(service: ServiceDep, id: ModelId, query: Annotated[EffectsQuery, Query()]) -> Response:
+    """How the prediction moves with one feature, averaged over the training rows."""
+    served = await service.registry.serving(id, query.version)
+    answer = await asyncio.to_thread(reasons.effects, served.model, query.feature)
+    return reply(answer | {"version": served.version.number})

@@ -52,7 +52,7 @@ def of_classes(rows: Scored) -> Metrics:
     actual, is_binary = rows.y[:, None] == np.arange(predicted.shape[1]), predicted.shape[1] == 2
     scores = rows.raw if is_binary else predicted  # Margins still rank where probabilities round to 1.
     ranked = [
-        _curve_areas(actual[:, k + is_binary], scores[:, k], rows.weight) for k in range(scores.shape[1])
+        curve_areas(actual[:, k + is_binary], scores[:, k], rows.weight) for k in range(scores.shape[1])
     ]
     areas = np.array([each for each in ranked if each])
     return _with_loss(
@@ -73,7 +73,7 @@ def _with_loss(rows: Scored, **metrics: float | None) -> Metrics:
     }
 
 
-def _curve_areas(is_positive: Flags, scores: Floats, weight: Floats | None) -> tuple[float, float] | None:
+def curve_areas(is_positive: Flags, scores: Floats, weight: Floats | None) -> tuple[float, float] | None:
     """The areas under the ROC and precision-recall curves. Tied scores move together."""
     if is_positive.all() or not is_positive.any():
         return None
@@ -92,10 +92,10 @@ def residuals(rows: Scored) -> Metrics:
     return {"predicted": rows.predicted[sample].tolist(), "actual": rows.y[sample].tolist()}
 
 
-def confusion_matrix(rows: Scored) -> list[Any]:
+def confusion_matrix(rows: Scored, decided: Ints) -> list[Any]:
     """A row for each actual class, and a column for each predicted one."""
     k = rows.predicted.shape[1]
-    cells = np.bincount(rows.y.astype(np.int64) * k + likeliest(rows.raw), rows.weight, k * k)
+    cells = np.bincount(rows.y.astype(np.int64) * k + decided, rows.weight, k * k)
     return list(cells.reshape(k, k).tolist())
 
 

@@ -87,7 +87,7 @@ def _hash_terms(characters: NDArray[np.uint32], starts: Ints, found: Ints) -> in
         found[n], n = owner | _mix(_mix(0, size), 0) & ~IS_WORD, n + 1  # So that its length alone can count.
         word, previous = 1, 2
         for at in range(start, stop):
-            character = np.int64(characters[at])
+            character = int(characters[at])
             if character != _SPACE:
                 word = _mix(word, character)
             elif at > start:
@@ -97,7 +97,7 @@ def _hash_terms(characters: NDArray[np.uint32], starts: Ints, found: Ints) -> in
             shortest, longest = (1, 3) if _is_unspaced(character) else (3, 4 * (stop - start <= _SHORT_TEXT))
             run = 3
             for length in range(1, min(longest, stop - at) + 1):
-                run = _mix(run, np.int64(characters[at + length - 1]))
+                run = _mix(run, int(characters[at + length - 1]))
                 if length >= shortest:
                     found[n], n = owner | _mix(run, 0) & ~IS_WORD, n + 1
     return n

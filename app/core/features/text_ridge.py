@@ -40,7 +40,7 @@ def parts_of(data: Dataset, train: Indices, seed: int) -> Ints:
         if data.groups is None
         else np.unique(data.groups[train], return_inverse=True)[1]
     )
-    return np.random.default_rng(seed).permutation(units.max() + 1)[units] % N_PARTS
+    return np.asarray(np.random.default_rng(seed).permutation(units.max() + 1)[units] % N_PARTS)
 
 
 def _learn_column(data: Dataset, column: int, rows: Indices, parts: Ints, seed: int) -> list[Fitted]:
@@ -125,7 +125,7 @@ def _ascend(
         own = terms[starts[texts[row]] : starts[texts[row] + 1]]
         sums, norm = load(scratch, 0, _MODELS), 0.0
         for term in own:
-            sums, norm = sums + load(models, np.int64(term) * _MODELS, _MODELS), norm + squares[term]
+            sums, norm = sums + load(models, int(term) * _MODELS, _MODELS), norm + squares[term]
         norm, steps = np.sqrt(max(norm, 1.0)), scratch[1]
         store(steps, 0, sums)
         scores[row] = steps[parts[row]] / norm
@@ -137,7 +137,7 @@ def _ascend(
                 steps[model] = change / norm
             changes = load(steps, 0, _MODELS)
             for term in own:
-                at = np.int64(term) * _MODELS
+                at = int(term) * _MODELS
                 store(models, at, load(models, at, _MODELS) + changes * squares[term])
 
 
@@ -153,7 +153,7 @@ def _telling_words(vocabulary: Vocabulary, texts: Ints, targets: Floats, weight:
 
     def by_term(values: Floats) -> Floats:
         by_text = np.bincount(texts, values, n_texts)
-        return np.bincount(vocabulary.terms, np.repeat(by_text, sizes), len(vocabulary.keys))
+        return np.bincount(vocabulary.terms, np.repeat(by_text, sizes), len(vocabulary.keys)).astype(float)
 
     present = by_term(weight)
     gains = sum(by_term(weight * target) ** 2 for target in targets.T)

@@ -57,7 +57,7 @@ def scratch_for(n_nodes: int, n_rows: int) -> tuple[NDArray[Any], ...]:
 
 
 @step
-def _left_share(tree: Nodes, left: int | np.uint32) -> float:
+def left_share(tree: Nodes, left: int | np.uint32) -> float:
     """The part of a split's training weight that went left; half, where none came."""
     weight = np.float64(tree[left]["cover"])
     total = weight + np.float64(tree[left + 1]["cover"])
@@ -95,7 +95,7 @@ def analyse_paths(
                 above = parents[above]
             earlier[starts[index] + at] = above
             left = node["left"]
-            share = _left_share(tree, left)
+            share = left_share(tree, left)
             parents[left] = parents[left + 1] = at
             counts[left] = counts[left + 1] = counts[at] + (above == 0)
             reach[left], reach[left + 1] = reach[at] * share, reach[at] * (1 - share)
@@ -134,7 +134,7 @@ def _prepare_tree(trees: ShapTrees, index: int, columns: Floats, scratch: _Scrat
         left, earlier = np.uint32(node["left"]), trees.earlier[first + at]
         split["at"], split["left"], split["earlier"] = at, left, earlier
         split["group"] = trees.groups[node["feature"]]
-        p, share = edges[earlier]["p"], _left_share(tree, left)
+        p, share = edges[earlier]["p"], left_share(tree, left)
         edges[left]["share"], edges[left + 1]["share"] = share, 1 - share
         edges[left]["p"], edges[left + 1]["p"] = p * share, p * (1 - share)
         _test_rows(trees, node, columns[node["feature"]], passes[left], n_rows)

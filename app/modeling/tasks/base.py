@@ -2,9 +2,10 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...core.dtypes import Floats
 from ...core.evaluation.metrics import Metrics, Scored
@@ -25,6 +26,7 @@ class Task(ABC):
 
     name: ClassVar[str]
     noun: ClassVar[str]  # What messages call a model of this task.
+    has_intervals: ClassVar[bool] = False
     target: Duration | Numeric | None = field(default=None, kw_only=True)  # How the fit read its target.
 
     def __init_subclass__(cls) -> None:
@@ -41,6 +43,26 @@ class Task(ABC):
     def read_target(self, rows: Labelled) -> Floats:
         return rows.numbers(self.target)
 
+    def with_decision(self, positive: Label | None, threshold: float | None) -> Self:
+        """The task with this positive class and this threshold, where they are given."""
+        for name, value in (("positive", positive), ("threshold", threshold)):
+            if value is not None:
+                raise InvalidRequest(
+                    f'`{name}` applies only to a model of two classes. Leave it out, or send "" if a refit '
+                    "has inherited it."
+                )
+        return self
+
+    def reorder(self, values: NDArray[Any]) -> NDArray[Any]:
+        return values
+
+    @property
+    def positive_class(self) -> Label | None:
+        return None
+
+    def describe(self) -> dict[str, Any]:
+        return {"positive_class": None, "threshold": None}
+
     @abstractmethod
     def metrics(self, rows: Scored) -> Metrics: ...
 
@@ -52,6 +74,11 @@ class Task(ABC):
         """One answer for each row, as an array or a list."""
         self.check_threshold(threshold)
         return np.ascontiguousarray(loss.link(raw))
+
+    def probabilities(self, loss: Loss, raw: Floats) -> Floats:
+        """(rows, classes), in the order of the labels."""
+        self.require_classes()
+        return loss.link(raw)
 
     def export(self, graph: Graph, loss: Loss, raw: str) -> None:
         """Declare its ONNX outputs."""

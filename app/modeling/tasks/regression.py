@@ -9,7 +9,7 @@ from .base import Task
 
 @dataclass(frozen=True)
 class Regression(Task):
-    name, noun = "regression", "regressor"
+    name, noun, has_intervals = "regression", "regressor", True
 
     def metrics(self, rows: Scored) -> Metrics:
         return metrics.of_numbers(rows)
