@@ -9,7 +9,7 @@ from ..errors import NoSkill
 
 # Evidence is the gain in log-likelihood over a constant, summed over rows. The first is over two standard
 # errors. It takes the second before an honest refit of the same table seldom loses most of it by chance.
-STRONG_EVIDENCE, PROTECTED_EVIDENCE = 10.0, 15.0
+STRONG_EVIDENCE, PROTECTED_EVIDENCE = 10.0, 20.0
 LEAST_SHARE = 0.25  # Of the serving version's gain, or of its rows.
 FEW_ROWS = 50  # Held-out figures from fewer are mostly luck.
 

@@ -34,6 +34,7 @@ COUNT_SECONDS, SAVE_SECONDS = 0.5, 2.0
 WINDOW_HOURS, KEPT_HOURS = 24, 168
 BATCH_CELLS = 2**17  # For one version and one count. Beyond it, rows are tallied but not looked at.
 WATCHED_MODELS, SHOWN_FEATURES = 100, 5  # In the metrics.
+_REQUEST_CELLS = 100  # What a request costs in time and memory beyond its cells.
 _REFRESHED_AT_ONCE = 5
 
 
@@ -90,7 +91,7 @@ class Traffic:
         n_rows, inputs, raw = seen
         batch.n_rows += n_rows
         if batch.n_cells < BATCH_CELLS:
-            batch.n_cells += inputs.X.size + raw.size
+            batch.n_cells += _REQUEST_CELLS + inputs.X.size + raw.size
             batch.inputs.append(inputs)
             batch.raws.append(raw)
 
