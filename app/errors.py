@@ -133,6 +133,16 @@ class CannotStart(BoostdError):
     code = "cannot_start"
 
 
+class Unreachable(BoostdError):
+    """A client got no answer, or one that is not boostd's."""
+
+    code, status = "unreachable", 503
+
+
+class BoostdWarning(UserWarning):
+    """In Python, one of the `warnings` of a fit or an answer."""
+
+
 def quote(value: object, limit: int = 60) -> str:
     """Show a user's value in a message, never at length."""
     text = repr(value[: limit + 1] if isinstance(value, str) else value)

@@ -13,8 +13,9 @@ from urllib.parse import quote
 import click
 import httpx
 
+from ..tables.payload import EXTENSIONS, MEDIA_TYPES
 from .errors import Exit, Failure
-from .options import EXTENSIONS, MEDIA_TYPES, Query
+from .options import Query
 
 Json = dict[str, Any]
 

@@ -4,8 +4,9 @@ from typing import Any, BinaryIO
 
 import click
 
+from ..tables.payload import MEDIA_TYPES
 from .commands import FORWARDED, connect, version_option
-from .options import MEDIA_TYPES, ForwardingCommand, Query, as_query, client_options, table_argument
+from .options import ForwardingCommand, Query, as_query, client_options, table_argument
 
 _target = click.option("--target", metavar="COLUMN", help="The right answers.  [default: as at the fit]")
 _weight = click.option("--weight", metavar="COLUMN", help="Row weights.  [default: as at the fit]")

@@ -5,17 +5,11 @@ from typing import Any, TypeVar
 
 import click
 
-from ..tables.payload import ARROW, CSV, JSON, JSON_LINES, PARQUET, WORKBOOKS
+from ..tables.payload import MEDIA_TYPES
 
 F = TypeVar("F", bound=Callable[..., Any])
 Query = list[tuple[str, str]]
 
-MEDIA_TYPES = {"csv": CSV, "parquet": PARQUET, "arrow": ARROW, "json": JSON, "jsonl": JSON_LINES, **WORKBOOKS}
-EXTENSIONS = (
-    {f".{format}": format for format in MEDIA_TYPES}
-    | {".pq": "parquet", ".ndjson": "jsonl"}
-    | dict.fromkeys((".arrows", ".feather", ".ipc"), "arrow")
-)
 _PASSED = "--pass-on"
 
 

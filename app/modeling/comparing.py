@@ -17,7 +17,7 @@ from ..tables.payload import Payload
 from ..tables.spelling import category_text, fold
 from ..tables.table import Table
 from .answers import MAX_ANSWER_VALUES, Answer, fitted_column, labelled, limit, read_labelled
-from .lineage import fingerprint
+from .lineage import fingerprint, fingerprint_of_rows
 from .model import Model
 from .native import load_model
 from .requests import CompareQuery, CompareRequest
@@ -132,7 +132,8 @@ def _side(number: int, model: Model, rows: Labelled, payload: Payload, threads: 
     except BoostdError as error:
         raise type(error)(f"Version {number} cannot be scored on these rows. {error.detail}") from None
     scored, data = model.scored(model.raw(inputs, threads), y, rows.weight), model.report.get("data")
-    has_learnt_rows = bool(data and data["sha256"] == fingerprint(payload, model, inputs, y))
+    prints = fingerprint(payload, model, inputs, y), fingerprint_of_rows(model, inputs, y)
+    has_learnt_rows = bool(data and data["sha256"] in prints)
     warnings += [f"Version {number} was fitted on these very rows, which flatters it."] * has_learnt_rows
     return _Side(number, inputs, scored, model.task.metrics(scored), warnings, has_learnt_rows)
 

@@ -42,6 +42,10 @@ def fingerprint(payload: Payload, model: Model, inputs: Inputs, y: Floats) -> st
     """Of a file, its bytes. A JSON body also holds options, so there it is of the rows as they were read."""
     if payload.format != "json":
         return hashlib.sha256(payload.body).hexdigest()
+    return fingerprint_of_rows(model, inputs, y)
+
+
+def fingerprint_of_rows(model: Model, inputs: Inputs, y: Floats) -> str:
     digest = hashlib.sha256(ascii([model.schema.features, model.classes]).encode())
     texts = [part for each in inputs.texts.values() for part in (each.terms, each.starts, each.rows)]
     for array in (*inputs.X.T, y, *texts):

@@ -33,10 +33,11 @@ def read_rows(payload: Payload, schema: Schema, fitted: Mapping[str, Any], kind:
 
     `fitted` are the reading options of the model's fit.
     """
-    members = None
+    members = payload.members
     if not payload.options and payload.format == "json":
-        text, assumed = payload.decode()
-        members = None if assumed else read_json(text)
+        if members is None:
+            text, assumed = payload.decode()
+            members = None if assumed else read_json(text)
         if members and len(members) == 1 and "X" in members:
             return cast(P, _without_options(kind)), to_table(members["X"], len(payload.body))
     return read_request(payload, kind, lambda _: expected_names(schema), members, lasting(fitted))
@@ -67,7 +68,7 @@ def read_request(
 
     `inherited` are the reading options of the last fit. They give way to the request's own.
     """
-    format, warnings = payload.format, list[str]()
+    format, warnings, members = payload.format, list[str](), members or payload.members
     options, for_file, params = _sort_options(payload.options, kind)
     given = _file_options(for_file)
     check_options(given, format)

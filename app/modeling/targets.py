@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import pyarrow as pa
 
 from ..core.dtypes import Flags, Floats
 from ..core.losses import Loss
@@ -99,7 +100,7 @@ class Labelled:
         try:
             weight = read_numbers(packed(column), self.table.notation or PLAIN).values
             require((weight >= 0) & (weight < np.inf), weight, "cannot be a weight, which is 0 or more")
-            require(np.array([weight.any()]), weight, "is the weight of every row. Some must be above 0")
+            require(np.array([weight.any()]), weight, "is the weight of every row. Some must be above zero")
         except BadCell as error:
             raise self.table.blame(error, subject) from None
         reserved = self.reserved | {subject} if isinstance(subject, int) else self.reserved
@@ -169,7 +170,7 @@ def _pick(
             raise InvalidData(f"Both `{list_name}` and `{role}` are given. Keep one of them.")
         position = table.require(reference, f"`{role}`")
         return position, table.column(position)
-    if not isinstance(values, list):
+    if not isinstance(values, list | np.ndarray | pa.ChunkedArray):
         raise InvalidData(
             f"`{list_name}` must be a list with a value for each row. To name a column, use `{role}`."
         )

@@ -22,6 +22,12 @@ WORKBOOKS = {
     "xls": "application/vnd.ms-excel",
     "ods": "application/vnd.oasis.opendocument.spreadsheet",
 }
+MEDIA_TYPES = {"csv": CSV, "parquet": PARQUET, "arrow": ARROW, "json": JSON, "jsonl": JSON_LINES, **WORKBOOKS}
+EXTENSIONS = (
+    {f".{format}": format for format in MEDIA_TYPES}
+    | {".pq": "parquet", ".ndjson": "jsonl"}
+    | dict.fromkeys((".arrows", ".feather", ".ipc"), "arrow")
+)
 
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1")  # A zip archive, or an xls file.
 _NOT_CHARSETS = ("idna", "punycode", "unicode-escape", "raw-unicode-escape")
@@ -53,6 +59,8 @@ class Payload:
     content_type: str = JSON
     # Options and parameters that were given beside the body, by name: as values, or as a query's texts.
     options: Mapping[str, Any] = field(default_factory=dict)
+    # From Python, in place of a body: the members of a JSON request, with each `X` a `Table` already.
+    members: dict[str, Any] | None = None
 
     @property
     def format(self) -> Format:

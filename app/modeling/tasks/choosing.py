@@ -42,7 +42,7 @@ def choose_task(rows: Labelled, stated: str | None, before: str | None) -> tuple
         require(np.isfinite(typed), typed, "cannot be a label")
         _check_class_count(len(values))
         # A 1.0 in `y` comes back as 1.0, and whole numbers that a float cannot hold keep their digits.
-        as_sent = rows.subject == "y" and float in set(map(type, rows.target))
+        as_sent = rows.subject == "y" and rows.table.format == "json" and float in set(map(type, rows.target))
         if as_sent or not is_exact(values):
             return _classes(rows, rows.cells())
         whole = bool((values % 1 == 0).all())
@@ -164,7 +164,9 @@ def _classes(rows: Labelled, cells: Distinct) -> tuple[Task, Floats]:
     if None in spellings:
         raise cells.bad([position for position, text in enumerate(texts) if text is None], MISSING)
     if len(spellings) == 1:
-        raise cells.bad([0], "is the target of every row. A model needs at least two distinct values")
+        raise cells.bad(
+            [0], "is the target of every row: one class. A model needs at least two distinct values"
+        )
     _check_class_count(len(spellings))
     labels = {text: _label(rows, sent) for text, sent in spellings.items()}
     order = sorted(labels, key=labels.__getitem__)

@@ -32,15 +32,20 @@ def read_arrow(body: bytes, format: Format) -> Table:
         source, fields = _read_parquet(body) if format == "parquet" else _read_ipc(body)
         check_size(source.num_rows, source.num_columns, most_cells(len(body)))
         source.validate(full=True)  # Arrow's kernels trust offsets and indices.
-        names = source.column_names
-        columns = map(_unwrapped, source.columns, source.schema)
-        table = Table.from_columns([_plain(column, body) for column in columns], names)
+        return from_arrow(source, fields, len(body), format)
     except (pa.ArrowException, OSError, ValueError) as error:
         reason = str(error).partition("\n")[0][:120].rstrip(". ")
         raise UnreadableBody(
             f"The body is not a readable {format.capitalize()} table ({reason}). "
             "Send the whole file, unchanged: with curl, use --data-binary."
         ) from None
+
+
+def from_arrow(source: pa.Table, fields: pa.Schema, size: int, format: Format = "arrow") -> Table:
+    """`fields` are the types as they were declared, and `size` the bytes that the table came in."""
+    names = source.column_names if any(source.column_names) else []
+    columns = map(_unwrapped, source.columns, source.schema)
+    table = Table.from_columns([_plain(column, size) for column in columns], names or None)
     table.format, table.saved_index = format, saved_index(names)
     table.declared = {
         position: "category" if types.is_dictionary(kind) else "text"
@@ -55,8 +60,8 @@ def read_arrow(body: bytes, format: Format) -> Table:
     return table
 
 
-def _check_bytes(unpacked: int, body: bytes) -> None:
-    if unpacked > (most := _BYTES_PER_CELL * most_cells(len(body))):
+def _check_bytes(unpacked: int, size: int) -> None:
+    if unpacked > (most := _BYTES_PER_CELL * most_cells(size)):
         raise TooLarge(
             f"The table unpacks to {unpacked:,} bytes; the limit for a body of this size is {most:,}. "
             "Send fewer rows at a time, or send them uncompressed."
@@ -75,11 +80,11 @@ def _read_parquet(body: bytes) -> tuple[pa.Table, pa.Schema]:
     metadata = file.metadata
     groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
     check_size(sum(group.num_rows for group in groups), metadata.num_columns, most_cells(len(body)))
-    _check_bytes(sum(group.total_byte_size for group in groups), body)
+    _check_bytes(sum(group.total_byte_size for group in groups), len(body))
     fields = file.schema_arrow
     if any(map(types.is_nested, fields.types)):  # A list holds any number of values in one row.
         chunks = (group.column(index) for group in groups for index in range(group.num_columns))
-        _check_bytes(8 * sum(chunk.num_values for chunk in chunks), body)
+        _check_bytes(8 * sum(chunk.num_values for chunk in chunks), len(body))
     # Text is read as a dictionary, so that a long value is held once however many rows repeat it.
     texts = [f.name for f in fields if f.type in _TEXTS]
     if texts:
@@ -97,7 +102,7 @@ def _written_schema(metadata: pq.FileMetaData, fields: pa.Schema) -> pa.Schema:
 
 
 def _read_ipc(body: bytes) -> tuple[pa.Table, pa.Schema]:
-    _check_bytes(_compressed_claims(body), body)
+    _check_bytes(_compressed_claims(body), len(body))
     opener = pa.ipc.open_file if body.startswith(b"ARROW1") else pa.ipc.open_stream
     source = opener(pa.BufferReader(body), options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()
     return source, source.schema
@@ -128,11 +133,11 @@ def _unwrapped(column: pa.ChunkedArray, field: pa.Field) -> pa.ChunkedArray:
     return period_starts(column, details) if name == "pandas.period" else column
 
 
-def _plain(column: pa.ChunkedArray, body: bytes) -> pa.ChunkedArray:
+def _plain(column: pa.ChunkedArray, size: int) -> pa.ChunkedArray:
     """The same values in one of a few types: numbers, text, booleans, or timestamps."""
     kind = column.type
     if types.is_dictionary(kind) or types.is_run_end_encoded(kind):
-        chunks = [_looked_up(chunk, body) for chunk in column.chunks]
+        chunks = [_looked_up(chunk, size) for chunk in column.chunks]
         if len({chunk.type for chunk in chunks}) == 1:
             column = pa.chunked_array(chunks)
             return _text_dictionary(column) if types.is_dictionary(column.type) else column
@@ -146,7 +151,7 @@ def _plain(column: pa.ChunkedArray, body: bytes) -> pa.ChunkedArray:
         return pa.chunked_array([column.cast(pa.int64()).to_numpy() / _PER_SECOND[kind.unit]])
     if kind in _VIEWS:  # Any number of views can share one text. Each begins with its length.
         views = (np.frombuffer(chunk.buffers()[1] or b"", "<u4", 4 * len(chunk)) for chunk in column.chunks)
-        _check_bytes(sum(int(view[::4].sum()) for view in views), body)
+        _check_bytes(sum(int(view[::4].sum()) for view in views), size)
     if types.is_integer(kind) or types.is_boolean(kind) or is_text(column):
         return column
     if types.is_decimal(kind):  # Through text, it rounds as the same digits in a CSV do.
@@ -170,14 +175,14 @@ def _bytes_as_text(cell: bytes | None) -> str | None:
         return cell.hex()
 
 
-def _looked_up(chunk: pa.Array, body: bytes) -> pa.Array:
+def _looked_up(chunk: pa.Array, size: int) -> pa.Array:
     """A chunk that refers to its values. Text stays a dictionary, so that a long one is held once."""
     if types.is_dictionary(chunk.type):
         indices, values = chunk.indices, chunk.dictionary
     else:
         rows = np.arange(chunk.offset, chunk.offset + len(chunk))
         indices, values = pa.array(np.searchsorted(chunk.run_ends, rows, "right")), chunk.values
-    values = _plain(_unwrapped(pa.chunked_array([values]), pa.field("", values.type)), body).combine_chunks()
+    values = _plain(_unwrapped(pa.chunked_array([values]), pa.field("", values.type)), size).combine_chunks()
     if values.type not in _TEXTS:
         return values.take(indices)
     if values.null_count:  # Arrow cannot join dictionaries that hold a null.
