@@ -12,7 +12,7 @@ from benchmarks.harness import table
 from boostd.errors import NoSkill
 from boostd.modeling import answers
 from boostd.modeling.comparing import compare
-from boostd.modeling.drift.sampling import note, observed
+from boostd.modeling.drift.sampling import observed
 from boostd.modeling.native import dump_model
 from boostd.modeling.requests import CompareQuery
 from boostd.modeling.skill import check_refit
@@ -52,25 +52,29 @@ def share(test, olds, news):
 
 
 def counting_cost(model, n_requests=4000):
-    """Microseconds of CPU that noting and counting add to a prediction of one row, at 8,000 a second."""
+    """Microseconds that noting and counting add to a prediction of one row."""
     body = Payload(orjson.dumps({"X": [[40, 19.5, "plus", 3, "2024-01-05"]]}))
-    _, (_, inputs, raw) = observed(partial(answers.predict, payload=body), model, 1)
-    served, traffic = Served(Version("m", 1, "k", 0, True, ""), model), Traffic(None)
+    task, served = partial(answers.predict, payload=body), Served(Version("m", 1, "k", 0, True, ""), model)
+    traffic = Traffic(None)
 
-    def task(model, threads):
-        note(model, inputs, raw)
+    async def plain():
+        for _ in range(n_requests):
+            task(model, threads=1)
 
-    async def half_a_second():
-        start = time.process_time()
+    async def watched():
         for _ in range(n_requests):
             traffic.add(served, partial(observed, task)(model, threads=1)[1])
         await traffic.count()
+
+    async def seconds(run):
+        start = time.process_time()
+        await run()
         return time.process_time() - start
 
-    async def median():
-        return np.median([await half_a_second() for _ in range(21)])
+    async def race():
+        return np.min([[await seconds(plain), await seconds(watched)] for _ in range(9)], axis=0)
 
-    return asyncio.run(median()) / n_requests * 1e6
+    return float(np.diff(asyncio.run(race()))[0]) / n_requests * 1e6
 
 
 def main():

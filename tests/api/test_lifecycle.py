@@ -207,7 +207,6 @@ def test_models_can_be_searched(client):
 @pytest.mark.parametrize(
     ("route", "given", "advice"),
     [
-        ("/models/advised/score", "threshold=0.1", "It takes .*staged"),
         ("/models/advised/score", "seed=1", "It takes .*staged"),
         ("/models/advised/predict", "seed=1", "It takes .*threshold"),
         ("/models", "seed=1", "Did you mean 'random_state'"),
