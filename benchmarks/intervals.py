@@ -28,7 +28,9 @@ def boostd(train, X, threads):
     result = fit(Dataset(train.X, train.y, levels=train.levels), Params.parse({}), threads=threads)
     middle, held_out = time.perf_counter(), result.held_out
     held = held_out.data.take(held_out.rows)
-    intervals = Intervals.fit(held, held_out.raw[:, 0], bounds_of(train.y), 0, threads)
+    intervals = Intervals.fit(
+        held, held_out.raw[:, 0], result.ensemble.importances(), bounds_of(train.y), 0, threads
+    )
     added = (time.perf_counter() - middle) / (middle - start)
     predicted = Predictor(result.ensemble).raw(X)[:, 0]
     return predicted, *intervals.around(X, predicted, LEVEL, threads), added

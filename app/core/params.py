@@ -92,7 +92,9 @@ class Params(BaseModel):
     tol: float | None = _optional(
         "The least progress that counts, as a share of the validation loss.", ge=0, lt=1
     )
-    time_budget: float | None = _optional("Seconds after which boosting stops.", gt=0)
+    time_budget: float | None = _optional(
+        "Seconds for the whole fit. One that cannot keep to them is refused.", gt=0
+    )
     random_state: Whole = Field(0, description="The seed of every random draw.", ge=0, lt=2**63)
 
     _cleared: set[str] = PrivateAttr(default_factory=set)

@@ -189,9 +189,7 @@ def _check(model: Model) -> None:
     _require(ensemble.n_outputs == outputs_for(task.n_classes), "its classes and its trees")
     _require(model.profile is None or model.profile.is_valid(), "its features and their profile")
     if model.intervals:
-        _require(
-            model.intervals.size_model.n_columns <= len(ensemble.sources) + 1, "its trees and its intervals"
-        )
+        _require((model.intervals.columns < len(ensemble.sources)).all(), "its trees and its intervals")
     try:
         orjson.dumps([model.report, model.recipe.model_dump(), schema.layouts])
     except orjson.JSONEncodeError:

@@ -15,6 +15,7 @@ from ..tables.schema import shorten
 from ..tables.spelling import category_text
 from ..tables.table import Table
 from ..tables.types import Feature
+from .limits import Limits
 from .reading import read_request
 from .requests import PreviewRequest
 from .training_set import make_training_set, stated_types
@@ -31,7 +32,7 @@ def preview(payload: Payload) -> dict[str, Any]:
     warnings, split = table.warnings + shorten(warnings), None
     if request.target is not None or request.y is not None:
         try:
-            training = make_training_set(request, table, None, None)
+            training = make_training_set(request, table, None, Limits(None))
             warnings, split = list(dict.fromkeys(warnings + training.warnings)), training.choice.describe()
         except InvalidData as error:
             if error.detail not in (column["error"] for column in columns):

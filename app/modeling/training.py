@@ -1,6 +1,6 @@
 """From a fit request to a model, and from an evaluation request to its answer."""
 
-import time
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -18,6 +18,7 @@ from ..core.training.fitting import fit
 from ..core.training.results import Fit, HeldOut, Progress
 from ..core.training.splits import GroupSplit
 from ..tables.payload import Payload
+from .limits import Limits
 from .lineage import with_lineage
 from .model import Model, Report
 from .reading import read_request
@@ -41,11 +42,11 @@ def fit_model(
     memory_limit: int | None = None,
 ) -> Model:
     """`previous` is the recipe of the model that this one is to replace."""
-    started = time.perf_counter()
+    limits = Limits(memory_limit)
     expected, reading = partial(_named_columns, previous), previous.reading if previous else {}
     request, table = read_request(payload, FitRequest, expected, inherited=reading)
     replaced, previous = previous, None if request.inherit is False else previous
-    training = make_training_set(request, table, previous, memory_limit)
+    training = make_training_set(request, table, previous, limits)
     validation = None
     if request.validation:
         validation = make_validation_set(request.validation, table, training, len(payload.body))
@@ -57,10 +58,11 @@ def fit_model(
         training.params,
         split=choice.split,
         validation=validation,
+        started=limits.started,
         threads=threads,
         progress=progress,
     )
-    figures = held_out_figures(result, training.task)
+    figures = held_out_figures(result, training.task, limits.spare_seconds / 2)
     loss = loss_of(result.ensemble)
     other = training.task.metrics(result.alternative.scored(loss)) if result.alternative else None
     report: Report = _as_json(
@@ -70,7 +72,7 @@ def fit_model(
             "history": {"train_loss": result.train_loss, "validation_loss": result.validation_loss},
             **figures,
             "split": choice.describe(other),
-            "fit_seconds": time.perf_counter() - started,
+            "fit_seconds": limits.elapsed,
             "warnings": [
                 *training.warnings,
                 *unused_columns(training.schema, result.ensemble),
@@ -88,15 +90,18 @@ def fit_model(
     return with_lineage(model, payload, training.data, result.held_out, metadata, choice.time_range)
 
 
-def held_out_figures(result: Fit, task: Task) -> dict[str, Any]:
-    """The metrics of the held-out rows and, under `auto`, those of simpler models on the same rows."""
+def held_out_figures(result: Fit, task: Task, seconds: float = math.inf) -> dict[str, Any]:
+    """The metrics of the held-out rows and, under `auto`, those of simpler models on the same rows.
+
+    A simpler model that would take more than `seconds` is left out.
+    """
     if (held_out := result.held_out) is None:
         return {"validation": None, "baselines": None, "skill": None}
     loss = loss_of(result.ensemble)
     scored = held_out.scored(loss)
     scored, simpler = replace(scored, loss=yardstick(scored)), None
     if result.params["preset"] == "auto":
-        raws = baselines.beside(held_out, loss, result.params["random_state"])
+        raws = baselines.beside(held_out, loss, result.params["random_state"], seconds)
         simpler = {name: task.metrics(replace(scored, raw=raw)) for name, raw in raws.items()}
     lead = compare(scored, baselines.constants(held_out, loss), held_out.blocks)
     skill = {
@@ -119,7 +124,9 @@ def _intervals(model: Model, held_out: HeldOut, seed: int, threads: int) -> Inte
     if isinstance(held_out.split, GroupSplit):
         held = replace(held, groups=held_out.blocks)
     bounds = intervals.bounds_of(held_out.data.y)
-    return Intervals.fit(held, model.predictions(held_out.raw), bounds, seed, threads)
+    return Intervals.fit(
+        held, model.predictions(held_out.raw), model.ensemble.importances(), bounds, seed, threads
+    )
 
 
 def _without_skill(result: Fit, skill: dict[str, Any] | None) -> list[str]:
@@ -139,7 +146,7 @@ def evaluate_model(
 ) -> dict[str, Any]:
     request, table = read_request(payload, EvaluationRequest, partial(_named_columns, None))
     # Each fold takes a copy of its rows.
-    training, folds = make_training_set(request, table, None, memory_limit, copies=2), request.folds
+    training, folds = make_training_set(request, table, None, Limits(memory_limit, copies=2)), request.folds
     del request, table
     answer = evaluate(
         training.data,

@@ -8,9 +8,8 @@ import numpy as np
 
 from ..core.dataset import Dataset
 from ..core.dtypes import Ints
-from ..core.memory import memory_needed
 from ..core.params import Params
-from ..errors import BoostdError, InvalidData, InvalidParams, InvalidRequest, TooLarge, quote
+from ..errors import BoostdError, InvalidData, InvalidParams, InvalidRequest, quote
 from ..tables.inference import infer_schema
 from ..tables.readers.csv import single_line
 from ..tables.readers.json import to_table
@@ -18,6 +17,7 @@ from ..tables.schema import RowLayout, Schema
 from ..tables.spelling import counted, fold, listing, suggestion, tidy
 from ..tables.table import Table
 from ..tables.types import TYPES, Categorical, Feature, Numeric
+from .limits import Limits
 from .reading import described
 from .recipe import Recipe, inherit
 from .requests import TYPE_OPTIONS, PreviewOptions, TrainingRequest, Validation
@@ -41,7 +41,7 @@ class TrainingSet:
 
 
 def make_training_set(
-    request: TrainingRequest, table: Table, previous: Recipe | None, memory_limit: int | None, copies: int = 1
+    request: TrainingRequest, table: Table, previous: Recipe | None, limits: Limits
 ) -> TrainingSet:
     if table.format == "csv" and table.n_rows == 1 and table.names is None:
         raise single_line()
@@ -73,11 +73,11 @@ def make_training_set(
         )
     warnings = table.warnings + _omissions(table, index, positions)
 
-    cells = 8 * table.n_rows * len(positions)
-    _check_memory(
-        copies * cells + memory_needed(table.n_rows, len(positions), n_classes, params), memory_limit
+    limits.time_budget = params.time_budget
+    limits.check_shape(table.n_rows, len(positions), n_classes, params)
+    schema, inputs, notes = infer_schema(
+        table, positions, types, _layouts(table, positions, rows.reserved), limits.check_cells
     )
-    schema, inputs, notes = infer_schema(table, positions, types, _layouts(table, positions, rows.reserved))
     data = Dataset(
         inputs.X, y, n_classes, rows.weight, schema.levels, _monotone(params, schema), texts=inputs.texts
     )
@@ -91,9 +91,11 @@ def make_training_set(
         positions, features = [positions[k] for k in kept], tuple(schema.features[k] for k in kept)
         schema = replace(schema, features=features, layouts=_layouts(table, positions, rows.reserved))
         data = _with_columns(data, kept)
+    data = replace(data, derived=schema.derive(data.X))
+    limits.check_data(data, params)
     warnings += notes + about_counters + warnings_about(data, schema)
     chooser = Chooser(table, schema, positions, sorted(dropped - rows.reserved - {told.group}), loss)
-    data, choice = chooser.choose(replace(data, derived=schema.derive(data.X)), told)
+    data, choice = chooser.choose(data, told)
     if isinstance(rows.subject, int):
         recipe |= {"target_name": table.labels[rows.subject], "target_position": rows.subject}
     return TrainingSet(data, params, schema, task, Recipe.of(schema, task, **recipe), warnings, choice)
@@ -142,14 +144,6 @@ def _omissions(table: Table, index: set[int], positions: Sequence[int]) -> list[
     if partial := [table.labels[position] for position in positions if position in table.gaps]:
         warnings.append(f"Some records lack {listing(partial)}; those values were taken as missing.")
     return warnings
-
-
-def _check_memory(needed: int, limit: int | None) -> None:
-    if limit is not None and needed > limit:
-        raise TooLarge(
-            f"This fit would need about {needed / 2**20:,.0f} MiB of memory, and {limit / 2**20:,.0f} MiB "
-            "are allowed. Send fewer rows or columns, or give the service more memory."
-        )
 
 
 def _layouts(table: Table, positions: Sequence[int], reserved: frozenset[int]) -> tuple[RowLayout, ...]:

@@ -1,7 +1,7 @@
 """The one rule that gives a column its type at a fit, whichever format brought it."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -30,6 +30,7 @@ def infer_schema(
     positions: Sequence[int],
     stated: Mapping[int, type[Feature]],
     layouts: tuple[RowLayout, ...] = (),
+    check_cells: Callable[[int], None] = Untyped.check_cells,
 ) -> tuple[Schema, Inputs, list[str]]:
     """The schema of these columns, their values, and warnings. `stated` are the types that users gave."""
     warnings: list[str] = []
@@ -37,7 +38,9 @@ def infer_schema(
     for position in positions:
         try:
             column = markers.without(table.column(position), table.missing)
-            untyped = Untyped(table.labels[position], column, table, warnings, table.declared.get(position))
+            untyped = Untyped(
+                table.labels[position], column, table, warnings, table.declared.get(position), check_cells
+            )
             if position in stated:
                 feature, values = fit_stated(untyped, stated[position])
             else:

@@ -22,13 +22,13 @@ _FOREST_TREES = 100
 _FOREST_ROWS = 20_000  # For each tree.
 
 
-def beside(held_out: HeldOut, loss: Loss, seed: int) -> dict[str, Floats]:
-    """The quick baselines' raw scores for the rows that a fit held out."""
+def beside(held_out: HeldOut, loss: Loss, seed: int, seconds: float) -> dict[str, Floats]:
+    """The quick baselines' raw scores for the rows that a fit held out, if they take under `seconds`."""
     data, folds = held_out.data, held_out.folds
-    return {
-        "constant": constants(held_out, loss),
-        "linear": np.concatenate([linear(data, fold, loss, seed) for fold in folds]),
-    }
+    raws = {"constant": constants(held_out, loss)}
+    if len(folds) * _linear_seconds(data, folds[0]) < seconds:
+        raws["linear"] = np.concatenate([linear(data, fold, loss, seed) for fold in folds])
+    return raws
 
 
 def constants(held_out: HeldOut, loss: Loss) -> Floats:
@@ -60,6 +60,13 @@ def linear(data: Dataset, fold: Fold, loss: Loss, seed: int) -> Floats:
 def linear_memory(n_train: int, n_held: int, n_columns: int, n_outputs: int) -> int:
     """About how many bytes `linear` takes: some six copies of its rows."""
     return 6 * 8 * n_columns * (min(n_train, _linear_rows(n_columns, n_outputs)) + n_held)
+
+
+def _linear_seconds(data: Dataset, fold: Fold) -> float:
+    n_train = min(len(fold.train), _linear_rows(data.n_columns, data.n_outputs))
+    levels, n_outputs = data.column_levels, data.n_outputs
+    width = np.where(levels > _ONE_HOT_LEVELS, n_outputs, np.maximum(levels, 1)).sum() + 100 * len(data.texts)
+    return float(2e-7 * (n_train + len(fold.held)) * width + n_train * n_outputs * (4e-6 + 1e-8 * width))
 
 
 def _linear_rows(n_columns: int, n_outputs: int) -> int:

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from ...errors import InvalidModel
 from ..dataset import Dataset
-from ..dtypes import Floats
+from ..dtypes import Floats, Ints
 from ..ensemble import Ensemble
 from ..prediction.predictor import Predictor
 from ..training.bagging import Bag, make_members, run
@@ -24,7 +24,7 @@ from ..training.presets import BoosterConfig
 from ..training.splits import RandomSplit
 
 FEWEST_ROWS = 20
-_MOST_ROWS, _MOST_CELLS = 30_000, 1_500_000
+_MOST_ROWS, _MOST_COLUMNS = 30_000, 32
 _ROWS_IN_BAND, _MOST_BANDS = 400, 6
 _LOGITS = np.linspace(-9, 9, 145)  # Of the probabilities at which quantiles are kept.
 _N_FOLDS = 3
@@ -47,32 +47,39 @@ _LEAST_SIZE = 0.03  # Of the mean error. It keeps a ratio finite where the model
 
 @dataclass(frozen=True, eq=False)
 class Intervals:
-    size_model: Ensemble  # Its columns are the fit's, and then the prediction.
+    columns: Ints  # Those of the fit's that the next one reads. The prediction follows them.
+    size_model: Ensemble
     edges: Floats  # (bands - 1,): the predictions at which one band ends and the next begins.
     quantiles: Floats  # (bands, len(_LOGITS)): of errors over their predicted sizes.
     bounds: Floats  # The least and the greatest target that there can be.
     counts: Floats  # (bands,): the held-out rows that each rests on.
 
     @classmethod
-    def fit(cls, held: Dataset, predicted: Floats, bounds: Floats, seed: int, threads: int) -> Self:
+    def fit(
+        cls, held: Dataset, predicted: Floats, importances: Floats, bounds: Floats, seed: int, threads: int
+    ) -> Self:
         """`held` are held-out rows, and `predicted` what they got from models that never saw them."""
-        most = max(2000, min(_MOST_ROWS, _MOST_CELLS // held.n_columns))
-        if len(held) > most:
-            rows = np.sort(np.random.default_rng(seed).choice(len(held), most, replace=False))
+        # The parts of dates have no importance of their own.
+        ranks = np.pad(
+            importances, (0, held.n_columns - len(importances)), constant_values=importances.mean()
+        )
+        columns = np.sort(np.argsort(-ranks, kind="stable")[:_MOST_COLUMNS])
+        if len(held) > _MOST_ROWS:
+            rows = np.sort(np.random.default_rng(seed).choice(len(held), _MOST_ROWS, replace=False))
             held, predicted = held.take(rows), predicted[rows]
         errors, weight = held.y - predicted, held.dense_weight(np.arange(len(held)))
-        size_model, sizes = _fit_sizes(held, predicted, np.abs(errors), seed, threads)
+        size_model, sizes = _fit_sizes(held, columns, predicted, np.abs(errors), seed, threads)
 
         edges = _band_edges(predicted)
         bands = np.searchsorted(edges, predicted) == np.arange(len(edges) + 1)[:, None]
         quantiles = np.array([_quantiles((errors / sizes)[band], weight[band]) for band in bands])
-        return cls(size_model, edges, quantiles, bounds, bands.sum(axis=1, dtype=np.float64))
+        return cls(columns, size_model, edges, quantiles, bounds, bands.sum(axis=1, dtype=np.float64))
 
     def around(
         self, features: Floats, predicted: Floats, level: float, threads: int
     ) -> tuple[Floats, Floats]:
         """Lower and upper ends. `features` begin with the columns that the fit had."""
-        X = np.column_stack([features[:, : self.size_model.n_columns - 1], predicted])
+        X = np.column_stack([features[:, self.columns], predicted])
         sizes, bands = _sizes(self._predictor.raw(X, threads)), np.searchsorted(self.edges, predicted)
         logit = np.log((1 + level) / (1 - level))
         below, above = (_at(self.quantiles, side * logit)[bands] * sizes for side in (-1, 1))
@@ -89,11 +96,11 @@ class Intervals:
         return Predictor(self.size_model)
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
-        return self.size_model.to_arrays() | {name: getattr(self, name) for name in _ARRAYS}
+        return self.size_model.to_arrays() | {name: getattr(self, name) for name in ("columns", *_ARRAYS)}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
-        size_model = Ensemble.from_arrays(arrays)
+        size_model, columns = Ensemble.from_arrays(arrays), arrays.get("columns", np.zeros(0))
         edges, quantiles, bounds, counts = parts = [arrays.get(name, np.zeros(())) for name in _ARRAYS]
         n_bands = edges.size + 1
         if not (
@@ -101,11 +108,13 @@ class Intervals:
             and all(part.dtype == np.float64 and not np.isnan(part).any() for part in parts)
             and np.isfinite(quantiles).all()
             and counts.min() > 0
+            and (columns.dtype.str, columns.shape) == ("<i8", (size_model.n_columns - 1,))
+            and columns.min(initial=0) >= 0
             and size_model.n_outputs == 1
             and not any(each.reads_text for each in size_model.derived)
         ):
             raise InvalidModel("The model is damaged: its intervals are not valid.")
-        return cls(size_model, edges, quantiles, bounds, counts)
+        return cls(columns, size_model, edges, quantiles, bounds, counts)
 
 
 _ARRAYS = ("edges", "quantiles", "bounds", "counts")
@@ -121,10 +130,10 @@ def bounds_of(y: Floats) -> Floats:
 
 
 def _fit_sizes(
-    held: Dataset, predicted: Floats, errors: Floats, seed: int, threads: int
+    held: Dataset, columns: Ints, predicted: Floats, errors: Floats, seed: int, threads: int
 ) -> tuple[Ensemble, Floats]:
     """The model of the errors' sizes, and each row's size from the folds that left it out."""
-    X, levels = np.column_stack([held.X, predicted]), np.append(held.column_levels, 0)
+    X, levels = np.column_stack([held.X[:, columns], predicted]), np.append(held.column_levels[columns], 0)
     data = Dataset(X, errors / (errors.mean() or 1.0), 0, held.weight, levels, groups=held.groups)
     folds = RandomSplit().folds(data, _N_FOLDS, seed)
     if not all(len(fold.train) and len(fold.held) for fold in folds):  # Too few groups to keep them whole.

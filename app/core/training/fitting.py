@@ -28,11 +28,15 @@ def fit(
     *,
     split: Split | None = None,
     validation: Dataset | None = None,
+    started: float | None = None,
     threads: int = 1,
     progress: OnProgress | None = None,
 ) -> Fit:
-    """Fit `data`. An exception from `progress`, which is called for every round, ends the fit."""
-    started, preset, loss = time.monotonic(), preset_of(params), params.loss_for(data.n_classes)
+    """Fit `data`. An exception from `progress`, which is called for every round, ends the fit.
+
+    The time budget counts from `started`, a reading of `time.monotonic`, or else from now.
+    """
+    started, preset, loss = started or time.monotonic(), preset_of(params), params.loss_for(data.n_classes)
     for part in filter(None, (data, validation)):
         loss.check(part.y)
     inputs, data = data, data.expanded()
@@ -53,7 +57,8 @@ def fit(
     budget = (params.time_budget or np.inf) * (_BOOSTING_TIME if preset == "auto" else 1)
     if is_held and split.only_measures:
         budget *= 0.5 if stops_forward else _TIME_BESIDE_MEASURING
-    is_finished = run(members, started + budget, threads, progress)
+    # Where preparing has taken most of the budget, boosting still gets a share.
+    is_finished = run(members, max(started + budget, time.monotonic() + budget / 5), threads, progress)
 
     bag = Bag(members, data, folds, threads)
     held_out = HeldOut(data, trained_by, folds, bag.held_out_raw()) if is_held else None

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
@@ -26,10 +26,13 @@ class Untyped:
     table: Table
     warnings: list[str]
     declared: str | None = None  # As in `Table.declared`.
+    check_cells: Callable[[int], None] = lambda _: None  # It raises if so many would take too long to read.
 
     @cached_property
     def distinct(self) -> Distinct:
-        return distinct(self.column)
+        cells = distinct(self.column)
+        self.check_cells(len(cells.cells))
+        return cells
 
     @cached_property
     def filled(self) -> list[int]:

@@ -10,7 +10,7 @@ from ...core.dtypes import Floats
 from ...core.ensemble import UNSEEN
 from ...core.features.terms import documents_of
 from ...core.inputs import Documents
-from ..columns import Cell, Column, distinct
+from ..columns import Cell, Column, Distinct, distinct
 from ..spelling import category_text
 from ..table import Table
 from .base import Feature, Typed, Untyped
@@ -53,19 +53,24 @@ class Text(Categorical):
 
     @classmethod
     def fit(cls, untyped: Untyped) -> Typed:
+        if _share_alone(untyped) >= _IDS:  # The few values that recur are no categories, and may be personal.
+            feature = cls(untyped.name, ())
+            return Typed(feature, feature._codes_of(untyped.distinct))
         every, codes = Categorical.fit(untyped)
         assert isinstance(every, Categorical)
         counts = np.bincount(codes[codes >= 0].astype(np.int64), minlength=_MOST_KEPT)[:_MOST_KEPT]
-        # The few values that recur in a column of ids are no categories, and may be personal.
-        recurring = every.categories[: int((counts > 1).sum()) * (_share_alone(untyped) < _IDS)]
+        recurring = every.categories[: int((counts > 1).sum())]
         kept = tuple(text for text in recurring if len(text) <= _LONGEST_KEPT)
         null_level = every.null_level if every.null_level in ("", *kept) else None
         feature = cls(untyped.name, kept, null_level)
-        return Typed(feature, feature.read(untyped.column, untyped.table, untyped.warnings))
+        return Typed(feature, feature._codes_of(untyped.distinct))
 
     def read(self, column: Column, table: Table, warnings: list[str]) -> Floats:
-        cells = distinct(column)
-        return cells.spread([self.read_cell(cell) for cell in cells.cells])
+        return self._codes_of(distinct(column))
+
+    def _codes_of(self, cells: Distinct) -> Floats:
+        codes, unseen = self.codes, float(UNSEEN)
+        return cells.spread([codes.get(category_text(cell), unseen) for cell in cells.cells])
 
     def read_cell(self, cell: Cell) -> float:
         try:
