@@ -8,6 +8,8 @@ class BoostdError(Exception):
 
     code: ClassVar[str] = "internal_error"
     status: ClassVar[int] = 500
+    request_id: str | None = None  # From a client: what finds the request in the service's log.
+    retry_after: float | None = None  # From a client: the seconds after which to try again, if that helps.
 
     def __init__(self, detail: str) -> None:
         super().__init__(detail)

@@ -52,7 +52,7 @@ class Limits:
         parts = sum(each.width for each in data.derived)
         encoded = int((data.column_levels > MAX_DIRECT_LEVELS).sum() + len(data.texts)) * (n_outputs + 1)
         n_terms = sum(int(np.diff(each.starts)[each.rows].sum()) for each in data.texts.values())
-        # The parts are added to a copy of the matrix, and a vocabulary is made from a few copies of the terms.
+        # The parts are added to a copy of the matrix, and a vocabulary is made from copies of the terms.
         copied = 8 * n_rows * (data.n_columns * bool(parts) + encoded) + 24 * n_terms
         self._require_memory(n_rows, data.n_columns + parts + encoded, data.n_classes, params, copied)
         derived = n_rows * encoded * _PER_ENCODED + n_terms * min(n_outputs, 16) * _PER_TERM
@@ -80,8 +80,8 @@ class Limits:
         ):
             raise InvalidParams(
                 f"`time_budget` is {self.time_budget:g} s, but this table needs at least "
-                f"{np.ceil(self.elapsed + seconds):.0f} s before its first round is done. Raise the budget, or "
-                "send fewer rows, columns, categories or classes."
+                f"{np.ceil(self.elapsed + seconds):.0f} s before its first round is done. Raise the "
+                "budget, or send fewer rows, columns, categories or classes."
             )
 
 

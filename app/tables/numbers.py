@@ -141,8 +141,10 @@ def _holds(texts: pa.ChunkedArray, mark: str) -> bool:
 
 def may_hold(column: Column, mark: str) -> bool:
     """False if no cell has this mark, which a look at Arrow's bytes shows far sooner than a search."""
-    if isinstance(column, np.ndarray | pa.ChunkedArray) and not is_text(column):
-        return not isinstance(column, np.ndarray) and bool(rows_with(column, mark).any())
+    if isinstance(column, np.ndarray):
+        return False
+    if isinstance(column, pa.ChunkedArray) and not is_text(column):
+        return not pa.types.is_primitive(column.type) and bool(rows_with(column, mark).any())
     if not is_text(column):
         return any(isinstance(cell, str) and mark in cell for cell in column)
     buffers = (chunk.buffers()[2] or b"" for chunk in column.chunks)  # type: ignore[union-attr]
