@@ -11,7 +11,8 @@ from ..core.dataset import Dataset
 from ..core.dtypes import Floats, Ints
 from ..core.losses import Loss
 from ..core.training.detection.copies import find_copies, joined
-from ..core.training.detection.drift import find_drift, settle_dates
+from ..core.training.detection.date_use import settle_dates
+from ..core.training.detection.drift import find_drift
 from ..core.training.detection.sampling import FEWEST_ROWS, cells_of, sample, whole_columns
 from ..core.training.detection.subjects import Labels, do_return, find_subjects, groups_of
 from ..core.training.splits import GivenSplit, GroupSplit, RandomSplit, Split, SubjectSplit, TimeSplit

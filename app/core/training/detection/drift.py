@@ -1,6 +1,6 @@
-"""Finding a date along which the data keep changing, and choosing what a model may learn from it."""
+"""Finding a date along which the data keep changing."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -19,12 +19,10 @@ from .sampling import (
     FEWEST_ROWS,
     centred_targets,
     chi_squared_tail,
-    is_in_step,
     linear_design,
     pilot,
     pilot_errors,
     pilot_size,
-    sample,
     sample_of,
     some_columns,
     unexplained,
@@ -32,13 +30,12 @@ from .sampling import (
 
 _LEAST_DATED = 0.5  # Of the rows.
 _PERIODS = (4, 32)  # The screen looks for slow changes and for quick ones.
-_SHORT_PERIODS, _CLOSER_LOOK = 72, 4  # Shocks are sought in so many periods, of so many times the rows.
+_SHORT_PERIODS = 72
+CLOSER_LOOK = 4  # A date that passes the screen is tried on so many times the rows.
 _REPEATS = 2.5  # Years.
 _SCREEN_RISK, _PILOTS = 0.001, 2
 _GAP_RISK, _LEAST_GAP = 0.025, 0.02
-_CHANGE_RISK, _LEAST_GAIN = 0.1, 0.005
-_YEARLY = (PARTS.index("month"), PARTS.index("day_of_year"))
-_SLOW = (*_YEARLY, PARTS.index("day"))
+YEARLY = (PARTS.index("month"), PARTS.index("day_of_year"))
 
 
 class Drift(NamedTuple):
@@ -58,11 +55,10 @@ def find_drift(data: Dataset, candidates: Sequence[Floats], loss: Loss, among: I
     scores = _scores(part, list(times.values()), loss)
     chances = {index: _chance_of_no_change(scores, time) * len(times) for index, time in times.items()}
     likely = sorted((index for index in chances if chances[index] < _SCREEN_RISK), key=chances.__getitem__)
-    errors, more = scores[:, 0], sample_of(data, among, _CLOSER_LOOK * len(rows))
-    if likely and len(more) > len(rows):
-        errors = _blind_errors(data.take(more), [time[more] for time in candidates], loss)[:, 0]
+    more = sample_of(data, among, CLOSER_LOOK * len(rows))
     for index in likely[:_PILOTS]:
-        if _has_shocks(errors, candidates[index][more]) or _future_is_harder(part, times[index], loss):
+        part, time = data.take(more), candidates[index][more]
+        if has_shocks(part, time, loss) or _future_is_harder(part, time, loss):
             return Drift(index, True)
     return Drift(likely[0], False) if likely else None
 
@@ -82,7 +78,7 @@ def _blind_errors(data: Dataset, times: list[Floats], loss: Loss) -> Floats:
     short = [
         k for k in dates if np.fmax.reduce(data.X[:, k]) - np.fmin.reduce(data.X[:, k]) < _REPEATS * YEAR
     ]
-    return pilot_errors(replace(_without(data, short, _YEARLY), unused=tuple(dates)), loss)
+    return pilot_errors(replace(without_parts(data, short, YEARLY), unused=tuple(dates)), loss)
 
 
 def _scores(data: Dataset, times: list[Floats], loss: Loss) -> Floats:
@@ -109,12 +105,13 @@ def _chance_of_no_change(scores: Floats, time: Floats) -> float:
     return min(chances) * len(_PERIODS) * len(scores.T)
 
 
-def _has_shocks(errors: Floats, time: Floats) -> bool:
+def has_shocks(data: Dataset, time: Floats, loss: Loss) -> bool:
     """Whether short periods stand out from those on either side, again and again, as stormy weeks do.
 
     Rows of one time then share their luck. A slope does not count, and the largest jump is left aside.
     """
-    means, sizes = _period_means(errors[:, None], time, min(_SHORT_PERIODS, len(time) // 10))
+    errors = _blind_errors(data, [time], loss)[:, :1]
+    means, sizes = _period_means(errors, time, min(_SHORT_PERIODS, len(time) // 10))
     triples, bend = len(sizes) // 3, np.array([1, -2, 1])
     means, sizes = means[: 3 * triples].reshape(-1, 3), sizes[: 3 * triples].reshape(-1, 3)
     jumps = np.sort((means @ bend) ** 2 / (1 / sizes @ bend**2))
@@ -146,48 +143,7 @@ def _future_is_harder(data: Dataset, time: Floats, loss: Loss) -> bool:
     return gap_on(rest).is_clear(_GAP_RISK, _LEAST_GAP)
 
 
-class DateUse(NamedTuple):
-    """A way to learn from the columns that tell the time."""
-
-    data: Dataset
-    note: str = ""  # What was changed, for users.
-
-
-def settle_dates(data: Dataset, time: Floats, dates: list[int], loss: Loss) -> DateUse:
-    """The data set as it is, unless pilots on forward folds clearly gain by another use of its `dates`."""
-    rows = sample(len(data), pilot_size(len(data)))
-    part, split = data.take(rows), TimeSplit(time[rows])
-    dates = [column for column in dates if is_in_step(part.X[:, column], split.time)]
-    folds = split.folds(part, FORWARD_FOLDS, 0)
-    if not dates or not folds or len(data) < 2 * FEWEST_ROWS:
-        return DateUse(data)
-    held = np.concatenate([fold.held for fold in folds])
-
-    def trial(use: Dataset) -> Floats:
-        own = use.take(rows)
-        return np.concatenate([pilot(_at_new_year(own, dates, fold), [fold], loss) for fold in folds])
-
-    usual, blocks, best = trial(data), split.blocks(part, held), (np.inf, DateUse(data))
-    for use in _other_uses(data, dates):
-        gain = compare(Scored(loss, part.y[held], trial(use.data), part.weight_of(held)), usual, blocks)
-        if gain.is_clear(_CHANGE_RISK, _LEAST_GAIN) and gain.loss < best[0]:
-            best = gain.loss, use
-    return best[1]
-
-
-def _other_uses(data: Dataset, dates: list[int]) -> Iterator[DateUse]:
-    if yearly := _parts(data, dates, _YEARLY):
-        note = "The month and the day of the year are left out, as they stood in for a trend."
-        yield DateUse(_without(data, dates, _YEARLY), note)
-        if data.n_outputs == 1:
-            note = "The model starts from the trend over the years, and holds it level after the last date."
-            yield DateUse(replace(data, trend=yearly[0].columns[0]), note)
-    if len(dates) < data.n_columns or _without(data, dates, _SLOW).derived:
-        note = "The model takes no more from the time than a weekday and an hour, as the rest did not last."
-        yield DateUse(replace(_without(data, dates, _SLOW), unused=tuple(dates)), note)
-
-
-def _parts(data: Dataset, dates: list[int], wanted: tuple[int, ...]) -> list[CalendarParts]:
+def parts_of(data: Dataset, dates: list[int], wanted: tuple[int, ...]) -> list[CalendarParts]:
     """Those of these calendar parts that the dates have."""
     calendars = [
         each for each in data.derived if isinstance(each, CalendarParts) and each.columns[0] in dates
@@ -196,28 +152,9 @@ def _parts(data: Dataset, dates: list[int], wanted: tuple[int, ...]) -> list[Cal
     return [each for each in found if each.width]
 
 
-def _without(data: Dataset, dates: list[int], unwanted: tuple[int, ...]) -> Dataset:
+def without_parts(data: Dataset, dates: list[int], unwanted: tuple[int, ...]) -> Dataset:
     others = [
         each for each in data.derived if not (isinstance(each, CalendarParts) and each.columns[0] in dates)
     ]
     wanted = tuple(part for part in range(len(PARTS)) if part not in unwanted)
-    return replace(data, derived=(*others, *_parts(data, dates, wanted)))
-
-
-def _at_new_year(data: Dataset, dates: list[int], fold: Fold) -> Dataset:
-    """With the year turned so that it begins where the fold's held rows do.
-
-    A month that stands in for a trend does its harm only when it wraps round, which few folds would meet.
-    """
-    yearly = _parts(data, dates, _YEARLY)
-    if not yearly:
-        return data
-    turned = data.X.copy()
-    turned[:, dates] -= np.fmin.reduce(data.X[fold.held][:, dates]) % YEAR
-    extra, rest = np.hstack([each.compute(turned) for each in yearly]), _without(data, dates, _YEARLY)
-    return replace(
-        rest,
-        X=np.hstack([data.X, extra]),
-        levels=np.pad(data.column_levels, (0, extra.shape[1])),
-        monotone=None,
-    )
+    return replace(data, derived=(*others, *parts_of(data, dates, wanted)))
