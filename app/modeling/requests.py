@@ -243,7 +243,7 @@ class ExplainQuery(ExplainOptions, RowsQuery): ...
 
 
 class EffectsQuery(VersionQuery):
-    feature: str = Field(description="The feature's name.")
+    feature: str = Field(description="The feature's name.", examples=["x0"])
 
 
 class ScoreQuery(ScoreOptions, FileOptions, VersionQuery):

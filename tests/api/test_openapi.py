@@ -49,7 +49,11 @@ def test_every_example_runs_and_every_answer_fits_its_schema(server, document):
         content = operation.get("requestBody", {}).get("content", {})
         body = {"json": content["application/json"]["example"]} if "application/json" in content else {}
         body |= {"content": file} if path == "/models/import" else {}
-        response = client.request(method, path.format(id="demo", version=2, job=job), **body)
+        required = [
+            each for each in operation.get("parameters", ()) if each["in"] == "query" and each["required"]
+        ]
+        query = {each["name"]: each["schema"]["examples"][0] for each in required}
+        response = client.request(method, path.format(id="demo", version=2, job=job), params=query, **body)
         assert response.is_success, (method, path, response.text)
         schema[path][method].validate_response(response)
 
