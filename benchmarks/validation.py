@@ -2,7 +2,8 @@
 
 The folder is as `real_tables` describes. A table whose entry has a `time_column` is tested on the period
 after each of several cuts, one with a `group_column` on whole subjects, and any other on every fourth row.
-No fit is told of those columns. Each is set beside the same fit with `split=random`.
+An entry may name its `target`. No fit is told of the time or the subjects.
+Each is set beside the same fit with `split=random`.
 """
 
 import argparse
@@ -61,10 +62,7 @@ def measure(folder, skip, most_rows, threads):
             continue
         frame = pandas.read_parquet(folder / f"{entry['name']}.parquet")
         task = "regression" if entry["task"] == "regression" else "classification"
-        roles = {
-            "target": entry.get("target", "target" if "target" in frame else frame.columns[-1]),
-            "task": task,
-        }
+        roles = {"target": entry.get("target", "target"), "task": task}
         for name, options, pairs in cases(entry, frame, most_rows):
             splits, own = set(), []
             for train, test in pairs:

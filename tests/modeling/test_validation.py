@@ -314,3 +314,9 @@ def test_a_constraint_against_the_data_is_named():
     model = fit(independent(400, 2.0), "preset=classic&monotone_constraints=a:-1,b:1")
     assert (warned(model, "'a'", "against"), warned(model, "'b'")) == (True, False)
     assert not warned(fit(independent(400, 2.0), "preset=classic&monotone_constraints=a:1"), "against")
+
+
+def test_a_fit_that_can_spare_no_row_says_so():
+    table = independent(24) | {"y": np.arange(24)}
+    model = fit(table, "task=classification&preset=auto&n_estimators=2&validation_fraction=0.2")
+    assert (model.report["validation"], warned(model, "No row could be held out")) == (None, True)

@@ -197,8 +197,8 @@ class Bag:
         return Predictor(ensemble).raw(self._held[fold].X, self._threads, self._held[fold].texts)
 
     def _choose_shares(self, folds: list[int]) -> Floats:
-        if len(self.members) == 1:
-            return np.ones(1)
+        if len(self.members) == 1 or not len(self._held[0]):
+            return np.full(len(self.members), 1 / len(self.members))
         held = [self._held[fold] for fold in folds]
         weight = None if held[0].weight is None else np.concatenate([part.weight for part in held])
         raws = [np.concatenate([own[fold] for fold in folds]) for own in self._raws]
