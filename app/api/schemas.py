@@ -100,6 +100,8 @@ class Description(Heading):
     threshold: float | None = Field(None, description=_THRESHOLD)
     target: str | None = Field(description="The column that was predicted, if it had a name.")
     target_unit: str | None = None
+    exposure: str | None = Field(None, description="The feature that predictions are proportional to.")
+    floor: float | None = Field(None, description="No prediction is lower.")
     features: list[Feature]
     params: dict[str, Any] = Field(description="As they were resolved.")
     feature_importances: list[float] = Field(description="Each feature's share of the total gain.")

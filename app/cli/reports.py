@@ -12,7 +12,19 @@ from rich.text import Text
 from .client import Json
 from .errors import escape
 
-_METRICS = ("log_loss", "accuracy", "auc", "average_precision", "brier", "rmse", "mae", "r2")
+_METRICS = (
+    "log_loss",
+    "accuracy",
+    "auc",
+    "average_precision",
+    "brier",
+    "ndcg",
+    "deviance",
+    "rmse",
+    "mae",
+    "r2",
+    "actual_over_expected",
+)
 _SHOWN_FEATURES = 10
 _SHOWN_CLASSES = 8
 _BAR_WIDTH = 24
@@ -167,7 +179,7 @@ def _task_line(model: Json) -> str:
 
 def _metric_names(metrics: Json, loss: str | None = None) -> list[str]:
     """With the model's own loss, where no usual metric measures it."""
-    return ["loss"] * (loss in ("huber", "quantile", "poisson")) + [n for n in _METRICS if n in metrics]
+    return ["loss"] * (loss in ("huber", "quantile")) + [n for n in _METRICS if n in metrics]
 
 
 def _show_importances(model: Json) -> None:
@@ -185,7 +197,7 @@ def _show_importances(model: Json) -> None:
 def _list(title: str, summaries: Iterable[Json], name: Callable[[Json], str], gap: int = 1) -> None:
     def row(summary: Json) -> list[str]:
         metrics = summary["validation"] or {}
-        metric = "log_loss" if summary["task"] == "classification" else "rmse"
+        metric = next((name for name in ("log_loss", "ndcg", "deviance") if name in metrics), "rmse")
         held_out = f"{metric} {number(metrics[metric])}" if metric in metrics else "-"
         rows = "-" if summary["n_samples"] is None else f"{summary['n_samples']:,}"
         return [name(summary), summary["task"], rows, held_out, _time(summary["created_at"])]

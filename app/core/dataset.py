@@ -10,6 +10,7 @@ from .dtypes import Floats, Indices, Ints
 from .features import Derived
 from .features.text import Vocabulary
 from .inputs import Texts, take_texts
+from .losses import Loss
 
 
 def outputs_for(n_classes: int) -> int:
@@ -29,9 +30,11 @@ class Dataset:
     texts: Texts = field(default_factory=dict)
     # A number for each row, equal for copies and for the rows of one group. They stay in one fold, and
     # nothing that is learnt from the target may give a row what it took from another of the same number.
+    # In a ranking, these are the queries.
     groups: Ints | None = None
     unused: tuple[int, ...] = ()  # Columns that the trees must not split on. They may still be sources.
     trend: int | None = None  # A column of dates, along which boosting starts from a straight line.
+    exposure: int | None = None  # A column, above 0, that the expected target is proportional to.
 
     def __len__(self) -> int:
         return len(self.y)
@@ -54,6 +57,22 @@ class Dataset:
 
     def weight_of(self, rows: Indices) -> Floats | None:
         return None if self.weight is None else self.weight[rows]
+
+    def groups_of(self, rows: Indices) -> Ints | None:
+        return None if self.groups is None else self.groups[rows]
+
+    def offset_of(self, rows: Indices) -> Floats | float:
+        """What the exposure adds to these rows' raw scores (rows, 1)."""
+        return 0.0 if self.exposure is None else np.log(self.X[rows, self.exposure])[:, None]
+
+    def as_rates(self, loss: Loss) -> Self:
+        """The same problem per unit of exposure, for whatever learns from the target without an offset."""
+        if self.exposure is None:
+            return self
+        y, weight = loss.per_exposure(
+            self.y, self.dense_weight(np.arange(len(self))), self.X[:, self.exposure]
+        )
+        return replace(self, y=y, weight=weight / weight.mean(), exposure=None)
 
     def dense_weight(self, rows: Indices) -> Floats:
         return np.ones(len(rows)) if self.weight is None else self.weight[rows]
@@ -90,7 +109,7 @@ class Dataset:
             y=self.y[rows],
             weight=self.weight_of(rows),
             texts=take_texts(self.texts, rows),
-            groups=None if self.groups is None else self.groups[rows],
+            groups=self.groups_of(rows),
         )
 
     def followed_by(self, other: Self) -> Self:
@@ -99,7 +118,8 @@ class Dataset:
         texts = {column: own.followed_by(other.texts[column]) for column, own in self.texts.items()}
         groups = self.groups
         if groups is not None:
-            groups = np.append(groups, groups.max() + 1 + np.arange(len(other)))
+            others = np.arange(len(other)) if other.groups is None else other.groups
+            groups = np.append(groups, groups.max() + 1 + others)
         return replace(
             self,
             X=np.concatenate([self.X, other.X]),

@@ -49,7 +49,9 @@ class Ensemble:
     subset_starts: Ints = field(default_factory=lambda: np.zeros(1, np.int64))  # Into `subset_words`.
     subset_words: NDArray[np.uint32] = field(default_factory=lambda: np.zeros(0, np.uint32))
     derived: tuple[Derived, ...] = ()  # Their outputs follow the input columns, in this order.
-    quantile: float = 0.9  # Of the quantile and Huber losses.
+    level: float | None = None  # The loss's, such as its quantile; None for its default.
+    exposure: int | None = None  # A column whose logarithm is added to the raw score.
+    floor: float | None = None  # Raw scores below it are raised to it.
 
     def __post_init__(self) -> None:
         _check(self)
@@ -72,6 +74,17 @@ class Ensemble:
     def nbytes(self) -> int:
         return sum(array.nbytes for array in self.to_arrays().values())
 
+    def start(self, X: Floats) -> Floats:
+        """Raw scores (rows, outputs) before any tree."""
+        raw = np.empty((len(X), len(self.base)))
+        raw[:] = self.base
+        if self.exposure is not None:
+            raw[:, 0] += np.log(X[:, self.exposure])
+        return raw
+
+    def floored(self, raw: Floats) -> Floats:
+        return raw if self.floor is None else np.maximum(raw, self.floor)
+
     def importances(self) -> Floats:
         """Each column's share of the total gain; zeros for a model without any."""
         splits = self.nodes[self.nodes["feature"] != LEAF]
@@ -84,7 +97,8 @@ class Ensemble:
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         """The whole model as plain arrays, none of which needs pickling."""
-        arrays = {name: np.asarray(getattr(self, name)) for name in (*_SCALARS, *_ARRAYS)}
+        parts = {name: getattr(self, name) for name in (*_SCALARS, *_OPTIONAL, *_ARRAYS)}
+        arrays = {name: np.asarray(part) for name, part in parts.items() if part is not None}
         for index, each in enumerate(self.derived):
             arrays |= {f"{name}_{index}": array for name, array in each.to_arrays().items()}
         return arrays
@@ -95,13 +109,15 @@ class Ensemble:
             n_derived = sum(name.startswith("kind_") for name in arrays)
             derived = tuple(Derived.from_arrays(arrays, f"_{index}") for index in range(n_derived))
             parts: dict[str, Any] = {name: kind(arrays[name].item()) for name, kind in _SCALARS.items()}
+            parts |= {name: kind(arrays[name].item()) for name, kind in _OPTIONAL.items() if name in arrays}
             parts |= {name: np.require(arrays[name], requirements=["C", "A", "W"]) for name in _ARRAYS}
         except (KeyError, TypeError, ValueError, OverflowError) as error:
             raise InvalidModel("The model is damaged: one of its arrays is absent or malformed.") from error
         return cls(**parts, derived=derived)
 
 
-_SCALARS = {"loss": str, "n_columns": int, "quantile": float}
+_SCALARS = {"loss": str, "n_columns": int}
+_OPTIONAL = {"level": float, "exposure": int, "floor": float}
 _ARRAYS = {
     "base": np.float64,
     "nodes": NODE,
@@ -135,7 +151,8 @@ def _check(model: Ensemble) -> None:
         "arrays",
     )
     _require(model.n_outputs and np.isfinite(model.base).all(), "starting values")
-    _require(0 < model.n_columns < 2**24 and 0 < model.quantile < 1, "settings")
+    _require(0 < model.n_columns < 2**24 and 0 <= (model.exposure or 0) < model.n_columns, "settings")
+    _require(model.floor is None or (np.isfinite(model.floor) and model.n_outputs == 1), "settings")
     _require(_divides(model.tree_starts, len(model.nodes)), "trees")
     _require(len(model.tree_outputs) == len(model.tree_starts) - 1, "outputs")
     _require(_within(model.tree_outputs, 0, model.n_outputs), "outputs")

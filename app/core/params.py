@@ -25,7 +25,7 @@ MAX_ROUNDS = 100_000
 MAX_LEAVES = 2**17
 
 Preset = Literal["auto", "classic", "leafwise", "depthwise", "symmetric"]
-Task = Literal["classification", "regression"]
+Task = Literal["classification", "regression", "ranking"]
 
 
 def _known_loss(name: str) -> str:
@@ -61,7 +61,7 @@ class Params(BaseModel):
     preset: Preset | None = _optional(
         "The algorithm. Left out, it is `auto`, or `classic` if the model is tuned."
     )
-    loss: LossName | None = _optional("By default `squared_error`, or `log_loss` for classification.")
+    loss: LossName | None = _optional("By default `squared_error`, `log_loss` or `lambdarank`, by the task.")
     n_estimators: Whole | None = _optional("Rounds of boosting.", ge=1, le=MAX_ROUNDS)
     learning_rate: float | None = _optional("The share of each tree that is added.", gt=0, le=10)
     max_depth: Whole | None = _optional("Levels of splits in a tree; null for no limit.", ge=1, le=MAX_LEAVES)
@@ -82,6 +82,9 @@ class Params(BaseModel):
     reg_alpha: float | None = _optional("L1 penalty on leaf values.", ge=0)
     min_split_gain: float | None = _optional("The gain that a split needs; also `gamma`.", ge=0)
     quantile: float | None = _optional("The quantile to predict, or that sets Huber's threshold.", gt=0, lt=1)
+    tweedie_power: float | None = _optional(
+        "Of the loss `tweedie`: near 1 it is like `poisson`, and near 2 like `gamma`.", gt=1, lt=2
+    )
     monotone_constraints: list[Direction] | dict[str, Direction] | None = _optional(
         "1 (rising), -1 (falling) or 0: a list with one for each feature, or an object by name."
     )
@@ -149,12 +152,17 @@ class Params(BaseModel):
             raise InvalidParams(f"The loss '{kind.name}' is not for {task}; change `loss` or `task`.")
         if not kind.for_outputs(outputs_for(n_classes)):
             raise InvalidParams(f"The loss '{kind.name}' takes two classes, not {n_classes}; use 'log_loss'.")
-        if self.quantile is not None and not kind.takes_quantile:
-            takers = " or ".join(repr(name) for name, loss in LOSSES.items() if loss.takes_quantile)
+        for level in self.model_fields_set & other_levels(kind.name):
+            takers = " or ".join(repr(name) for name, loss in LOSSES.items() if loss.level_name == level)
             raise InvalidParams(
-                f"`quantile` does not apply to the loss '{kind.name}'; set `loss` to {takers}."
+                f"`{level}` does not apply to the loss '{kind.name}'; set `loss` to {takers}."
             )
-        return make_loss(kind.name, outputs_for(n_classes), self.quantile or 0.9)
+        return make_loss(kind.name, outputs_for(n_classes), self.given().get(kind.level_name or ""))
+
+
+def other_levels(loss: str) -> set[str]:
+    """The parameters, such as `quantile`, that belong to other losses than this one."""
+    return {kind.level_name for kind in LOSSES.values() if kind.level_name} - {LOSSES[loss].level_name}
 
 
 _ALIASES = {"num_leaves": "max_leaves", "max_leaf_nodes": "max_leaves", "gamma": "min_split_gain"}
@@ -177,6 +185,7 @@ _ELSEWHERE = {
     "reg_lambda": ("lambda", "lambda_l2", "l2_leaf_reg", "l2_regularization"),
     "reg_alpha": ("lambda_l1",),
     "quantile": ("alpha",),
+    "tweedie_power": ("tweedie_variance_power", "variance_power", "power"),
     "loss": ("objective", "loss_function"),
     "n_iter_no_change": ("early_stopping", "early_stopping_rounds"),
     "random_state": ("seed", "random_seed"),

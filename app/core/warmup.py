@@ -25,11 +25,14 @@ def is_compiled() -> bool:
 def _fits() -> Iterator[tuple[Dataset, dict[str, Any]]]:
     rows = np.arange(600.0)
     mixed = Dataset(np.column_stack([rows, rows % 3, rows % 40]), rows % 2, levels=np.array([0, 3, 40]))
+    constrained = replace(mixed, monotone=np.array([1, 0, 0]), groups=np.arange(600) // 5)
     for name, loss in LOSSES.items():
-        yield (
-            replace(mixed, n_classes=2 * (loss.task == LogLoss.task), monotone=np.array([1, 0, 0])),
-            {"loss": name, "subsample": 0.9},
+        data = (
+            replace(constrained, n_classes=2)
+            if loss.task == LogLoss.task
+            else replace(constrained, y=mixed.y + 1)
         )
+        yield data, {"loss": name, "subsample": 0.9}
     yield replace(mixed, y=rows % 3, n_classes=3), {"preset": "auto", "validation_fraction": 0.2}
     yield replace(mixed, y=rows, derived=(CalendarParts.of(0, rows * 1e5),)), {"max_depth": None}
     reviews = documents_of(["good", "bad"], np.arange(600) % 2)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ..core.dtypes import Ints, starts_of
 from ..core.ensemble import LEAF, NODE, NUMERIC, Ensemble, Nodes
-from ..core.losses import LOSSES
+from ..core.losses import LOSSES, loss_of
 from ..errors import InvalidModel, quote
 from ..modeling.model import Model, Report
 from ..modeling.recipe import Recipe
@@ -35,17 +35,19 @@ def to_model(forest: Forest) -> Model:
     warnings = [*forest.warnings, *_objective_warnings(forest)]
     features, splits = _features(forest, warnings)
     ensemble = _ensemble(replace(forest, splits=splits), features)
+    loss_of(ensemble)  # Raises unless its level is valid.
     schema = Schema(features, named=any(column.name is not None for column in forest.columns))
     task = Classification(_labels(forest)) if _classifies(forest) else Regression()
     report = Report(
         n_samples=None,
-        params={"imported_from": forest.library, "objective": forest.objective.name, "loss": ensemble.loss},
+        params={"imported_from": forest.library, "objective": forest.objective.name, "loss": ensemble.loss}
+        | forest.objective.params,
         history={"train_loss": [], "validation_loss": None},
         validation=None,
         fit_seconds=None,
         warnings=shorten(warnings),
     )
-    return Model(schema, task, ensemble, report, Recipe.of(schema, task))
+    return Model(schema, task, ensemble, report, Recipe.of(schema, task, params=forest.objective.params))
 
 
 def _classifies(forest: Forest) -> bool:
@@ -160,7 +162,7 @@ def _ensemble(forest: Forest, features: Sequence[Feature]) -> Ensemble:
     subset_starts, subset_words = _subsets(forest.splits, features)
     return Ensemble(
         loss=forest.objective.loss,
-        quantile=forest.objective.quantile,
+        level=forest.objective.level,
         n_columns=len(forest.columns),
         base=forest.base,
         nodes=_nodes(forest),

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..core.dtypes import Flags, Floats, Ints
+from ..core.losses import LOSSES, LogLoss, SquaredError
 from ..core.losses.base import LARGEST_TARGET
 from ..errors import InvalidModel
 from ..modeling.tasks.classification import MAX_CLASSES
@@ -84,7 +85,20 @@ class Objective:
     name: str  # The library's.
     loss: str  # Ours, with the same link.
     same_loss: bool = True
-    quantile: float = 0.9
+    level: float | None = None  # The quantile, or Tweedie's power.
+
+    @property
+    def params(self) -> dict[str, Any]:
+        """What a refit needs in order to minimise the same loss."""
+        kind = LOSSES[self.loss]
+        if not self.same_loss or kind in (SquaredError, LogLoss):
+            return {}
+        return {"loss": self.loss} | ({kind.level_name: self.level} if kind.level_name else {})
+
+    @classmethod
+    def of_tweedie(cls, name: str, power: float) -> "Objective":
+        """Both libraries allow a power of 1, which is Poisson's."""
+        return cls(name, "poisson") if power == 1 else cls(name, "tweedie", level=power)
 
 
 @dataclass(frozen=True)

@@ -40,8 +40,8 @@ _OBJECTIVES = {
     "cross_entropy": ("log_loss", False),
     "xentropy": ("log_loss", False),
     "multiclass": ("log_loss", True),
-    "gamma": ("poisson", False),
-    "tweedie": ("poisson", False),
+    "gamma": ("gamma", True),
+    "tweedie": ("tweedie", True),
     "mape": ("absolute_error", False),
     **dict.fromkeys(("huber", "fair", "lambdarank", "rank_xendcg", "custom"), ("squared_error", False)),
 }
@@ -136,7 +136,9 @@ def _objective(line: str, n_outputs: int, tail: str) -> tuple[Objective, float]:
     if name not in _OBJECTIVES or "sqrt" in options or (name == "multiclass") != (n_outputs > 1):
         raise cannot_reproduce(f"the predictions of LightGBM's objective {quote(line)}")
     check_lightgbm("objective", (option.partition(":")[0] for option in options))
-    quantile = float(_parameter(tail, "alpha")) if name == "quantile" else 0.9
+    if name == "tweedie":
+        return Objective.of_tweedie(name, float(_parameter(tail, "tweedie_variance_power") or 1.5)), 1.0
+    quantile = float(_parameter(tail, "alpha")) if name == "quantile" else None
     scale = float(options[0].removeprefix("sigmoid:")) if name == "binary" else 1.0
     return Objective(name, *_OBJECTIVES[name], quantile), scale
 

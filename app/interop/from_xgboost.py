@@ -36,7 +36,9 @@ _OBJECTIVES = {
     "count:poisson": ("poisson", True),
     "reg:logistic": ("log_loss", False),
     **dict.fromkeys(("binary:logistic", "multi:softprob", "multi:softmax"), ("log_loss", True)),
-    **dict.fromkeys(("reg:gamma", "reg:tweedie", "survival:cox", "survival:aft"), ("poisson", False)),
+    "reg:gamma": ("gamma", True),
+    "reg:tweedie": ("tweedie", True),
+    **dict.fromkeys(("survival:cox", "survival:aft"), ("poisson", False)),
     **dict.fromkeys(
         (
             "reg:expectileerror",
@@ -121,7 +123,10 @@ def _objective(fields: Json, n_outputs: int) -> Objective:
     name = fields["name"]
     if name not in _OBJECTIVES or name.startswith("multi:") != (n_outputs > 1):
         raise cannot_reproduce(f"the predictions of XGBoost's objective {quote(name)}")
-    quantile = 0.9
+    if name == "reg:tweedie":  # Saved as a float32, with the digits of its rounding.
+        power = fields["tweedie_regression_param"]["tweedie_variance_power"]
+        return Objective.of_tweedie(name, float(str(np.float32(power))))
+    quantile = None
     if name == "reg:quantileerror":
         quantile = float(fields["quantile_loss_param"]["quantile_alpha"].strip("[]()"))
     return Objective(name, *_OBJECTIVES[name], quantile)

@@ -75,6 +75,11 @@ def to_onnx(model: Model) -> bytes:
         "Concat", *columns, *(d.export(graph, columns, names) for d in ensemble.derived), axis=1
     )
     raw = write_trees(graph, ensemble, features)
+    if ensemble.exposure is not None:
+        exposure = graph.op("Gather", features, np.array([ensemble.exposure]), axis=1)
+        raw = graph.op("Add", raw, graph.op("Log", exposure))
+    if ensemble.floor is not None:
+        raw = graph.op("Max", raw, ensemble.floor)
     model.task.export(graph, model.loss, raw)
     graph.output("raw", raw, np.float64, ensemble.n_outputs)
 

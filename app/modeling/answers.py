@@ -4,17 +4,19 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..core.dtypes import Floats
+from ..core.dtypes import Floats, Ints
 from ..core.evaluation.thresholds import trade_off
 from ..core.inputs import Inputs
 from ..errors import Conflict, InvalidRequest, TooLarge
 from ..tables.allowance import VALUE_BYTES, require
 from ..tables.columns import EXACT, BadCell, Cell, distinct
 from ..tables.payload import Payload
+from ..tables.spelling import counted
 from ..tables.table import Table
 from .drift import findings, sampling
 from .drift.profile import Profile
 from .model import Model
+from .queries import read_queries
 from .reading import expected_names, lasting, read_request, read_rows
 from .reasons import largest_contributions
 from .requests import ExplainRequest, MeasureRequest, PredictRequest, RowsRequest, ScoreRequest
@@ -74,7 +76,8 @@ def score(model: Model, payload: Payload, *, staged: bool = False, threads: int 
     y = task.read_target(rows)
     rows.check(y, model.loss)
     inputs, warnings = model.schema.encode(rows.table, reserved=rows.reserved)
-    scored = model.scored(sign * model.raw(inputs, threads), y, rows.weight)
+    queries = queries_of(request, rows.table, model)
+    scored = model.scored(sign * model.raw(inputs, threads), y, rows.weight, queries)
     answer = {"metrics": task.metrics(scored), "n_samples": len(y), "warnings": warnings}
     answer |= task.diagnostics(scored)
     if model.classes:
@@ -91,7 +94,10 @@ def score(model: Model, payload: Payload, *, staged: bool = False, threads: int 
         total_weight = len(y) if rows.weight is None else float(rows.weight.sum())
         answer |= trade_off(scored, request.cost_fp, request.cost_fn, total_weight)
     if staged:
-        stages = [task.metrics(model.scored(sign * raw, y, rows.weight)) for raw in model.staged_raw(inputs)]
+        stages = [
+            task.metrics(model.scored(sign * raw, y, rows.weight, queries))
+            for raw in model.staged_raw(inputs)
+        ]
         losses = [np.inf if stage["loss"] is None else stage["loss"] for stage in stages]
         answer |= {"stages": stages, "best_iteration": int(np.argmin(losses)) + 1 if stages else None}
     return answer
@@ -104,6 +110,11 @@ def explain(model: Model, payload: Payload, *, threads: int = 1) -> Answer:
     inputs, warnings = model.schema.encode(table)
     base: Any
     (base, contributions), raw = model.explain(inputs, threads), model.raw(inputs, threads)
+    if (floor := model.ensemble.floor) is not None and (n_held := int((raw <= floor).sum())):
+        warnings.append(
+            f"The model's floor of {floor:g} is the prediction for {counted(n_held, 'row')}. Where the trees "
+            "alone would go lower, a row's contributions are scaled down together, to add up to the floor."
+        )
     if request.top:
         reasons = largest_contributions(model, contributions, raw, request.top)
     else:
@@ -166,6 +177,15 @@ def labelled(request: MeasureRequest, table: Table, model: Model) -> Labelled:
     return Labelled.gather(
         table, request.y, request.sample_weight, target, weight, fitted, bool(model.classes)
     )
+
+
+def queries_of(request: MeasureRequest, table: Table, model: Model) -> Ints | None:
+    """For a ranker: from the fit's column, unless the request names another."""
+    if not model.loss.compares_rows:
+        return None
+    if request.group in (None, ""):
+        return read_queries(table, fitted_column("group", table, model))
+    return read_queries(table, table.require(request.group, "`group`"))
 
 
 def fitted_column(role: str, table: Table, model: Model) -> int | None:

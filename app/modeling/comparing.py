@@ -16,7 +16,7 @@ from ..tables.columns import BadCell, distinct
 from ..tables.payload import Payload
 from ..tables.spelling import category_text, fold
 from ..tables.table import Table
-from .answers import MAX_ANSWER_VALUES, Answer, fitted_column, labelled, limit, read_labelled
+from .answers import MAX_ANSWER_VALUES, Answer, fitted_column, labelled, limit, queries_of, read_labelled
 from .lineage import fingerprint, fingerprint_of_rows
 from .model import Model
 from .native import load_model
@@ -54,7 +54,10 @@ def compare(
     if request.weight is None and request.sample_weight is None:
         request = request.model_copy(update={"weight": _in_either("weight", table, second, first)})
     rows = labelled(request, table, second if second.recipe.target_name else first)
-    sides = [_side(*each, rows, payload, threads) for each in zip(numbers, (first, second), strict=True)]
+    queries = queries_of(request, rows.table, second)
+    sides = [
+        _side(*each, rows, queries, payload, threads) for each in zip(numbers, (first, second), strict=True)
+    ]
     if query.activate and sides[1].has_learnt_rows:
         raise InvalidData(
             f"Version {numbers[1]} was fitted on these very rows, so they cannot show that it is better. "
@@ -64,7 +67,7 @@ def compare(
     group = _group_column(request, rows.table, second, first)
     inputs, scored = sides[1].inputs, sides[1].scored
     data = Dataset(inputs.X, scored.y, second.task.n_classes, levels=second.schema.levels, texts=inputs.texts)
-    units = _units(rows.table, group, data)
+    units = _units(rows.table, group, data) if queries is None else queries
     values, half = _measure(metric, sides[0].scored, scored, units)
     n_units, difference, interval, better = int(units.max()) + 1, values[1] - values[0], None, None
     if n_units < LEAST_UNITS or not np.isfinite(half):
@@ -93,13 +96,17 @@ def _yardstick(first: Model, second: Model, asked: str | None) -> tuple[str, lis
     """The one metric for both, and a warning if it is not what both were fitted for."""
     if first.task.name != second.task.name:
         raise Conflict(f"A {first.task.noun} cannot be compared with a {second.task.noun}.")
+    if first.loss.compares_rows:
+        if asked:
+            raise InvalidRequest("Rankers are compared by their loss, which is 1 - NDCG. Leave `metric` out.")
+        return "loss", []
     usual = ("log_loss", "brier") if first.classes else ("rmse", "mae")
     if asked and asked not in usual:
         raise InvalidRequest(f"For a {first.task.noun}, `metric` is {' or '.join(usual)}.")
     losses = first.loss, second.loss
     if asked or first.classes:
         return asked or usual[0], []
-    if len({(loss.name, loss.level) for loss in losses}) == 1:
+    if len({(loss.name, loss.level_name and loss.level) for loss in losses}) == 1:
         return first.loss.metric, []
     differ = f"The versions differ in their loss ({losses[0].name} and {losses[1].name}) or its setting"
     if "quantile" in (loss.name for loss in losses):
@@ -123,7 +130,9 @@ def _in_either(role: str, table: Table, *models: Model) -> int | None:
     return next((at for model in models if (at := fitted_column(role, table, model)) is not None), None)
 
 
-def _side(number: int, model: Model, rows: Labelled, payload: Payload, threads: int) -> _Side:
+def _side(
+    number: int, model: Model, rows: Labelled, queries: Ints | None, payload: Payload, threads: int
+) -> _Side:
     limit(rows.table, model.ensemble.n_outputs, MAX_ANSWER_VALUES)
     try:
         y = model.task.read_target(rows)
@@ -131,7 +140,7 @@ def _side(number: int, model: Model, rows: Labelled, payload: Payload, threads: 
         inputs, warnings = model.schema.encode(rows.table, reserved=rows.reserved)
     except BoostdError as error:
         raise type(error)(f"Version {number} cannot be scored on these rows. {error.detail}") from None
-    scored, data = model.scored(model.raw(inputs, threads), y, rows.weight), model.report.get("data")
+    scored, data = model.scored(model.raw(inputs, threads), y, rows.weight, queries), model.report.get("data")
     prints = fingerprint(payload, model, inputs, y), fingerprint_of_rows(model, inputs, y)
     has_learnt_rows = bool(data and data["sha256"] in prints)
     warnings += [f"Version {number} was fitted on these very rows, which flatters it."] * has_learnt_rows

@@ -19,6 +19,13 @@ def upgrade(text: bytes) -> tuple[bytes, dict[str, NDArray[Any]]]:
     ]
     header["task"] = {"kind": "regression" if classes is None else "classification", "labels": classes}
 
+    quantile = scalars.pop("quantile")
+    scalars |= {"level": quantile} if scalars["loss"] in ("quantile", "huber") else {}
+    fitted, recipe = header["report"]["params"], header["recipe"]
+    if "imported_from" in fitted:  # Its recipe named no loss, so a refit would have had the default.
+        objective = fitted["objective"].rpartition(":")[2]
+        recipe["params"] = {"loss": objective} if objective in ("poisson", "gamma", "tweedie") else {}
+
     calendars = [
         CalendarParts((column,), np.array(list(map(PARTS.index, each["parts"]))))
         for column, each in enumerate(old)

@@ -8,7 +8,7 @@ from typing import Any, NotRequired
 from pydantic import JsonValue
 from typing_extensions import TypedDict
 
-from ..core.dtypes import Floats
+from ..core.dtypes import Floats, Ints
 from ..core.ensemble import Ensemble
 from ..core.evaluation.intervals import FEWEST_ROWS, Intervals
 from ..core.evaluation.metrics import Scored
@@ -96,9 +96,9 @@ class Model:
             )
         return self.intervals.around(self.predictor.features(*inputs), self.predictions(raw), level, threads)
 
-    def scored(self, raw: Floats, y: Floats, weight: Floats | None) -> Scored:
+    def scored(self, raw: Floats, y: Floats, weight: Floats | None, queries: Ints | None = None) -> Scored:
         """Scores beside their targets, for the task's metrics."""
-        return Scored(self.loss, y, raw, None if weight is None else weight / weight.max())
+        return Scored(self.loss, y, raw, None if weight is None else weight / weight.max(), queries)
 
     def explain(self, inputs: Inputs, threads: int = 1) -> tuple[Floats, Floats]:
         """The base value (outputs,) and contributions (rows, outputs, features). They add up to `raw`."""
@@ -112,6 +112,8 @@ class Model:
             **self.task.describe(),
             "target": self.recipe.target_name,
             "target_unit": (self.task.target.unit or None) if self.task.target else None,
+            "exposure": None if self.schema.exposure is None else features[self.schema.exposure].name,
+            "floor": self.ensemble.floor,
             "n_features": len(features),
             "features": [feature.describe() for feature in features],
             "n_iterations": self.ensemble.n_rounds,

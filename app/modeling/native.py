@@ -180,6 +180,8 @@ def _check(model: Model) -> None:
     n_features = len(schema.features)
     _require(len(set(schema.names)) == n_features <= MAX_COLUMNS, "its features' names")
     _require(n_features == ensemble.n_columns, "its features and its trees")
+    _require(schema.exposure == ensemble.exposure, "its features and its exposure")
+    _require(ensemble.exposure is None or model.loss.predicts_totals, "its loss and its exposure")
     read_as_text = {each.columns[0] for each in ensemble.derived if each.reads_text}
     _require(read_as_text <= schema.text_features.keys(), "its features and its derived columns")
     for layout in schema.layouts:

@@ -8,8 +8,7 @@ from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, JsonValue, model_validator
 
-from ..core.losses import LOSSES
-from ..core.params import Params
+from ..core.params import Params, other_levels
 from ..core.training.presets import preset_of
 from ..errors import InvalidData, quote
 from ..tables.schema import Schema
@@ -144,8 +143,8 @@ def _params(given: Params | None, previous: Recipe | None) -> dict[str, Any]:
     if given is None:
         return kept
     preset = preset_of(Params.parse(kept))
-    if given.loss and not LOSSES[given.loss].takes_quantile:
-        kept.pop("quantile", None)
+    for name in other_levels(given.loss) if given.loss else ():
+        kept.pop(name, None)
     params = given.over(kept)
     if preset_of(Params.parse(params)) != preset:  # Tuning alone must not change the algorithm.
         params = given.over(kept | {"preset": preset})

@@ -48,7 +48,7 @@ Yardstick = Literal["log_loss", "brier", "rmse", "mae"]
 VersionNumber = Annotated[int, Field(ge=1, lt=2**31)]
 
 # The options that name one column, and those that name several.
-COLUMN_OPTIONS = ("target", "weight", "time", "group")
+COLUMN_OPTIONS = ("target", "weight", "time", "group", "exposure")
 TYPE_OPTIONS = ("categorical", "numeric", "text")
 COLUMNS_OPTIONS = ("drop", *TYPE_OPTIONS)
 
@@ -136,6 +136,9 @@ class ExplainOptions(RowsOptions):
 class TargetOptions(TableOptions):
     target: _Reference | None = Field(None, description="The column to predict, in place of `y`.")
     weight: _Reference | None = Field(None, description="A column of weights, in place of `sample_weight`.")
+    group: _Reference | None = Field(
+        None, description="For a ranker, the query. By default, the fit's column."
+    )
 
 
 class ScoreOptions(DecisionOptions, TargetOptions):
@@ -161,7 +164,13 @@ class TrainingOptions(PreviewOptions, TargetOptions):
         None, description="The date or number that orders the rows. The model is validated on later ones."
     )
     group: _Reference | None = Field(
-        None, description="Rows with one value here belong together. The model is validated on new groups."
+        None,
+        description="Rows with one value here belong together, as a ranking's query does. "
+        "The model is validated on new groups.",
+    )
+    exposure: _Reference | None = Field(
+        None,
+        description="For `poisson`, `gamma` and `tweedie`: a column that the target is proportional to.",
     )
     split: Literal["random", ""] | None = Field(
         None,

@@ -152,9 +152,8 @@ class Labelled:
     def check(self, y: Floats, loss: Loss) -> None:
         """The core checks this too, but cannot know where a row stood in the request."""
         if (bad := loss.targets.exclude(y)).any():
-            fault = (
-                f"is {'negative' if y[bad][0] < 0 else 'too low'}: the {loss.name} loss needs {loss.targets}"
-            )
+            how = "negative" if y[bad][0] < 0 else "too high" if y[bad][0] > loss.targets.high else "too low"
+            fault = f"is {how}: the {loss.name} loss needs {loss.targets}"
             raise self.blame(BadCell(int(bad.argmax()), y[bad][0], fault))
 
 

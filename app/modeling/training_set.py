@@ -8,6 +8,7 @@ import numpy as np
 
 from ..core.dataset import Dataset
 from ..core.dtypes import Ints
+from ..core.losses import LOSSES, LambdaRank, Loss, SquaredError
 from ..core.params import Params
 from ..errors import BoostdError, InvalidData, InvalidParams, InvalidRequest, quote
 from ..tables.inference import infer_schema
@@ -16,15 +17,16 @@ from ..tables.readers.json import to_table
 from ..tables.schema import RowLayout, Schema
 from ..tables.spelling import counted, fold, listing, suggestion, tidy
 from ..tables.table import Table
-from ..tables.types import TYPES, Categorical, Feature, Numeric
+from ..tables.types import TYPES, Categorical, Exposure, Feature, Numeric
 from .limits import Limits
+from .queries import read_queries, require_an_order
 from .reading import described
 from .recipe import Recipe, inherit
 from .requests import TYPE_OPTIONS, PreviewOptions, TrainingRequest, Validation
 from .splitting import Choice, Chooser, Stated
 from .suspects import row_counters, warnings_about
 from .targets import Labelled, Reference
-from .tasks import Task, choose_task
+from .tasks import Ranking, Task, choose_task
 
 _TASK_OF_TYPE: dict[object, str] = {Categorical: "classification", Numeric: "regression"}
 
@@ -61,13 +63,21 @@ def make_training_set(
     task, y = choose_task(rows, stated, previous.task if previous else None)
     task = task.with_decision(request.positive, None if request.threshold == "" else request.threshold)
     table, n_classes, y = rows.table, task.n_classes, task.reorder(y)
+    if isinstance(task, Ranking) and not params.loss:
+        params = Params.parse(params.given() | {"loss": LambdaRank.name})
     rows.check(y, loss := params.loss_for(n_classes))
     told = Stated.of(request, table, rows.reserved)
     dropped |= {told.group} if told.group is not None else set()
+    queries = read_queries(table, told.group) if loss.compares_rows else None
+    if queries is not None:
+        require_an_order(y, queries)
+    if (exposure := _exposure(request, table, loss, {*rows.reserved, told.group, told.time})) is not None:
+        types[exposure] = Exposure
+        dropped -= {exposure}
 
     index = set(table.saved_index) - rows.reserved - dropped - types.keys()
     positions = sorted(set(range(table.width)) - rows.reserved - dropped - index)
-    if not positions:
+    if not set(positions) - {exposure}:
         raise InvalidData(
             "No column is left to learn from. If this is CSV, check that its separator is right."
         )
@@ -91,14 +101,36 @@ def make_training_set(
         positions, features = [positions[k] for k in kept], tuple(schema.features[k] for k in kept)
         schema = replace(schema, features=features, layouts=_layouts(table, positions, rows.reserved))
         data = _with_columns(data, kept)
-    data = replace(data, derived=schema.derive(data.X))
+    data = replace(data, derived=schema.derive(data.X), exposure=schema.exposure)
     limits.check_data(data, params)
-    warnings += notes + about_counters + warnings_about(data, schema)
-    chooser = Chooser(table, schema, positions, sorted(dropped - rows.reserved - {told.group}), loss)
-    data, choice = chooser.choose(data, told)
+    rates = data.as_rates(loss)
+    warnings += notes + about_counters + warnings_about(rates, schema)
+    pilot_loss = SquaredError() if loss.compares_rows else loss  # Its samples would tear queries apart.
+    chooser = Chooser(table, schema, positions, sorted(dropped - rows.reserved - {told.group}), pilot_loss)
+    chosen, choice = chooser.choose(rates, told)
+    groups = chosen.groups if queries is None else queries
+    data = replace(chosen, y=y, weight=rows.weight, exposure=data.exposure, groups=groups)
     if isinstance(rows.subject, int):
         recipe |= {"target_name": table.labels[rows.subject], "target_position": rows.subject}
     return TrainingSet(data, params, schema, task, Recipe.of(schema, task, **recipe), warnings, choice)
+
+
+def _exposure(request: TrainingRequest, table: Table, loss: Loss, taken: set[int | None]) -> int | None:
+    """Its position in the table."""
+    if request.exposure is None:
+        return None
+    if not loss.predicts_totals:
+        takers = listing([name for name, kind in LOSSES.items() if kind.predicts_totals])
+        raise InvalidParams(
+            f"`exposure` is for the losses {takers}, and not for '{loss.name}'. Set `loss` to one of them, "
+            'or send "" as `exposure` for none.'
+        )
+    if (position := table.require(request.exposure, "`exposure`")) in taken:
+        raise InvalidRequest(
+            f"`exposure` names {quote(table.labels[position])}, which is already the target, the weight, "
+            "the time or the group. An exposure also weighs its row, so it needs no `weight` beside it."
+        )
+    return position
 
 
 def _with_columns(data: Dataset, kept: list[int]) -> Dataset:
@@ -173,11 +205,15 @@ def _monotone(params: Params, schema: Schema) -> Ints | None:
             raise InvalidParams(
                 f"`monotone_constraints` names {quote(name)}, which is no feature.{suggestion(name, names)}"
             )
+        if direction < 0 and index == schema.exposure:
+            raise InvalidParams(
+                f"Predictions rise with the exposure, {quote(name)}, and cannot be made to fall."
+            )
         if direction and (kind := schema.features[index].type) != "numeric":
             raise InvalidParams(
                 f"`monotone_constraints` applies to numeric features, but {quote(name)} is {kind}."
             )
-        directions[index] = direction
+        directions[index] = direction * (index != schema.exposure)
     return directions
 
 
@@ -206,10 +242,16 @@ def make_validation_set(given: Validation, fitted: Table, training: TrainingSet,
         y = training.task.read_target(rows)
         rows.check(y, training.params.loss_for(training.task.n_classes))
         inputs, warnings = training.schema.encode(rows.table, rows.reserved)
+        queries = None
+        if isinstance(training.task, Ranking):
+            group = training.recipe.options["group"]
+            queries = read_queries(
+                rows.table, table.locate(group) if _has_column(table, fitted, group) else None
+            )
     except BoostdError as error:
         raise type(error)(f"The `validation` set cannot be used. {error.detail}") from None
     training.warnings.extend(f"Validation set: {warning}" for warning in warnings)
-    return replace(training.data, X=inputs.X, texts=inputs.texts, y=y, weight=rows.weight, groups=None)
+    return replace(training.data, X=inputs.X, texts=inputs.texts, y=y, weight=rows.weight, groups=queries)
 
 
 def _has_column(table: Table, fitted: Table, reference: Reference) -> bool:

@@ -19,7 +19,7 @@ from .columns import FEW, BadCell, Cell, Column
 from .numbers import PLAIN
 from .spelling import category_text, counted, listing, suggestion
 from .table import Table
-from .types import Feature, Numeric, Text
+from .types import Exposure, Feature, Numeric, Text
 
 _MOST_WARNINGS = 10
 
@@ -46,6 +46,10 @@ class Schema:
     def levels(self) -> Ints:
         """For each feature, its number of categories; 0 for one that gives numbers."""
         return np.array([feature.n_levels for feature in self.features], np.int64)
+
+    @cached_property
+    def exposure(self) -> int | None:
+        return next((k for k, feature in enumerate(self.features) if isinstance(feature, Exposure)), None)
 
     def derive(self, X: Floats) -> tuple[Derived, ...]:
         """The further columns that the features offer, given the training matrix."""
@@ -81,7 +85,8 @@ class Schema:
 
     @cached_property
     def is_plain(self) -> bool:
-        return all(isinstance(f, Numeric) and not (f.zero_is_missing or f.missing) for f in self.features)
+        are_bare = (isinstance(f, Numeric) and not (f.zero_is_missing or f.missing) for f in self.features)
+        return self.exposure is None and all(are_bare)
 
     @cached_property
     def _cell_readers(self) -> list[Callable[[Cell], float]]:

@@ -21,7 +21,14 @@ from boostd.errors import InvalidParams
 
 @pytest.mark.parametrize(
     ("loss", "classes"),
-    [*((name, 2 * (Params(loss=name).task == "classification")) for name in LOSSES), ("log_loss", 3)],
+    [
+        *(
+            (name, 2 * (Params(loss=name).task == "classification"))
+            for name in LOSSES
+            if name != "lambdarank"
+        ),
+        ("log_loss", 3),
+    ],
 )
 def test_every_loss_gives_one_ordinary_model_with_honest_numbers(train, mixed, loss, classes):
     data, test = mixed(600, classes), mixed(4000, classes, seed=1)

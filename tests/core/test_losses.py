@@ -17,7 +17,10 @@ from boostd.core.evaluation.metrics import (
 from boostd.core.losses import LOSSES, Batch, make_loss
 from boostd.core.losses.quantiles import leaf_quantiles
 
-EVERY_LOSS = [*(make_loss(name, level=0.7) for name in LOSSES), make_loss("log_loss", 4)]
+EVERY_LOSS = [
+    *(make_loss(name, level=kind.levels[0] + 0.7) for name, kind in LOSSES.items() if not kind.compares_rows),
+    make_loss("log_loss", 4),
+]
 every_loss = pytest.mark.parametrize("loss", EVERY_LOSS, ids=lambda loss: type(loss).__name__)
 seeded = settings(max_examples=20, deadline=None, derandomize=True)
 
@@ -27,7 +30,7 @@ def sample(loss, seed, n=40):
     y = (
         random.integers(0, max(2, loss.n_outputs), n)
         if loss.task == "classification"
-        else random.poisson(2.0, n)
+        else random.poisson(2.0, n) + (not loss.targets.closed)
     )
     return y.astype(float), random.uniform(0.5, 2, n), random.normal(size=(n, loss.n_outputs)) * 2
 
@@ -132,13 +135,15 @@ def test_classification_metrics_match_scikit_learn(n_outputs):
     )
 
 
-def test_regression_metrics_match_scikit_learn():
-    loss = make_loss("poisson")
+@pytest.mark.parametrize("loss", [make_loss("poisson"), make_loss("gamma"), make_loss("tweedie", level=1.2)])
+def test_regression_metrics_match_scikit_learn(loss):
     y, weight, raw = sample(loss, 0)
     scored, by = (y, np.exp(raw[:, 0])), {"sample_weight": weight}
     assert of_numbers(Scored(loss, y, raw, weight)) == pytest.approx(
         {
-            "loss": theirs.mean_poisson_deviance(*scored, **by) / 2,
+            "loss": theirs.mean_tweedie_deviance(*scored, **by, power=loss.power) / 2,
+            "deviance": theirs.mean_tweedie_deviance(*scored, **by, power=loss.power),
+            "actual_over_expected": (weight @ y) / (weight @ scored[1]),
             "rmse": theirs.root_mean_squared_error(*scored, **by),
             "mae": theirs.mean_absolute_error(*scored, **by),
             "r2": theirs.r2_score(*scored, **by),

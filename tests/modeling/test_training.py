@@ -171,7 +171,7 @@ def test_labels_in_a_csv_come_back_as_typed(cells, classes):
         ({"params": [1]}, "must be an object"),
         ({"sample_weights": [1] * 6}, "Did you mean 'sample_weight'"),
         ({"x": ROWS}, "Did you mean 'X'"),
-        ({"task": "clustering"}, "`task`.*'classification' or 'regression'"),
+        ({"task": "clustering"}, "`task`.*'classification', 'regression' or 'ranking'"),
         ({"query": "targt=a"}, "Did you mean 'target'"),
         ({"query": "n_estimator=3"}, "Did you mean 'n_estimators'"),
         ({"query": "header=false"}, "is for CSV"),

@@ -45,6 +45,8 @@ export const METRICS = {
   auc: { title: "AUC", rising: true },
   average_precision: { title: "Avg. precision", rising: true },
   brier: { title: "Brier score" },
+  ndcg: { title: "NDCG@10", rising: true },
+  deviance: { title: "Deviance" },
   rmse: { title: "RMSE" },
   mae: { title: "MAE" },
   r2: {
@@ -57,7 +59,7 @@ export const METRICS = {
 export const metric = (name, value) => (value == null ? "–" : (METRICS[name].format ?? number)(value));
 
 /** The one held-out figure that stands for a model in a list. */
-export function headline({ task, validation }) {
-  const name = task === "classification" ? "log_loss" : "rmse";
+export function headline({ validation }) {
+  const name = ["log_loss", "ndcg", "deviance"].find((each) => each in (validation ?? {})) ?? "rmse";
   return validation?.[name] == null ? "–" : `${METRICS[name].title} ${metric(name, validation[name])}`;
 }

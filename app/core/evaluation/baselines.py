@@ -36,11 +36,19 @@ def constants(held_out: HeldOut, loss: Loss) -> Floats:
 
 
 def constant(data: Dataset, fold: Fold, loss: Loss) -> Floats:
-    return np.tile(loss.start(data.y[fold.train], data.dense_weight(fold.train)), (len(fold.held), 1))
+    rates = data.as_rates(loss)
+    start = loss.start(rates.y[fold.train], rates.dense_weight(fold.train))
+    return np.asarray(np.tile(start, (len(fold.held), 1)) + data.offset_of(fold.held))
+
+
+def _rates_alone(data: Dataset, exposure: int, loss: Loss) -> Dataset:
+    return replace(data.as_rates(loss), unused=(exposure,)).expanded()
 
 
 def linear(data: Dataset, fold: Fold, loss: Loss, seed: int) -> Floats:
-    """Ridge, logistic or Poisson regression on standardised columns, with an L2 penalty of 1."""
+    """Ridge, logistic or log-linear regression on standardised columns, with an L2 penalty of 1."""
+    if data.exposure is not None:
+        return linear(_rates_alone(data, data.exposure, loss), fold, loss, seed) + data.offset_of(fold.held)
     train, most = fold.train, _linear_rows(data.n_columns, data.n_outputs)
     if len(train) > most:
         train = np.sort(np.random.default_rng(seed).choice(train, most, replace=False))
@@ -48,7 +56,7 @@ def linear(data: Dataset, fold: Fold, loss: Loss, seed: int) -> Floats:
     seen, unseen = np.split(_design(data.take(np.concatenate([train, fold.held])), len(y), seed), [len(y)])
     if loss.link.is_logarithmic:
         start = np.array([loss.start(y, weight)])
-        slopes = _minimise(loss, seen, Batch.of(y, weight, np.tile(start.T, len(y))))
+        slopes = _minimise(loss, seen, Batch.of(y, weight / loss.hessian_scale(y), np.tile(start.T, len(y))))
         return np.asarray(start + unseen @ slopes)
 
     centred = Batch.of(y - np.average(y, weights=weight), weight, np.zeros((1, len(y))))
@@ -134,8 +142,12 @@ def _minimise(loss: Loss, design: Floats, batch: Batch, per_loss: float = 1.0) -
 
 def forest(data: Dataset, fold: Fold, loss: Loss, seed: int, threads: int) -> Floats:
     """The mean of deep trees, each on its own sample of rows. More than two classes get a forest each."""
+    if data.exposure is not None:
+        rates = _rates_alone(data, data.exposure, loss)
+        return forest(rates, fold, loss, seed, threads) + data.offset_of(fold.held)
     n_train = len(fold.train)
     config = BoosterConfig(
+        loss=loss.name,
         max_depth=None,
         min_samples_leaf=1 if data.n_classes else 3,
         max_features="sqrt" if data.n_classes else 0.5,

@@ -35,14 +35,11 @@ def compare(rows: Scored, rival_raw: Floats, blocks: Ints) -> Comparison:
     order, sizes = np.argsort(blocks, kind="stable"), np.unique(blocks, return_counts=True)[1]
     weight, starts = np.ones(len(order)) if rows.weight is None else rows.weight[order], starts_of(sizes)
     own, rival = (Batch.of(rows.y[order], weight, raw[order].T) for raw in (rows.raw, rival_raw))
-    parameter = rows.loss.parameter(own, 0, len(order))
-    sums = np.array(
-        [
-            [rows.loss.derive(batch, a, b, parameter) for a, b in pairwise(starts.tolist())]
-            for batch in (own, rival)
-        ]
-    )
-    return paired(sums, np.add.reduceat(weight, starts[:-1]))
+    loss = rows.loss.among(own.y, own.weight, None if rows.groups is None else rows.groups[order])
+    parameter, ranges = loss.parameter(own, 0, len(order)), list(pairwise(starts.tolist()))
+    sums = np.array([[loss.derive(batch, a, b, parameter) for a, b in ranges] for batch in (own, rival)])
+    weights = np.array([loss.weight_of(own, a, b) for a, b in ranges])
+    return paired(sums, weights) if weights.any() else Comparison(0.0, 0.0, np.inf, 1.0)
 
 
 def paired(sums: Floats, weights: Floats) -> Comparison:

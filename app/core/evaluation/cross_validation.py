@@ -8,6 +8,7 @@ import numpy as np
 from ...errors import InvalidData, InvalidParams
 from ..dataset import Dataset
 from ..dtypes import Floats
+from ..losses import LambdaRank
 from ..params import Params
 from ..prediction.predictor import Predictor
 from ..training.fitting import fit
@@ -69,7 +70,7 @@ def evaluate(
         }
         shared = yardstick(Scored(loss, held.y, raws["constant"], held.weight))
         for name, raw in raws.items():
-            scores[name].append(measure(Scored(shared, held.y, raw, held.weight)))
+            scores[name].append(measure(Scored(shared, held.y, raw, held.weight, held.groups)))
 
     return _summary(scores, loss.metric, folds) | {"warnings": why_classic(params)}
 
@@ -79,16 +80,21 @@ def _summary(scores: dict[str, list[Metrics]], metric: str, folds: int) -> dict[
         {"name": name, "metrics": _over(np.mean, each), "std": _over(np.std, each)}
         for name, each in scores.items()
     ]
+    ranked_by = "loss" if metric == LambdaRank.metric else metric  # Of NDCG, more is better.
     by_fold = {
-        name: np.array([np.inf if m[metric] is None else m[metric] for m in each])
+        name: np.array([np.inf if m[ranked_by] is None else m[ranked_by] for m in each])
         for name, each in scores.items()
     }
-    results.sort(key=lambda result: by_fold[str(result["name"])].mean())
+    means = {name: _over(np.mean, each)[metric] for name, each in scores.items()}
+    shown = {name: np.inf if mean is None else mean for name, mean in means.items()}
+    # A fold in which no model has a figure, as one without a relevant row, says nothing.
+    counted = np.isfinite(list(by_fold.values())).any(axis=0)
+    results.sort(key=lambda result: by_fold[str(result["name"])][counted].sum())
     best, second = (str(result["name"]) for result in results[:2])
     rival = second if best == "boosting" else "boosting"
     verdict = (
         f"{'Boosting' if best == 'boosting' else 'A baseline'} wins: {_TITLES[best]} has a mean {metric} of "
-        f"{by_fold[best].mean():.4g} against {by_fold[rival].mean():.4g} for {_TITLES[rival]}, "
+        f"{shown[best]:.4g} against {shown[rival]:.4g} for {_TITLES[rival]}, "
         f"and is ahead in {(by_fold[best] < by_fold[rival]).sum()} of {folds} folds."
     )
     return {"metric": metric, "folds": folds, "results": results, "best": best, "verdict": verdict}

@@ -15,18 +15,20 @@ from ..prediction.tree_shap import left_share
 
 
 def partial_dependence(ensemble: Ensemble, column: int, values: Floats) -> Floats:
-    """Raw scores (values, outputs). The column is not text."""
+    """Raw scores (values, outputs). The column is not text. An exposure is 1, unless it is the column."""
     X = np.full((len(values), ensemble.n_columns), np.nan)
+    if ensemble.exposure is not None:
+        X[:, ensemble.exposure] = 1.0
     X[:, column] = values
     is_fixed = np.array([source == (column,) for source in ensemble.sources])
     own = [each for each in ensemble.derived if each.columns == (column,)]
     features = np.full((len(values), len(is_fixed)), np.nan)
     features[:, is_fixed] = np.column_stack([values, Expander(X.shape[1], own)(X)[:, X.shape[1] :]])
 
-    raw, starts = np.tile(ensemble.base, (len(values), 1)), ensemble.tree_starts
+    raw, starts = ensemble.start(X), ensemble.tree_starts
     reach, subsets = np.ones(np.diff(starts).max(initial=1)), (ensemble.subset_starts, ensemble.subset_words)
     _add_means(ensemble.nodes, starts, ensemble.tree_outputs, *subsets, is_fixed, features, reach, raw)
-    return raw
+    return ensemble.floored(raw)
 
 
 @kernel

@@ -41,6 +41,7 @@ _SIZE_MODEL = BoosterConfig(
     n_iter_no_change=10,
     tol=1e-3,
     n_boosters=_N_FOLDS,
+    meets_total=False,
 )
 _LEAST_SIZE = 0.03  # Of the mean error. It keeps a ratio finite where the model is sure of itself.
 
@@ -142,7 +143,7 @@ def _fit_sizes(
     run(members, np.inf, threads, None)
     bag, sizes = Bag(members, data, folds, threads), np.empty(len(data))
     sizes[np.concatenate([fold.held for fold in folds])] = _sizes(bag.raw())
-    return bag.ensemble(), sizes
+    return bag.ensemble(np.arange(len(data))), sizes
 
 
 def _band_edges(predicted: Floats) -> Floats:

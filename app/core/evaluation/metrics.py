@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..dtypes import Flags, Floats, Ints
-from ..losses import Loss
+from ..losses import LambdaRank, Loss
 
 Metrics = dict[str, Any]
 
@@ -24,6 +24,7 @@ class Scored:
     y: Floats
     raw: Floats  # (rows, outputs)
     weight: Floats | None = None
+    groups: Ints | None = None  # A ranking's queries.
 
     @cached_property
     def predicted(self) -> Floats:
@@ -43,7 +44,27 @@ def of_numbers(rows: Scored) -> Metrics:
     y, error = rows.y, rows.predicted - rows.y
     squared, variance = rows.mean(error**2), rows.mean((y - rows.mean(y)) ** 2)
     r2 = 1 - squared / variance if np.ptp(y) and variance else None
-    return _with_loss(rows, rmse=math.sqrt(squared), mae=rows.mean(np.abs(error)), r2=r2)
+    expected = rows.mean(rows.predicted)
+    found = _with_loss(
+        rows,
+        rmse=math.sqrt(squared),
+        mae=rows.mean(np.abs(error)),
+        r2=r2,
+        actual_over_expected=rows.mean(y) / expected if expected else None,
+    )
+    return found | ({"deviance": found["loss"] and 2 * found["loss"]} if rows.loss.predicts_totals else {})
+
+
+def of_rankings(rows: Scored) -> Metrics:
+    """NDCG over the queries that have a relevant row, and so a better and a worse order."""
+    cutoffs = {"ndcg": rows.loss.level, "ndcg_at_1": 1, "ndcg_at_5": 5}
+    if not rows.y.any():
+        return dict.fromkeys(("loss", *cutoffs))
+    losses = {
+        name: LambdaRank(1, cutoff).mean(rows.y, rows.raw, rows.weight, rows.groups)
+        for name, cutoff in cutoffs.items()
+    }
+    return {"loss": losses["ndcg"]} | {name: 1 - loss for name, loss in losses.items()}
 
 
 @np.errstate(over="ignore", invalid="ignore")

@@ -1,6 +1,6 @@
 """Losses for regression."""
 
-import math
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,9 +8,7 @@ from numpy.typing import NDArray
 from ..dtypes import Floats
 from ..jit.compiler import kernel, span
 from ..jit.intrinsics import reorderable_add
-from ..jit.vector_math import exp, log
-from .base import Batch, Loss, Targets, average_of, record
-from .links import Log
+from .base import Batch, Loss, average_of, record
 from .quantiles import leaf_quantiles, quantile
 
 
@@ -33,7 +31,8 @@ class SquaredError(Loss):
 
 
 class Quantile(Loss):
-    name, takes_quantile, has_newton_step = "quantile", True, False
+    name, has_newton_step = "quantile", False
+    level_name: ClassVar[str | None] = "quantile"
 
     def start(self, y: Floats, weight: Floats) -> list[float]:
         return [quantile(y, weight, self.level)]
@@ -56,9 +55,9 @@ class Quantile(Loss):
 
 
 class AbsoluteError(Quantile):
-    name, metric, takes_quantile = "absolute_error", "mae", False
+    name, metric, level_name = "absolute_error", "mae", None
 
-    def __init__(self, n_outputs: int = 1, level: float = 0.5) -> None:
+    def __init__(self, n_outputs: int = 1, level: float | None = None) -> None:
         super().__init__(n_outputs, 0.5)
 
     @staticmethod
@@ -75,7 +74,7 @@ class AbsoluteError(Quantile):
 class Huber(Loss):
     """Squared up to a threshold, which is a quantile of the absolute residuals, and linear beyond."""
 
-    name, takes_quantile, has_newton_step = "huber", True, False
+    name, level_name, has_newton_step = "huber", "quantile", False
 
     def start(self, y: Floats, weight: Floats) -> list[float]:
         centre = quantile(y, weight, 0.5)
@@ -111,26 +110,3 @@ class Huber(Loss):
         if len(weight):
             return medians + np.bincount(leaf, pull * weight, n_leaves) / np.bincount(leaf, weight, n_leaves)
         return medians + np.bincount(leaf, pull, n_leaves) / np.bincount(leaf, minlength=n_leaves)
-
-
-class Poisson(Loss):
-    """Half the Poisson deviance, on a log link."""
-
-    name, link, targets = "poisson", Log(), Targets(low=0)
-
-    def start(self, y: Floats, weight: Floats) -> list[float]:
-        return [math.log(max(average_of(y, weight), 1e-300))]
-
-    def hessian_scale(self, y: Floats) -> float:
-        return min(1.0, float(y.mean()))
-
-    @staticmethod
-    @kernel
-    def derive(batch: Batch, start: int, stop: int, parameter: float) -> float:
-        total = 0.0
-        for i in span(start, stop):
-            y, raw = batch.y[i], batch.raw[0, i]
-            mean = exp(raw)
-            loss = mean - y + y * (log(y + 1e-300) - raw)
-            total = reorderable_add(total, record(batch, i, loss, mean - y, mean))
-        return total

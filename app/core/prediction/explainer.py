@@ -23,7 +23,7 @@ class Explainer:
     """
 
     def __init__(self, ensemble: Ensemble) -> None:
-        self._predictor = Predictor(ensemble)
+        self._ensemble, self._predictor = ensemble, Predictor(ensemble)
         self._n_columns = ensemble.n_columns
         owners = [tuple(sorted(set(source))) for source in ensemble.sources]
         pairs = sorted({owner for owner in owners if len(owner) == 2})
@@ -39,7 +39,8 @@ class Explainer:
         paths, reach = np.zeros((2, self._largest), np.int64), np.ones(self._largest)
         analyse_paths(nodes, starts, feature_groups, paths, reach, earlier, means, degrees)
 
-        self.base_value: Floats = ensemble.base + np.bincount(outputs, means, ensemble.n_outputs)
+        self._mean: Floats = ensemble.base + np.bincount(outputs, means, ensemble.n_outputs)
+        self.base_value = ensemble.floored(self._mean)
         subsets = ensemble.subset_starts, ensemble.subset_words
         self._trees = tuple(
             ShapTrees(nodes, starts, outputs, *subsets, feature_groups, earlier, *_quadrature(degrees))
@@ -54,7 +55,17 @@ class Explainer:
             result[start:stop] = self._explain_block(X[start:stop], take_texts(texts, slice(start, stop)))
 
         parallel_map(work, len(X), threads, block)
+        if (exposure := self._ensemble.exposure) is not None:
+            result[:, 0, exposure] += np.log(X[:, exposure])
+        if self._ensemble.floor is not None:
+            self._shrink_to_floor(result[:, 0])
         return result
+
+    def _shrink_to_floor(self, contributions: Floats) -> None:
+        """Where the floor holds a row up, all its contributions shrink alike, so that they still add up."""
+        raw = self._mean + contributions.sum(axis=1)
+        free, held = raw - self._mean, self._ensemble.floored(raw) - self.base_value
+        contributions *= np.divide(held, free, out=np.ones(len(raw)), where=free != 0)[:, None]
 
     def _explain_block(self, X: Floats, texts: Texts) -> Floats:
         columns = np.array(self._predictor.features(X, texts).T, order="C")

@@ -32,7 +32,7 @@ class Predictor:
         raw, n_trees = self._start(X), len(self._model.tree_outputs)
         if len(X) <= _FEW_ROWS:
             self._walk(as_matrix(self.features(X, texts)), 0, n_trees, raw)
-            return raw
+            return self._model.floored(raw)
         bitsets = self._bitset_predictor
 
         def work(start: int, stop: int) -> None:
@@ -48,19 +48,20 @@ class Predictor:
         width = self._n_features + (bitsets.tests.n_bytes if bitsets else 0)
         blocks = min(_CHUNK_CELLS // width, len(X) // threads) // SET_ROWS
         parallel_map(work, len(X), threads, SET_ROWS * max(1, blocks) if bitsets else SET_ROWS)
-        return raw
+        return self._model.floored(raw)
 
     def staged_raw(self, X: Floats, texts: Texts = NO_TEXTS) -> Iterator[Floats]:
-        """Raw scores after each round, in one pass over the trees. The same array is yielded each time."""
+        """Raw scores after each round, in one pass over the trees. The same array may be yielded again."""
         raw, features = self._start(X), as_matrix(self.features(X, texts))
         bitsets = self._bitset_predictor if len(X) > _FEW_ROWS else None
         starts = self._model.round_starts.tolist()
         if bitsets:
-            yield from bitsets.add_by_round(bitsets.tests.bin_rows(features, len(X)), raw, starts)
+            stages = bitsets.add_by_round(bitsets.tests.bin_rows(features, len(X)), raw, starts)
+            yield from map(self._model.floored, stages)
             return
         for first, last in pairwise(starts):
             self._walk(features, first, last, raw)
-            yield raw
+            yield self._model.floored(raw)
 
     @cached_property
     def _bitset_predictor(self) -> BitsetPredictor | None:
@@ -71,9 +72,7 @@ class Predictor:
             raise ValueError(
                 f"expected float64 rows of {self._model.n_columns} columns, not {X.dtype} {X.shape}"
             )
-        raw = np.empty((len(X), len(self._model.base)))
-        raw[:] = self._model.base
-        return raw
+        return self._model.start(X)
 
     def _walk(self, X: Matrix, first: int, last: int, raw: Floats) -> None:
         walk(self._trees, first, last, X, raw, np.empty(2 * N_INTERLEAVED, np.int64))

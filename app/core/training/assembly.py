@@ -5,20 +5,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..dtypes import Floats, starts_of
+from ..dtypes import starts_of
 from ..ensemble import LEAF, NODE, NUMERIC, Ensemble
 from ..features import Derived
 from ..features.bin_mapper import MAX_DIRECT_LEVELS
 from ..losses import Loss
+from .binned_fold import BinnedFold
 
 _OPAQUE = np.dtype((np.void, NODE.itemsize))  # NumPy copies records field by field, but these whole.
 
 
-def assemble(
-    trees: Sequence[bytes], base: Floats, loss: Loss, n_columns: int, derived: tuple[Derived, ...]
-) -> Ensemble:
+def assemble(trees: Sequence[bytes], loss: Loss, binned: BinnedFold) -> Ensemble:
     """From the nodes of each round's trees, as the grower wrote them."""
-    nodes = np.frombuffer(bytearray().join(trees), NODE)
+    nodes, base = np.frombuffer(bytearray().join(trees), NODE), binned.base
     by_set = nodes["subset"] != NUMERIC
     later_codes = nodes["unseen_left"][by_set] * np.uint32(0b111 << MAX_DIRECT_LEVELS)
     words, nodes["subset"][by_set] = np.unique(
@@ -26,8 +25,9 @@ def assemble(
     )
     return Ensemble(
         loss=loss.name,
-        quantile=loss.level,
-        n_columns=n_columns,
+        level=loss.level if loss.level_name else None,
+        n_columns=binned.n_columns,
+        exposure=binned.exposure,
         base=base,
         nodes=nodes,
         tree_starts=starts_of(len(tree) // NODE.itemsize for tree in trees),
@@ -35,7 +35,7 @@ def assemble(
         round_starts=np.arange(0, len(trees) + 1, len(base)),
         subset_starts=np.arange(len(words) + 1),
         subset_words=words,
-        derived=derived,
+        derived=binned.derived,
     )
 
 

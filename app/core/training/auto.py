@@ -17,6 +17,7 @@ _TINY = 20  # Rows. Holding out some of so few says nothing about when to stop.
 _ROUNDS, _NODES = 1000, 5_000_000  # The most for each booster, and for the whole model.
 _LARGE = 250_000  # Rows, from which the deep trees do better with more leaves and chosen thresholds.
 _FOLDS = {40_000: (5, 5), 100_000: (8, 3), _LARGE: (12, 2), float("inf"): (20, 1)}
+_MOSTLY_ZEROS = 0.7  # Of the targets, as where claims are rare.
 _OUTPUTS = 150  # Over all folds.
 
 # Work is rows × columns × outputs, with the search among bins counted as this many more rows.
@@ -32,7 +33,7 @@ def plan_of(data: Dataset, params: Params, has_validation: bool) -> Plan:
     if is_split_given:
         n_folds = 1
     if len(data) < _TINY:
-        config = overlay(BoosterConfig(max_bins=None), params, data, has_validation)
+        config = overlay(BoosterConfig(max_bins=None, keeps_sign=True), params, data, has_validation)
         return Plan([config], n_parts, n_folds, refits=n_folds > 1)
 
     work = (len(data) + _SEARCH_ROWS) * data.n_columns * data.n_outputs
@@ -48,14 +49,19 @@ def plan_of(data: Dataset, params: Params, has_validation: bool) -> Plan:
     rounds = params.n_estimators or max(50, min(_ROUNDS, _NODES // nodes))
     # Larger tables and shorter runs both call for longer steps.
     rate_factor = min(2.0, (len(data) / 5000) ** 0.2)
-    rate_factor = max(1.0, rate_factor, 400 / max(1.0, min(rounds, affordable / n_boosters)))
-    curvature = params.loss_for(data.n_classes).hessian_scale(data.y)  # The penalty must not drown hessians.
+    loss = params.loss_for(data.n_classes)
+    rate_factor, penalty = max(1.0, rate_factor), loss.hessian_scale(data.y)
+    if loss.predicts_totals and (data.y == 0).mean() > _MOSTLY_ZEROS:
+        # Chance is then nearly all of the loss: progress looks slight, and a leaf needs many claims.
+        members = [replace(member, tol=member.tol / 10) for member in members]
+        rate_factor, penalty = rate_factor / 2, penalty * 20
+    rate_factor = max(rate_factor, 400 / max(1.0, min(rounds, affordable / n_boosters)))
     members = [
         replace(
             member,
             n_estimators=rounds,
             learning_rate=round(min(0.3, member.learning_rate * rate_factor), 3),
-            reg_lambda=member.reg_lambda * curvature,
+            reg_lambda=member.reg_lambda * penalty,
             max_bins=64 if work > _HUGE and len(data) < 10 * _SEARCH_ROWS else 255,
             n_iter_no_change=None if params.n_estimators else 20,
             patience_share=0.0 if params.n_estimators or params.n_iter_no_change else 0.25,
@@ -78,7 +84,7 @@ def most_members(n_rows: int) -> int:
 
 
 def _members(data: Dataset, params: Params, work: float) -> list[BoosterConfig]:
-    shared = BoosterConfig(newton_gain=True, reg_lambda=1.0, tol=1e-3, pairs=True)
+    shared = BoosterConfig(newton_gain=True, reg_lambda=1.0, tol=1e-3, pairs=True, keeps_sign=True)
     deep = replace(
         shared, max_depth=None, max_leaves=48, learning_rate=0.07, max_features=0.5, smoothing=15.0
     )

@@ -2,12 +2,13 @@
 
 import time
 from dataclasses import replace
+from functools import cached_property
 from math import ceil
 
 import numpy as np
 
 from ..dataset import Dataset
-from ..dtypes import Floats
+from ..dtypes import Floats, Ints
 from ..ensemble import Ensemble
 from ..jit.threads import parallel_map
 from ..losses import Loss
@@ -15,6 +16,7 @@ from ..prediction.predictor import Predictor
 from .assembly import blend
 from .binned_fold import BinnedFold, bin_data, bin_fold
 from .booster import Booster
+from .correction import Correction
 from .curves import loss_curve
 from .presets import BoosterConfig
 from .results import OnProgress, Progress
@@ -140,7 +142,7 @@ class Bag:
         """The folds choose the shares and rounds that are not given."""
         self.members, self._data, self.folds, self._threads = members, data, folds, threads
         self._held = [data.take(fold.held) for fold in folds]
-        self._loss = members[0].boosters[0].loss
+        self._loss = members[0].config.loss_for(data.n_outputs)
         self.rounds = rounds or [member.best_round() for member in members]
         self._parts = [
             [booster.ensemble(n) for booster in member.boosters]
@@ -154,7 +156,23 @@ class Bag:
         rounds = [ceil(share * n) for n in self.rounds]
         return Bag(self.members, self._data, self.folds, self._threads, self.shares, rounds)
 
-    def ensemble(self, folds: slice = slice(None)) -> Ensemble:
+    def ensemble(self, rows: Ints) -> Ensemble:
+        """The blend of all the folds, corrected on these rows."""
+        blended = self._blend(slice(None))
+        return self._correction(blended, rows).to_ensemble(blended)
+
+    def _correction(self, blended: Ensemble, rows: Ints) -> Correction:
+        return Correction.of(blended, self._data, rows, self.members[0].config, self._threads)
+
+    @cached_property
+    def _fold_models(self) -> list[tuple[Ensemble, Correction]]:
+        """Each fold's own blend, and its correction on the rows that it was trained on."""
+        blends = [self._blend(slice(n, n + 1)) for n in range(len(self.folds))]
+        return [
+            (own, self._correction(own, fold.train)) for own, fold in zip(blends, self.folds, strict=True)
+        ]
+
+    def _blend(self, folds: slice) -> Ensemble:
         chosen = [
             (part, share)
             for parts, share in zip(self._parts, self.shares, strict=True)
@@ -166,7 +184,7 @@ class Bag:
 
     def raw(self) -> Floats:
         """Raw scores of each fold's held rows, at the served rounds and shares."""
-        return np.tensordot(self.shares, [np.concatenate(own) for own in self._raws], 1)
+        return self._corrected([np.tensordot(self.shares, own, 1) for own in zip(*self._raws, strict=True)])
 
     def held_out_raw(self) -> Floats:
         """Raw scores of each fold's held rows, at rounds and shares that the other folds chose.
@@ -183,12 +201,20 @@ class Bag:
                     own = self._raw(member.boosters[fold].ensemble(member.best_round(fold)), fold)
                 raw += share * own
             raws.append(raw)
-        return np.concatenate(raws)
+        return self._corrected(raws)
+
+    def _corrected(self, raws: list[Floats]) -> Floats:
+        return np.concatenate(
+            [own.to_raw(raw) for (_, own), raw in zip(self._fold_models, raws, strict=True)]
+        )
 
     def validation_curve(self) -> list[float]:
-        if len(self.members) == len(self._held) == 1:
+        if len(self.members) == len(self._held) == 1 and self._fold_models[0][1] == Correction():
             return self.members[0].validation_loss[: self.rounds[0] + 1]
-        parts = [(self.ensemble(slice(n, n + 1)), fold.held) for n, fold in enumerate(self.folds)]
+        parts = [
+            (correction.to_ensemble(own), fold.held)
+            for (own, correction), fold in zip(self._fold_models, self.folds, strict=True)
+        ]
         return loss_curve(parts, self._data, self._threads)
 
     def _raw(self, ensemble: Ensemble, fold: int) -> Floats:
@@ -199,19 +225,21 @@ class Bag:
     def _choose_shares(self, folds: list[int]) -> Floats:
         if len(self.members) == 1 or not len(self._held[0]):
             return np.full(len(self.members), 1 / len(self.members))
-        held = [self._held[fold] for fold in folds]
-        weight = None if held[0].weight is None else np.concatenate([part.weight for part in held])
+        data, rows = self._data, np.concatenate([self.folds[fold].held for fold in folds])
         raws = [np.concatenate([own[fold] for fold in folds]) for own in self._raws]
-        return _greedy_shares(self._loss, np.concatenate([part.y for part in held]), weight, raws)
+        return _greedy_shares(self._loss, data.y[rows], data.weight_of(rows), data.groups_of(rows), raws)
 
 
-def _greedy_shares(loss: Loss, y: Floats, weight: Floats | None, raws: list[Floats]) -> Floats:
+def _greedy_shares(
+    loss: Loss, y: Floats, weight: Floats | None, groups: Ints | None, raws: list[Floats]
+) -> Floats:
     """Caruana's selection: add, again and again, the member that most lowers the mean's loss."""
-    # A few rows cannot be trusted to rule a member out.
-    counts: Floats = np.full(len(raws), float(len(y) < _TRUSTED_ROWS))
+    # A few rows, or queries, cannot be trusted to rule a member out.
+    n_units = len(np.unique(groups)) if loss.compares_rows and groups is not None else len(y)
+    counts: Floats = np.full(len(raws), float(n_units < _TRUSTED_ROWS))
     total = counts[0] * sum(raws)
     for size in range(int(counts.sum()) + 1, _SHARE_STEPS + 1):
-        best = int(np.argmin([loss.mean(y, (total + raw) / size, weight) for raw in raws]))
+        best = int(np.argmin([loss.mean(y, (total + raw) / size, weight, groups) for raw in raws]))
         counts[best] += 1
         total += raws[best]
     return counts / _SHARE_STEPS

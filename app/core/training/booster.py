@@ -10,7 +10,7 @@ from ..dtypes import Floats
 from ..ensemble import Ensemble
 from ..jit.compiler import kernel, span
 from ..jit.threads import parallel_map
-from ..losses import Batch, make_loss
+from ..losses import Batch
 from ..trees.grower import Grower, Tree
 from ..trees.leaves import LONGEST_LOG_STEP, backtrack, enforce_monotone, newton_steps, smooth
 from .assembly import assemble
@@ -23,20 +23,21 @@ _CHUNK = 2**17  # Scores in one piece of a pass over the rows. Less is not worth
 class Booster:
     def __init__(self, binned: BinnedFold, config: BoosterConfig, threads: int) -> None:
         self.binned, self.config, self._threads = binned, config, threads
-        self.loss = make_loss(config.loss, binned.n_outputs, config.quantile)
         self.train_loss: list[float] = []
         self.validation_loss: list[float] = []
         self._trees: list[bytes] = []
 
         layout, n_outputs = binned.layout, binned.n_outputs
         self._train = slice(layout.n_train)
-        weight = np.zeros(0) if binned.weight is None else binned.weight
-        self._base = np.array(self.loss.start(binned.y[self._train], weight[self._train]))
-        self._batch = Batch.of(binned.y, weight, np.repeat(self._base[:, None], layout.n_rows, axis=1))
+        self._batch = Batch.of(
+            binned.y, binned.weight, np.repeat(binned.base[:, None], layout.n_rows, axis=1)
+        )
+        self._batch.raw.T[:] += binned.offset
+        self.loss = config.loss_for(n_outputs).among(self._batch.y, self._batch.weight, binned.groups)
         if binned.trend:
             self._batch.raw[0] += binned.trend.raw
         self._parts = [(0, layout.n_train), (layout.n_train, layout.n_rows)]
-        self._totals = [float(weight[a:b].sum()) if len(weight) else b - a for a, b in self._parts]
+        self._totals = [self.loss.weight_of(self._batch, a, b) or 1.0 for a, b in self._parts]
         self._chunk = max(1024, _CHUNK // n_outputs)
         self._take_gradient()
         self._damping = 1.0 if n_outputs == 1 else config.softmax_damping or n_outputs / (n_outputs - 1)
@@ -65,13 +66,13 @@ class Booster:
     def ensemble(self, n_rounds: int) -> Ensemble:
         trees = self._trees[: n_rounds * self.binned.n_outputs]
         trend = [self.binned.trend.tree] if self.binned.trend else []
-        ensemble = assemble(trend + trees, self._base, self.loss, self.binned.n_columns, self.binned.derived)
+        ensemble = assemble(trend + trees, self.loss, self.binned)
         # A trend is part of the first round.
         return replace(ensemble, round_starts=np.delete(ensemble.round_starts, 1)) if trend else ensemble
 
     def _take_gradient(self) -> None:
         self._parameter = self._derive(*self._parts[0], self._totals[0], self.train_loss)
-        if self._totals[1]:
+        if self.binned.layout.n_rows > self._train.stop:
             self._derive(*self._parts[1], self._totals[1], self.validation_loss)
 
     def _derive(self, first: int, last: int, total_weight: float, curve: list[float]) -> float:
@@ -89,7 +90,10 @@ class Booster:
         config, batch, loss, train = self.config, self._batch, self.loss, self._train
         rate, n_leaves = config.learning_rate, len(tree.leaf_nodes)
         if loss.has_newton_step:
-            steps, limit = np.empty(n_leaves), LONGEST_LOG_STEP if loss.link.is_logarithmic else np.inf
+            steps, limit = (
+                np.empty(n_leaves),
+                LONGEST_LOG_STEP if loss.link.is_logarithmic else loss.longest_step,
+            )
             longest = newton_steps(
                 tree.leaf_sums, rate, config.reg_alpha, config.reg_lambda, self._damping, limit, steps
             )
@@ -104,7 +108,7 @@ class Booster:
 
         # Over a step of length s, curvature on a log scale grows at most e^s-fold. So short steps are safe.
         safe = 0.0 if rate > 1 else 1.5 - math.log(rate) if loss.link.is_logarithmic else np.inf
-        if longest > safe:
+        if longest > safe and not loss.compares_rows:
             backtrack(
                 steps,
                 safe,

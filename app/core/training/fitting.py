@@ -9,6 +9,7 @@ import numpy as np
 from ..dataset import Dataset
 from ..ensemble import LEAF, Ensemble
 from ..params import Params
+from ..prediction.predictor import Predictor
 from . import auto
 from .bagging import Bag, Member, make_members, run
 from .curves import loss_curve
@@ -69,7 +70,7 @@ def fit(
     else:
         curve = bag.validation_curve() if is_held else None
 
-    ensemble = bag.ensemble()
+    ensemble = bag.ensemble(np.arange(n_seen))
     if plan.refits or (is_held and stops_forward):  # The latest rows are the last that a model can spare.
         folds = [Fold(np.zeros(len(data), np.bool_))]
         configs = [
@@ -78,9 +79,12 @@ def fit(
         ]
         members = make_members(configs, data, n_seen, folds, threads)
         run(members, np.inf, threads, None)
-        ensemble = Bag(members, data, folds, threads, bag.shares).ensemble()
-    if len(members) * len(members[0].boosters) == 1:
+        ensemble = Bag(members, data, folds, threads, bag.shares).ensemble(np.arange(n_seen))
+    if len(members) * len(members[0].boosters) == 1 and ensemble.floor is None:
         train_loss = members[0].train_loss[: ensemble.n_rounds + 1]
+        if loss.predicts_totals:  # The last round has been corrected.
+            rows, raw = folds[0].train, Predictor(ensemble).raw(data.X, threads, data.texts)
+            train_loss[-1] = loss.mean(data.y[rows], raw[rows], data.weight_of(rows))
     else:
         trained_on = np.arange(len(data)) if len(folds) > 1 else folds[0].train
         train_loss = loss_curve([(ensemble, trained_on)], data, threads)

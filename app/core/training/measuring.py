@@ -40,7 +40,7 @@ def measure(bag: Bag, data: Dataset, split: Split, folds: list[Fold], threads: i
     held_out = HeldOut(data, split, folds, likeness.raw())
 
     if isinstance(split, TimeSplit) and bag.members[0].config.n_iter_no_change:
-        loss, blocks = members[0].boosters[0].loss, held_out.blocks
+        loss, blocks = configs[0].loss_for(data.n_outputs), held_out.blocks
         trials = {share: replace(held_out, raw=likeness.shortened(share).raw()) for share in _SHORTER}
         gains = {share: compare(trial.scored(loss), held_out.raw, blocks) for share, trial in trials.items()}
         if clear := [share for share in _SHORTER if gains[share].is_clear(_RISK, _LEAST_GAIN)]:

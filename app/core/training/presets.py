@@ -7,8 +7,8 @@ from typing import Any, Literal, NamedTuple
 from ...errors import InvalidParams
 from ..dataset import Dataset
 from ..features.bin_mapper import MAX_DIRECT_LEVELS
-from ..losses import LOSSES
-from ..params import Params
+from ..losses import LOSSES, Loss, Tweedie, make_loss
+from ..params import Params, other_levels
 
 EXACT_ROWS = 10_000
 MAX_SYMMETRIC_DEPTH = 12
@@ -16,6 +16,7 @@ MAX_NODES = 50_000_000  # 1.6 GB of trees.
 _DESCRIBE_THE_PROBLEM = {
     "loss",
     "quantile",
+    "tweedie_power",
     "monotone_constraints",
     "time_budget",
     "random_state",
@@ -42,6 +43,7 @@ class BoosterConfig:
     reg_alpha: float = 0.0
     min_split_gain: float = 0.0
     quantile: float = 0.9
+    tweedie_power: float = Tweedie.default_level
     validation_fraction: float | None = None
     n_iter_no_change: int | None = None
     tol: float = 1e-4
@@ -55,9 +57,14 @@ class BoosterConfig:
     softmax_damping: float | None = None  # Multiplies the hessians of K classes; None for K / (K - 1).
     patience_share: float = 0.0  # Of the rounds so far: early stopping waits at least so long.
     smoothing: float = 0.0  # Rows by which each node's value is drawn towards its parent's.
+    meets_total: bool = True  # Under a loss that `predicts_totals`, they add up to the target's.
+    keeps_sign: bool = False  # A target that is never negative is never predicted so.
     n_boosters: int = 1  # How many run side by side.
     pairs: bool = False  # Encode informative pairs of categorical columns too.
     direct_levels: int = MAX_DIRECT_LEVELS  # Columns with more levels are encoded by target statistics.
+
+    def loss_for(self, n_outputs: int) -> Loss:
+        return make_loss(self.loss, n_outputs, vars(self).get(LOSSES[self.loss].level_name or ""))
 
     def features_per_split(self, n_columns: int) -> int:
         match self.max_features:
@@ -76,8 +83,8 @@ class BoosterConfig:
     def describe(self) -> dict[str, Any]:
         """The parameters that are in effect, by their public names."""
         described = {name: value for name, value in asdict(self).items() if name in Params.model_fields}
-        if not LOSSES[self.loss].takes_quantile:
-            del described["quantile"]
+        for name in other_levels(self.loss):
+            del described[name]
         if self.n_iter_no_change is None:
             del described["tol"]
         return described

@@ -43,7 +43,7 @@ class HeldOut:
 
     def scored(self, loss: Loss) -> Scored:
         rows = self.rows
-        return Scored(loss, self.data.y[rows], self.raw, self.data.weight_of(rows))
+        return Scored(loss, self.data.y[rows], self.raw, self.data.weight_of(rows), self.data.groups_of(rows))
 
 
 @dataclass(frozen=True)

@@ -161,5 +161,5 @@ def _list_sparse(codes: Bytes, features: Records, next_free: Ints, cells: NDArra
         column, common = codes[features[index]["code"]], features[index]["common_bin"]
         for row in span(0, len(next_free) - 1):
             if column[row] != common:
-                cells[next_free[row]] = index * STRIDE + column[row]
+                cells[next_free[row]] = index * STRIDE + int(column[row])
                 next_free[row] += 1

@@ -16,6 +16,7 @@ from ...tables.types import Datetime, Duration, Numeric
 from ..targets import MISSING, Labelled, packed, require
 from .base import Task
 from .classification import MAX_CLASSES, Classification
+from .ranking import Ranking
 from .regression import Regression
 
 _SURELY_CLASSES = 20
@@ -25,6 +26,9 @@ _UNTYPED_FORMATS = ("csv", "workbook")  # Their numbers may come as text.
 
 def choose_task(rows: Labelled, stated: str | None, before: str | None) -> tuple[Task, Floats]:
     """The task of a fit and its target, given the task that the request states and that of the last fit."""
+    if (stated or before) == Ranking.name:
+        fitted, relevance = rows.fit_numbers()
+        return Ranking(target=fitted), relevance
     if not stated and isinstance(rows.subject, int) and rows.table.declared.get(rows.subject) == "category":
         stated = None if before else "classification"
     try:

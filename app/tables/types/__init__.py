@@ -3,6 +3,7 @@
 # isort: off
 from .base import TYPES, Feature, Typed, Untyped
 from .numeric import Empty, Numeric
+from .exposure import Exposure
 from .datetime import Datetime
 from .duration import Duration
 from .categorical import Categorical
@@ -14,6 +15,7 @@ __all__ = [
     "Datetime",
     "Duration",
     "Empty",
+    "Exposure",
     "Feature",
     "Numeric",
     "Text",

@@ -7,7 +7,7 @@ import { bar, card, someOf, table } from "../widgets.js";
 
 const SHOWN_FEATURES = 7;
 const MOST_CONFUSED_CLASSES = 30;
-const UNUSUAL_LOSSES = ["huber", "quantile", "poisson"]; // No other metric measures what these minimise.
+const UNUSUAL_LOSSES = ["huber", "quantile"]; // No other metric measures what these minimise.
 
 const absent = (text) => h("p.absent", {}, text);
 const isImported = (model) => model.fit_seconds == null;
@@ -69,6 +69,7 @@ export function importanceCard(model) {
 
 export function diagnosticCard(signal, model) {
   const { calibration, residuals } = model.validation ?? {};
+  if (model.task === "ranking") return null;
   if (!model.classes) {
     if (!residuals) return card("Residuals", null, notHeldOut(model));
     return card("Residuals", "The errors on a sample of held-out rows.", residualPlot(signal, residuals));

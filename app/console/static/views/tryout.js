@@ -164,7 +164,8 @@ function showEffects({ classes, params }, answer, explanation, effects, legend) 
   const subject = classes
     ? ["the raw score for ", h("bdi.strong", {}, String(classes[top]))]
     : "the raw score";
-  const scale = params.loss === "poisson" ? ", the logarithm of the prediction" : "";
+  const isLogarithm = ["poisson", "gamma", "tweedie"].includes(params.loss);
+  const scale = isLogarithm ? ", the logarithm of the prediction" : "";
   fill(
     legend,
     "Each bar is that value's contribution. Together they move ",

@@ -128,7 +128,9 @@ def chi_squared_tail(statistic: float, degrees_of_freedom: int) -> float:
 def pilot(data: Dataset, folds: list[Fold], loss: Loss) -> Floats:
     """A pilot's raw scores for each fold's held rows in turn, or for all rows if it holds none out."""
     data = replace(data, texts={}, monotone=None).expanded().normalised()
-    config = replace(_PILOT, loss=loss.name, quantile=loss.level, reg_lambda=loss.hessian_scale(data.y))
+    config = replace(_PILOT, loss=loss.name, reg_lambda=loss.hessian_scale(data.y))
+    level: dict[str, Any] = {loss.level_name: loss.level} if loss.level_name else {}
+    config = replace(config, **level)
     bins, raws = bin_data(data, len(data), config, 1), []
     for fold in folds:
         booster = Booster(bin_fold(data, bins, fold, config, 1), config, 1)
