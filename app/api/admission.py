@@ -57,6 +57,7 @@ class Work(NamedTuple):
     values: int = 0  # In the answer, for each row.
     slow: bool = False  # Whether a row takes far longer than a prediction does.
     value_bytes: int = VALUE_BYTES
+    rows: int = 0  # If they could be counted.
 
 
 def text_bytes(payload: Payload) -> float:
@@ -66,6 +67,14 @@ def text_bytes(payload: Payload) -> float:
     if len(body) > LOOP.text_bytes and payload.format == "json" and _is_bare_numbers(body):
         return 0
     return len(body)
+
+
+def counted_rows(payload: Payload) -> int:
+    """Those of a CSV whose every line is a row. Its reader could tell only after reading them."""
+    body = payload.body
+    if not LOOP.text_bytes < len(body) <= _NUMBER_BYTES or payload.format != "csv" or b'"' in body:
+        return 0
+    return max(0, body.rstrip().count(b"\n") - int(payload.options.get("skip_rows") or 0))
 
 
 def tensor_text_bytes(body: bytes, json_bytes: int) -> int:
@@ -116,7 +125,7 @@ async def compute(body: Body, served: Served, task: Callable[..., T], work: Work
     model, service, share = served.model, body.service, body.share
     walks, cells, input_bytes, score_bytes = _rates_of(model)
     row_bytes = input_bytes + max(score_bytes, work.values * work.value_bytes)
-    rows = body.size // (_BYTES_PER_CELL * cells)
+    rows = work.rows or body.size // (_BYTES_PER_CELL * cells)
 
     most_rows = LOOP.walks // walks - _FIXED_ROWS
     if not work.slow and work.text_bytes <= LOOP.text_bytes and rows <= most_rows:
@@ -132,6 +141,9 @@ async def compute(body: Body, served: Served, task: Callable[..., T], work: Work
     thread_rows = thread.walks // walks - _FIXED_ROWS if work.text_bytes <= thread.text_bytes else -1
     public_rows = MAX_PUBLIC_VALUES // work.values if share is service.budget.public and work.values else ANY
 
+    if work.rows > public_rows:
+        raise _too_many_values(public_rows)
+
     async def attempt(memory: int) -> T:
         nonlocal rows
         try:
@@ -144,13 +156,18 @@ async def compute(body: Body, served: Served, task: Callable[..., T], work: Work
                 return await service.offload.ask(served, call)
         except OverAllowance as need:
             if (rows := need.rows) > public_rows:
-                raise TooLarge(
-                    f"This answer would be over the predict key's limit of {MAX_PUBLIC_VALUES:,} values. "
-                    f"Send at most {public_rows:,} rows at a time."
-                ) from None
+                raise _too_many_values(public_rows) from None
             raise
 
-    return await _admit(body, attempt, rows * (row_bytes + CELL_BYTES * cells))
+    guess = (rows + 1) * (row_bytes + CELL_BYTES * cells)
+    return await _admit(body, attempt, guess, sure=bool(work.rows))
+
+
+def _too_many_values(most_rows: int) -> TooLarge:
+    return TooLarge(
+        f"This answer would be over the predict key's limit of {MAX_PUBLIC_VALUES:,} values. "
+        f"Send at most {most_rows:,} rows at a time."
+    )
 
 
 async def read_in_worker(body: Body, task: Callable[[Report], T]) -> T:
@@ -171,11 +188,13 @@ async def write_in_worker(service: Service, served: Served, write: Callable[[Mod
         return await service.offload.ask(served, write)
 
 
-async def _admit(body: Body, attempt: Callable[[int], Awaitable[T]], guess: int) -> T:
+async def _admit(body: Body, attempt: Callable[[int], Awaitable[T]], guess: int, sure: bool = False) -> T:
     """Call `attempt` with an allowance of memory that the budget has granted, until one is enough."""
     budget, share, parsing = body.service.budget, body.share, _PARSING * body.size
     most = share.limit - parsing
-    memory = SMALL_WORK - parsing if body.size <= _SMALL_BODY else max(0, min(guess, most // 4))
+    memory = (
+        SMALL_WORK - parsing if body.size <= _SMALL_BODY else max(0, min(guess, most if sure else most // 4))
+    )
     async with body.while_connected():
         while memory <= most:
             try:

@@ -26,7 +26,7 @@ from ...modeling.requests import (
 from ...tables.allowance import VALUE_BYTES
 from ...tables.payload import ARROW, CSV, JSON, PARQUET, Payload
 from .. import schemas
-from ..admission import Work, compute, text_bytes
+from ..admission import Work, compute, counted_rows, text_bytes
 from ..bodies import Body, header
 from ..dependencies import (
     API_KEY,
@@ -68,7 +68,13 @@ async def _answer(
         media_type = JSON if answer is answers.score else choose_media_type(header(request, b"accept"))
         task = partial(write_answer, answer, payload, arguments, served.version.number, media_type)
         value_bytes = VALUE_BYTES if media_type == JSON else _TABLE_VALUE_BYTES
-        work = Work(text_bytes(payload), _values_in_a_row(answer, served.model), slow, value_bytes)
+        work = Work(
+            text_bytes(payload),
+            _values_in_a_row(answer, served.model),
+            slow,
+            value_bytes,
+            counted_rows(payload),
+        )
         (content, headers), seen = await compute(body, served, partial(observed, task), work)
         service.traffic.add(served, seen)
         if answer is answers.score and (name := getattr(query, "record", None)):
