@@ -3,10 +3,13 @@
 import click
 
 from .. import __version__
-from .commands import evaluate, fit, models, predict, rollback
+from .commands import evaluate, explain, fit, models, predict, rollback
+from .errors import Commands
 from .lifecycle import compare, drift, history, score
 from .serve import backup, key, serve
 
+_USING = fit, predict, explain, evaluate, models
+_LOOKING_AFTER = score, compare, drift, history, rollback
 _EXAMPLES = """\b
 boostd serve
 boostd fit customers.csv --target churn --id churn
@@ -14,7 +17,8 @@ boostd predict churn new_customers.csv --proba"""
 
 
 @click.group(
-    commands=[serve, fit, predict, evaluate, models, score, compare, drift, history, rollback, key, backup],
+    cls=Commands,
+    commands=[*_USING, *_LOOKING_AFTER, serve, key, backup],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     epilog=_EXAMPLES,
 )

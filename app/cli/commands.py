@@ -2,15 +2,14 @@
 
 import json
 import sys
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import Any
 
 import click
 
-from .errors import escape
-from .options import ForwardingCommand, Query, as_query, client_options, role_options, table_argument
-
-if TYPE_CHECKING:
-    from .client import Client
+from ..python.text import escape
+from ..tables.payload import CSV, JSON
+from .calling import check_id, connect, keywords, model_argument
+from .options import ForwardingCommand, client_options, role_options, table_argument
 
 _PARAMETERS = """Any other option goes to the service, which checks it. That covers every parameter, as in
 --preset leafwise --learning-rate 0.05, and the ways to read a table, as in --date-order dmy."""
@@ -19,6 +18,9 @@ _PARAMETERS = """Any other option goes to the service, which checks it. That cov
 FORWARDED = "Other options, such as --date-order dmy, go to the service."
 
 version_option = click.option("--version", type=int, help="[default: the one that serves]")
+_keep = click.option(
+    "--keep", multiple=True, metavar="COLUMN", help="Copy a column into the output. Repeatable."
+)
 
 
 def _as_metadata(_: click.Context, __: click.Parameter, notes: tuple[str, ...]) -> str | None:
@@ -34,7 +36,11 @@ def _as_metadata(_: click.Context, __: click.Parameter, notes: tuple[str, ...]) 
 @click.command(cls=ForwardingCommand, epilog=_PARAMETERS)
 @table_argument
 @click.option(
-    "--id", "model", metavar="MODEL", help="Its id; one in use gets a new version.  [default: random]"
+    "--id",
+    "model",
+    metavar="MODEL",
+    callback=check_id,
+    help="Its id; one in use gets a new version.  [default: random]",
 )
 @role_options
 @click.option(
@@ -52,18 +58,14 @@ def _as_metadata(_: click.Context, __: click.Parameter, notes: tuple[str, ...]) 
     help="A note to keep with the version, or a JSON object of them. Repeatable.",
 )
 @client_options
-def fit(
-    file: BinaryIO, format: str | None, model: str | None, as_json: bool, url: str, query: Query, **roles: Any
-) -> None:
+def fit(model: str | None, as_json: bool, url: str, **given: Any) -> None:
     """Fit a model to a table, and serve it.
 
     FILE is CSV, Parquet, Arrow or a JSON request, or - for standard input. Ctrl-C cancels the fit.
     """
-    from . import jobs, reports
-    from .client import Upload, model_path
+    from . import reports
 
-    method, path = ("POST", "/models") if model is None else ("PUT", model_path(model))
-    description = jobs.run(connect(url), method, path, Upload(file, format), as_query(roles, query))
+    description = connect(url).fit(model, **keywords(**given))
     (reports.show_json if as_json else reports.show_model)(description)
 
 
@@ -72,45 +74,51 @@ def fit(
 @role_options
 @click.option("--folds", type=int, help="[default: 5]")
 @client_options
-def evaluate(file: BinaryIO, format: str | None, as_json: bool, url: str, query: Query, **roles: Any) -> None:
+def evaluate(as_json: bool, url: str, **given: Any) -> None:
     """Cross-validate boosting against simpler models.
 
     No model is kept. FILE is as for fit. Ctrl-C cancels the evaluation.
     """
-    from . import jobs, reports
-    from .client import Upload
+    from . import reports
 
-    evaluation = jobs.run(connect(url), "POST", "/evaluations", Upload(file, format), as_query(roles, query))
+    evaluation = connect(url).evaluate(**keywords(**given))
     (reports.show_json if as_json else reports.show_evaluation)(evaluation)
 
 
 @click.command(cls=ForwardingCommand, epilog=FORWARDED)
-@click.argument("model")
+@model_argument
 @table_argument
 @click.option("--proba", is_flag=True, help="Give each class's probability in place of a label.")
-@click.option("--keep", multiple=True, metavar="COLUMN", help="Copy a column into the output. Repeatable.")
-@click.option("--threshold", type=float, help="The probability from which the larger of two labels is given.")
+@_keep
+@click.option("--threshold", type=float, help="The probability from which the positive class is predicted.")
+@click.option("--interval", type=float, metavar="LEVEL", help="Add a range that holds this share, as in 0.9.")
 @version_option
 @client_options
-def predict(
-    model: str,
-    file: BinaryIO,
-    format: str | None,
-    proba: bool,
-    as_json: bool,
-    url: str,
-    query: Query,
-    **options: Any,
-) -> None:
+def predict(proba: bool, **given: Any) -> None:
     """Print a prediction for each row of a table, as CSV.
 
     FILE is as for fit. Columns that the model does not use are ignored.
     """
-    from .client import Upload, model_path
+    _print_rows("predict_proba" if proba else "predict", **given)
 
-    path = f"{model_path(model)}/{'predict_proba' if proba else 'predict'}"
-    accept = {"Accept": "application/json" if as_json else "text/csv"}
-    answer = connect(url).send("POST", path, Upload(file, format), as_query(options, query), accept)
+
+@click.command(cls=ForwardingCommand, epilog=FORWARDED)
+@model_argument
+@table_argument
+@click.option("--top", type=int, metavar="N", help="Give only each row's N largest contributions, by name.")
+@_keep
+@version_option
+@client_options
+def explain(**given: Any) -> None:
+    """Print what each feature adds to each row's raw score, as CSV.
+
+    FILE is as for fit.
+    """
+    _print_rows("explain", **given)
+
+
+def _print_rows(route: str, model: str, as_json: bool, url: str, **given: Any) -> None:
+    answer = connect(url).ask(model, route, accept=JSON if as_json else CSV, **keywords(**given))
     if sys.stdout.isatty():
         click.echo("\n".join(map(escape, answer.text.removesuffix("\n").split("\n"))))
     else:
@@ -120,40 +128,31 @@ def predict(
 
 
 @click.command()
-@click.argument("model", required=False)
+@click.argument("model", required=False, callback=check_id)
 @click.option("--version", type=int, help="The version of MODEL to describe.  [default: the one that serves]")
 @click.option("--search", default="", metavar="TEXT", help="List only the models whose id holds this.")
 @client_options
 def models(model: str | None, version: int | None, search: str, as_json: bool, url: str) -> None:
     """List the models, or describe one with its versions."""
     from . import reports
-    from .client import model_path
 
     client = connect(url)
     if model is None:
         if version is not None:
             raise click.UsageError("--version needs a MODEL.")
-        (reports.show_json if as_json else reports.show_models)({"models": client.all_models(search)})
+        (reports.show_json if as_json else reports.show_models)({"models": client.models(search)})
         return
-    description = client.json("GET", model_path(model), query=as_query({"version": version}, []))
-    description |= client.json("GET", f"{model_path(model)}/versions")
+    description = client.describe(model, version) | {"versions": client.versions(model)}
     (reports.show_json if as_json else reports.show_model)(description)
 
 
 @click.command()
-@click.argument("model")
+@model_argument
 @click.argument("version", type=int)
 @client_options
 def rollback(model: str, version: int, as_json: bool, url: str) -> None:
     """Serve an earlier or a staged version of a model."""
     from . import reports
-    from .client import model_path
 
-    description = connect(url).json("POST", f"{model_path(model)}/rollback", {"version": version})
+    description = connect(url).rollback(model, version)
     (reports.show_json if as_json else reports.show_rollback)(description)
-
-
-def connect(url: str) -> "Client":
-    from .client import Client
-
-    return click.get_current_context().with_resource(Client(url))

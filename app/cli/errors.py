@@ -1,12 +1,13 @@
-"""How a client command fails, and how text from outside is made safe for a terminal."""
+"""How a client command fails."""
 
 import re
 from enum import IntEnum
+from typing import Any
 
 import click
 
-# Control characters, which start escape sequences, and the marks that reorder the text around them.
-_UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+from ..errors import BoostdError, Cancelled
+from ..python.text import escape
 
 
 class Exit(IntEnum):
@@ -32,6 +33,22 @@ class Failure(click.ClickException):
         self.exit_code = int(code)  # type: ignore[misc]  # click reads it from the instance.
 
 
-def escape(text: object) -> str:
-    """The text with its control characters written as JSON escapes, so that a terminal only shows them."""
-    return _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", str(text))
+class Commands(click.Group):
+    """Turns the client's errors into messages and exit codes."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BoostdError as error:
+            code = Exit.FAILED if isinstance(error, Cancelled) else Exit.for_status(error.status)
+            raise Failure(error.detail + _advice(error), code) from None
+        except KeyboardInterrupt as interrupt:
+            raise Failure(str(interrupt) or "Interrupted.", Exit.INTERRUPTED) from None
+
+
+def _advice(error: BoostdError) -> str:
+    """The service's messages name headers and query options, so add the command-line equivalent."""
+    if error.status == 401:
+        return " Here, set BOOSTD_API_KEY."
+    option = re.search(r"[ ?]([a-z_]+)=(\w+)", error.detail)
+    return f" Here, that is written as in --{option[1].replace('_', '-')} {option[2]}." if option else ""

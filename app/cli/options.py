@@ -88,10 +88,3 @@ def role_options(command: F) -> F:
         click.option("--time", metavar="COLUMN", help="Orders the rows. Validation is on later ones."),
         click.option("--group", metavar="COLUMN", help="Ties rows together. Validation is on new groups."),
     )(command)
-
-
-def as_query(options: dict[str, Any], passed: Query) -> Query:
-    """The options that were given, as the service takes them."""
-    listed = {name: value if isinstance(value, tuple) else (value,) for name, value in options.items()}
-    given = [(name, str(value)) for name, values in listed.items() for value in values if value is not None]
-    return [*given, *passed]

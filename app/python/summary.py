@@ -15,7 +15,19 @@ Json = dict[str, Any]
 
 SHOWN_FEATURES = 10
 UNBROKEN = 10_000  # A width at which no row wraps.
-_METRICS = ("log_loss", "accuracy", "auc", "average_precision", "brier", "rmse", "mae", "r2")
+_METRICS = (
+    "log_loss",
+    "accuracy",
+    "auc",
+    "average_precision",
+    "brier",
+    "ndcg",
+    "deviance",
+    "rmse",
+    "mae",
+    "r2",
+    "actual_over_expected",
+)
 _SHOWN_CLASSES = 8
 _BAR_WIDTH = 24
 
@@ -84,7 +96,7 @@ def show_split(console: Console, answer: Json) -> None:
 
 def metric_names(metrics: Json, loss: str | None = None) -> list[str]:
     """With the model's own loss, where no usual metric measures it."""
-    return ["loss"] * (loss in ("huber", "quantile", "poisson")) + [n for n in _METRICS if n in metrics]
+    return ["loss"] * (loss in ("huber", "quantile")) + [n for n in _METRICS if n in metrics]
 
 
 def show_table(

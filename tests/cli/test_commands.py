@@ -117,6 +117,21 @@ def test_predict_prints_csv_and_warns_apart(server):
     assert err == f"Warning: {expected['warnings'][0]}\n"
 
 
+@pytest.mark.usefixtures("churn")
+def test_explain_prints_each_rows_reasons(server):
+    table = pd.read_csv(io.StringIO(run(server.url, "explain", "cli", CHURN, "--top", 2, "--keep", "churn")))
+    assert list(table)[:3] == ["churn", "feature_1", "contribution_1"]
+    parts = table[["base_value", "contribution_1", "contribution_2", "rest"]]
+    assert parts.sum(axis=1).tolist() == pytest.approx(table["raw"].tolist())
+
+
+def test_predict_gives_intervals(server):
+    run(server.url, "fit", CHURN, "--target", "monthly_fee", "--id", "fee")
+    table = pd.read_csv(io.StringIO(run(server.url, "predict", "fee", CHURN, "--interval", 0.9)))
+    assert list(table) == ["prediction", "lower", "upper"]
+    assert 0.8 < CUSTOMERS["monthly_fee"].between(table["lower"], table["upper"]).mean() < 1
+
+
 def test_evaluate_prints_each_model_and_the_verdict(server):
     command = (server.url, "evaluate", CHURN, *QUICK, "--folds", 3)
     answer, out = json.loads(run(*command, "--json")), run(*command)
@@ -174,7 +189,7 @@ def test_ctrl_c_cancels_the_job(server, tmp_path):
 
 def test_a_terminal_gets_a_progress_bar_and_nothing_to_obey_from_the_data(server, tmp_path):
     title, label = "\x1b]0;taken\x07[red]:smile:[/nothing]", "\x9b2J\u202eyes\u2028!"
-    table = pd.DataFrame({title: range(20), "\x1b[5mflat": 1, "y": ["no"] * 10 + [label] * 10})
+    table = pd.DataFrame({title: [0, 1] * 5 + [2, 3] * 5, "\x1b[5mflat": 1, "y": ["no"] * 10 + [label] * 10})
     table.to_csv(file := tmp_path / "marked.csv", index=False)
     shown = on_terminal(server.url, "fit", file, "--target", "y", "--id", "escapes", "--n-estimators", 50)
     assert "Round 50 of at most 50" in shown
