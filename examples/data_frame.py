@@ -1,41 +1,25 @@
-"""Fit on a pandas data frame, and get probabilities back as one.   Run: python examples/data_frame.py
+"""From a pandas data frame to a served model.   Run: python examples/data_frame.py
 
-Frames travel as Parquet, which is quick and keeps their types. Needs httpx, pandas and pyarrow.
+Needs pandas and scikit-learn.
 """
 
-import os
 from pathlib import Path
-from typing import Any
 
-import httpx
 import pandas as pd
+from sklearn.model_selection import train_test_split
 
-key = os.environ.get("BOOSTD_API_KEY")
-client = httpx.Client(
-    base_url=os.environ.get("BOOSTD_URL", "http://127.0.0.1:8000"),
-    headers={"Authorization": f"Bearer {key}"} if key else None,
-    timeout=None,  # A fit answers when it is done.
-)
+import boostd
 
+X = pd.read_csv(Path(__file__).with_name("churn.csv"), parse_dates=["joined"])
+y = X.pop("churn")
+X_train, X_test, y_train, y_test = train_test_split(X, y, test_size=0.2, random_state=0)
 
-def send(method: str, path: str, frame: pd.DataFrame, **options: str) -> Any:
-    headers = {"Content-Type": "application/vnd.apache.parquet"}
-    body = frame.to_parquet(index=False)
-    response = client.request(method, path, params=options, headers=headers, content=body)
-    if response.is_error:
-        raise SystemExit(response.json()["detail"])
-    return response.json()
+model = boostd.Classifier().fit(X_train, y_train)  # In this process.
+print(f"AUC on {len(X_test)} unseen customers: {model.measure(X_test, y_test)['metrics']['auc']:.3f}")
 
+with boostd.Client() as client:
+    client.upload("churn", model)
+    served = client.predict_proba("churn", X_test)
 
-customers = pd.read_csv(Path(__file__).with_name("churn.csv"), parse_dates=["joined"])
-train = customers.sample(frac=0.8, random_state=0)
-test = customers.drop(train.index)
-
-send("PUT", "/models/churn", train, target="churn")
-
-metrics = send("POST", "/models/churn/score", test)["metrics"]
-print(f"AUC on {len(test)} unseen customers: {metrics['auc']:.3f}")
-
-answer = send("POST", "/models/churn/predict_proba", test)
-probabilities = pd.DataFrame(answer["probabilities"], test.index, answer["classes"])
-print(test.assign(risk=probabilities["yes"]).nlargest(5, "risk").to_string())
+assert (served == model.predict_proba(X_test)).all()
+print(X_test.assign(risk=served[:, 1]).nlargest(5, "risk").to_string())
