@@ -8,10 +8,10 @@ from .errors import BoostdError, BoostdWarning
 
 if TYPE_CHECKING:
     from .python.client import Client
-    from .python.estimators import Classifier, Regressor, load
+    from .python.estimators import Classifier, Ranker, Regressor, load
 
 __version__ = "0.2.0"
-__all__ = ["BoostdError", "BoostdWarning", "Classifier", "Client", "Regressor", "errors", "load"]
+__all__ = ["BoostdError", "BoostdWarning", "Classifier", "Client", "Ranker", "Regressor", "errors", "load"]
 
 
 def __getattr__(name: str) -> object:

@@ -76,7 +76,9 @@ def role_options(command: F) -> F:
     return _together(
         click.option("--target", metavar="COLUMN", help="The column to predict."),
         click.option(
-            "--task", type=click.Choice(["classification", "regression"]), help="[default: from the target]"
+            "--task",
+            type=click.Choice(["classification", "regression", "ranking"]),
+            help="[default: from the target]",
         ),
         click.option(
             "--drop", multiple=True, metavar="COLUMN", help="A column not to learn from. Repeatable."

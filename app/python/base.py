@@ -158,11 +158,11 @@ class Estimator(Arguments, BaseEstimator):  # type: ignore[misc]
             raise InvalidData(f"y is missing at index {lacking.argmax()}. Leave out rows without a target.")
 
     def _adopt(self, model: Model, y: Any = None) -> None:
-        self.model_, schema = model, model.schema
+        self.model_ = model
         self.__dict__.pop("feature_names_in_", None)
         if names := _input_names(model):
             self.feature_names_in_ = np.array(names, object)
-        self.n_features_in_ = len(names) or (schema.layouts[0].width if schema.layouts else len(schema.names))
+        self.n_features_in_ = len(names) or input_width(model)
 
     @property
     def _model(self) -> Model:
@@ -240,6 +240,11 @@ def _input_names(model: Model) -> list[str]:
     recipe = model.recipe
     names = recipe.columns or (model.schema.names if model.schema.named else [])
     return [name for name in names if name != recipe.target_name]
+
+
+def input_width(model: Model) -> int:
+    schema = model.schema
+    return schema.layouts[0].width if schema.layouts else len(schema.features)
 
 
 def _knowing_target(model: Model, y: Any) -> Model:

@@ -17,7 +17,8 @@ from ..interop.formats import ImportFormat, import_model
 from ..modeling import answers
 from ..modeling.model import Model
 from ..modeling.tasks import Label
-from .base import Estimator
+from .arguments import Column
+from .base import Estimator, input_width
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -69,6 +70,8 @@ class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
     task = "regression"
 
     quantile: float | None = None
+    tweedie_power: float | None = None
+    exposure: Column | None = None
 
     def predict_interval(self, X: Any, level: float = 0.9) -> tuple[Floats, Floats]:
         """The lower and upper ends between which this share of such rows' targets fall."""
@@ -76,12 +79,32 @@ class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
         return answer["lower"], answer["upper"]
 
 
+class Ranker(Estimator):
+    """Gradient boosting for the order of each query's rows. `group` or `groups` says which belong together.
+
+    `y` is each row's relevance. A prediction is a score, which means something only within its query.
+    """
+
+    task = "ranking"
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None, *, groups: Any = None) -> float:
+        """The mean NDCG of the queries."""
+        return float(self.measure(X, y, sample_weight, groups=groups)["metrics"]["ndcg"])
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags
+
+
 def load(file: str | PathLike[str] | bytes, format: ImportFormat = "native") -> Any:
     """The fitted estimator in a file of boostd, LightGBM or XGBoost. Nothing is unpickled."""
     model = import_model(file if isinstance(file, bytes) else Path(file).read_bytes(), format)
-    kind = next(kind for kind in (Classifier, Regressor) if kind.task == model.task.name)
+    kind = next(kind for kind in (Classifier, Regressor, Ranker) if kind.task == model.task.name)
     recipe, keywords = model.recipe, {field.name for field in fields(kind)} - {"target"}
     given: dict[str, Any] = recipe.params | recipe.options | recipe.reading
+    if given.get("group") not in (recipe.columns or range(input_width(model))):  # It came as `groups`.
+        given.pop("group", None)
     estimator = kind(**{name: value for name, value in given.items() if name in keywords})
     estimator._adopt(model)
     return estimator

@@ -13,7 +13,7 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from benchmarks.serving import ROOT
-from boostd import Classifier, Regressor
+from boostd import Classifier, Ranker, Regressor
 from boostd.core.params import Params
 from boostd.modeling.requests import FitOptions
 
@@ -21,6 +21,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::boostd.BoostdWarning")
 
 X = pd.read_csv(ROOT / "examples/churn.csv", parse_dates=["joined"])
 Y = X.pop("churn")
+OF_NUMBERS, OF_CLASSES = {"quantile", "tweedie_power", "exposure"}, {"positive", "threshold"}
 WEIGHTS_ARE_NOT_COPIES = {
     f"check_sample_weight_equivalence_on_{kind}_data": "Folds, bins and leaf sizes count rows, not weights."
     for kind in ("dense", "sparse")
@@ -33,7 +34,8 @@ def test_scikit_learns_checks(estimator, check):
 
 
 @pytest.mark.parametrize(
-    ("kind", "of_other_tasks"), [(Classifier, {"quantile"}), (Regressor, {"positive", "threshold"})]
+    ("kind", "of_other_tasks"),
+    [(Classifier, OF_NUMBERS), (Regressor, OF_CLASSES), (Ranker, OF_NUMBERS | OF_CLASSES)],
 )
 def test_every_parameter_and_option_is_a_keyword(kind, of_other_tasks):
     wanted = {*Params.model_fields, *FitOptions.model_fields, "n_jobs"} - {"task", "inherit"} - of_other_tasks

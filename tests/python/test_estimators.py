@@ -15,7 +15,7 @@ import pytest
 
 import boostd
 from benchmarks.serving import ROOT
-from boostd import BoostdWarning, Classifier, Regressor
+from boostd import BoostdWarning, Classifier, Ranker, Regressor
 from boostd.errors import InvalidData, InvalidModel, InvalidParams, InvalidRequest
 from boostd.python.payloads import table_of
 
@@ -121,6 +121,25 @@ def test_groups_and_dropped_columns_leave_x_as_it_was(rows):
     assert fitted.feature_importances_[[0, 3]].tolist() == [0, 0]
     assert (fitted.predict(ROWS) == fitted.predict(rows)).all()
     assert fitted.score(rows, VALUES) > 0.6
+
+
+def test_a_ranker_takes_its_queries_as_a_column_or_as_groups():
+    queries, relevance = np.arange(600) % 30, np.digitize(VALUES, [0, 2, 4])
+    frame = pd.DataFrame(ROWS, columns=list("abcd")).assign(query=queries)
+    named = Ranker(**QUICK, group="query").fit(frame, relevance)
+    apart = boostd.load(Ranker(**QUICK).fit(ROWS, relevance, groups=queries).export())
+    assert (named.predict(frame) == apart.predict(ROWS)).all()
+    assert named.score(frame, relevance) == apart.score(ROWS, relevance, groups=queries) > 0.9
+    assert "ndcg" in Ranker(group="query").fit(frame, relevance).summary()
+
+
+def test_predictions_are_for_each_rows_exposure():
+    frame = pd.DataFrame({"risk": ROWS[:, 0], "years": np.exp(ROWS[:, 1] / 4)})
+    claims = np.random.default_rng(0).poisson(np.exp(frame["risk"] / 2) * frame["years"])
+    fitted = Regressor(**QUICK, loss="tweedie", tweedie_power=1.2, exposure="years").fit(frame, claims)
+    doubled = frame.assign(years=2 * frame["years"])
+    np.testing.assert_allclose(fitted.predict(doubled), 2 * fitted.predict(frame))
+    assert (list(fitted.staged_predict(doubled))[-1] == fitted.predict(doubled)).all()
 
 
 def test_a_validation_set_is_what_is_reported():
