@@ -11,7 +11,7 @@ from benchmarks.harness import print_results
 from boostd.core.jit.compiler import CPU_FEATURES
 from boostd.core.warmup import warm_up
 
-OTHERS = "explaining", "reading", "scaling", "routes", "resilience latency", "over_http"
+OTHERS = "explaining", "reading", "scaling", "routes", "resilience latency", "over_http", "python"
 # The name alone would leave this processor's instructions switched on.
 AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma,+bmi,+bmi2"}
 

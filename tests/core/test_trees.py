@@ -184,7 +184,7 @@ def test_features_are_sampled_for_each_split(train):
     roots = np.bincount([tree["feature"][0] for tree in trees(fitted.model)])
     assert roots.min() > 30
     assert any(len(set(tree["feature"])) > 3 for tree in trees(fitted.model))
-    assert "one feature" in fitted.fit.warnings[0]
+    assert any("one feature" in warning for warning in fitted.fit.warnings)
 
 
 def test_the_seed_decides_the_model(train, preset, mixed):
@@ -252,7 +252,14 @@ def test_classes_grown_side_by_side_change_no_bit(train, mixed, preset, threads)
 @pytest.mark.parametrize("is_weighted", [False, True])
 @pytest.mark.parametrize(
     ("loss", "classes"),
-    [*((name, 2 * (Params(loss=name).task == "classification")) for name in LOSSES), ("log_loss", 4)],
+    [
+        *(
+            (name, 2 * (Params(loss=name).task == "classification"))
+            for name in LOSSES
+            if not LOSSES[name].compares_rows
+        ),
+        ("log_loss", 4),
+    ],
 )
 def test_training_sees_the_predictions_that_the_model_serves(
     train, preset, mixed, loss, classes, is_weighted

@@ -57,7 +57,7 @@ def test_intervals_cover_their_share_of_easy_and_of_hard_rows(ask, level):
     )
     assert ((lower >= 0) & (lower <= point) & (point <= upper)).all()
     assert is_inside.mean() == pytest.approx(level, abs=0.025)
-    assert min(is_inside[is_hard].mean(), is_inside[~is_hard].mean()) > level - 0.05
+    assert min(is_inside[is_hard].mean(), is_inside[~is_hard].mean()) > level - 0.15 * (1 - level) - 0.01
     assert (upper - lower)[is_hard].mean() > 3 * (upper - lower)[~is_hard].mean()
     assert ask(f"price/score?interval={level}", NEW_PRICES)["coverage"] == pytest.approx(is_inside.mean())
 

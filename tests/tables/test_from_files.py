@@ -5,6 +5,7 @@ import pytest
 
 from boostd.errors import BoostdError, InvalidData
 from boostd.modeling.reading import read_rows
+from boostd.modeling.requests import RowsRequest
 from tests.tables.helpers import as_csv, as_workbook, table_of, typed
 
 LENGTHS = pytest.mark.parametrize("n_rows", [12, 3000])
@@ -134,14 +135,14 @@ def test_an_appended_file_with_another_order_of_columns_is_refused():
 )
 def test_a_prediction_has_every_row(copies, header, rows, first):
     schema = typed(as_csv(f"{header}\n{header.replace('a', '1').replace('b', '2')}\n"))[0]
-    inputs, _ = schema.encode(read_rows(as_csv(f"{header}\n{rows * copies}"), schema)[1])
+    inputs, _ = schema.encode(read_rows(as_csv(f"{header}\n{rows * copies}"), schema, {}, RowsRequest)[1])
     np.testing.assert_array_equal(inputs.X[:, 0], first * copies)
 
 
 def test_a_prediction_has_a_workbooks_empty_rows_and_its_total():
     schema = typed(as_csv("a,b\n1,2\n"))[0]
     payload = as_workbook([["a", "b"], [1, 2], [], [3, 4], ["Total", 6]])
-    inputs, _ = schema.encode(read_rows(payload, schema)[1])
+    inputs, _ = schema.encode(read_rows(payload, schema, {}, RowsRequest)[1])
     np.testing.assert_array_equal(inputs.X, [[1, 2], [np.nan, np.nan], [3, 4], [np.nan, 6]])
 
 
