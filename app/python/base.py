@@ -103,15 +103,18 @@ class Estimator(Arguments, BaseEstimator):  # type: ignore[misc]
         with _as_value_errors():
             return reasons.effects(self._model, feature)
 
-    def measure(self, X: Any, y: Any = None, sample_weight: Any = None, **options: Any) -> Answer:
+    def measure(
+        self, X: Any, y: Any = None, sample_weight: Any = None, *, groups: Any = None, **options: Any
+    ) -> Answer:
         """What the service's `score` answers. It takes the same options, such as `cost_fp` and `cost_fn`."""
         with _as_value_errors():
-            X, options = checked(X), frames.plain(options)
-            if (groups := options.pop("groups", None)) is not None:
+            model, X, options = self._model, checked(X), frames.plain(options)
+            if groups is not None:
                 X, options = frames.with_roles(frames.to_arrow(X), options, group=groups)
+                model = _widened(model, 1)
             staged = options.pop("staged", False)
             payload = Payload(b"", options=options, members=_members(X, y, sample_weight))
-            answer = answers.score(self._model, payload, staged=staged, threads=self._threads)
+            answer = answers.score(model, payload, staged=staged, threads=self._threads)
         warn(answer["warnings"])
         return answer
 
@@ -257,7 +260,14 @@ def _knowing_target(model: Model, y: Any) -> Model:
 
 def _without_last_column(model: Model) -> Model:
     """`groups` was added to X as a column, which later rows will not have."""
-    schema, columns = model.schema, model.recipe.columns
-    layouts = tuple(RowLayout(layout.width - 1, layout.positions) for layout in schema.layouts)
+    columns = model.recipe.columns
     recipe = model.recipe.model_copy(update={"columns": columns and columns[:-1]})
-    return replace(model, schema=replace(schema, layouts=layouts), recipe=recipe)
+    return replace(_widened(model, -1), recipe=recipe)
+
+
+def _widened(model: Model, more: int) -> Model:
+    """The model for rows without names that have so many more cells at their end."""
+    width = len(model.schema.features)
+    layouts = model.schema.layouts or (RowLayout(width, tuple(range(width))),)
+    widened = tuple(replace(layout, width=layout.width + more) for layout in layouts)
+    return replace(model, schema=replace(model.schema, layouts=widened))
