@@ -16,7 +16,7 @@ from ..tables.columns import BadCell, Column, Distinct, distinct, pack, take
 from ..tables.inference import claim, fit_stated
 from ..tables.numbers import PLAIN, read_numbers
 from ..tables.schema import read_column
-from ..tables.spelling import category_text, counted, listing
+from ..tables.spelling import category_texts, counted, listing
 from ..tables.table import Table
 from ..tables.types import Duration, Numeric, Untyped
 
@@ -79,11 +79,11 @@ class Labelled:
         with suppress(BadCell):  # The task decides whether that is a fault.
             typed = claim(self.untyped([]), (Numeric, Duration))
         if typed and not (labels and typed.feature.missing):
-            lacking = np.isnan(typed.values)
+            lacking = np.isnan(typed.feature.less(self.markers, typed.values))
             self = replace(self, markers=self.markers + typed.feature.missing)
         else:
             cells = self.cells()
-            lacking = cells.spread([category_text(cell) is None for cell in cells.cells]) > 0
+            lacking = cells.spread([text is None for text in category_texts(cells)]) > 0
         if lacking.all():
             raise InvalidData(f"The target, column {self.name}, is empty in every row.")
         if lacking.any():
@@ -130,7 +130,7 @@ class Labelled:
         except BadCell as error:
             raise self.blame(error) from None
         assert isinstance(fitted, Numeric)
-        return replace(fitted, missing=self.markers), self._checked(values)
+        return replace(fitted, missing=self.markers), self._checked(fitted.less(self.markers, values))
 
     def numbers(self, fitted: Numeric | None = None) -> Floats:
         """The target of a regression, in the unit and notation of the fit's if that is known."""

@@ -5,8 +5,10 @@ once a value instead of once a row.
 """
 
 import struct
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 from types import NoneType
 from typing import Any, TypeAlias
@@ -36,10 +38,28 @@ class BadCell(Exception):
 class Distinct:
     cells: list[Cell]
     index: Ints  # (rows,) into `cells`. Every cell is used.
+    array: pa.ChunkedArray | None = None  # The cells again, if they are many texts.
 
-    @property
+    @cached_property
     def counts(self) -> Ints:
         return np.bincount(self.index, minlength=len(self.cells))
+
+    def unlike(self, pattern: str) -> Sequence[int]:
+        """The positions of the cells that a rule must look at, if it knows its answer for texts of a pattern.
+
+        This is only a short cut, so some of them may fit the pattern too.
+        """
+        if self.array is None:
+            return range(len(self.cells))
+        positions: list[int] = np.flatnonzero(~matches(self.array, pattern)).tolist()
+        return positions
+
+    def sample(self, size: int) -> list[int]:
+        """The positions of so many cells, common ones by preference. The order of the rows has no say."""
+        texts = self.cells if self.array is not None else map(ascii, self.cells)
+        lots = np.fromiter(map(zlib.crc32, map(str.encode, map(str, texts))), np.float64) / self.counts
+        positions: list[int] = np.flatnonzero(lots <= np.sort(lots)[:size][-1]).tolist()
+        return positions
 
     def spread(self, values: Sequence[float]) -> Floats:
         """From one value a distinct cell to one a row."""
@@ -159,7 +179,17 @@ def _distinct_in_arrow(column: pa.ChunkedArray) -> Distinct:
     if pa.types.is_timestamp(kind):
         texts = values.cast(pa.timestamp(kind.unit)).cast(pa.string())
         values = pc.replace_substring_regex(texts, r"( 00:00:00)?\.0+$", "")
-    return Distinct(values.to_pylist(), encoded.indices.to_numpy().astype(np.int64))
+    index = encoded.indices.to_numpy().astype(np.int64)
+    if len(values) > 10 * FEW and is_text(array := pa.chunked_array([values])):
+        return Distinct(array.to_numpy().tolist(), index, array)
+    return Distinct(values.to_pylist(), index)
+
+
+def is_typed(column: Column) -> bool:
+    """Whether it holds numbers, booleans or timestamps as such, and so no text."""
+    if isinstance(column, pa.ChunkedArray):
+        return bool(pa.types.is_primitive(column.type))
+    return isinstance(column, np.ndarray)
 
 
 def cast(column: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray | None:

@@ -5,6 +5,7 @@ import re
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
+from itertools import chain
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
@@ -20,6 +21,7 @@ DateOrder = Literal["dmy", "mdy", "ymd"]
 Order = Literal[DateOrder, "hms"]  # "hms" is a time of day without a date, in seconds since midnight.
 
 DATE_ORDERS: tuple[Order, ...] = get_args(DateOrder)
+_ORDERS: tuple[Order, ...] = (*DATE_ORDERS, "hms")
 DAY = 86400
 NAMED_ZONE = math.inf  # The offset of a zone such as EST or IST, whose name does not settle it.
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -36,8 +38,8 @@ _CLOCK = (
 _FIELD = r"(\d{4}|\d\d?|[a-z]{3,9})(?:st|nd|rd|th)?"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _DATE = re.compile(
-    rf"{_WEEKDAY}{_FIELD}([-/. ]|[.,] ){_FIELD}(?:(?:[-/. ]|[.,] ){_FIELD})?"
-    rf"(?:(?:[t:_-]|,? | at | - ){_CLOCK})?",
+    rf"(?!\d+ \d+/){_WEEKDAY}{_FIELD}([-/. ]|[.,] ){_FIELD}(?:(?:[-/. ]|[.,] ){_FIELD})?"
+    rf"(?:(?:[t_-]|(?<! \d\d):|,? | at | - ){_CLOCK})?",  # The 08 in `Jun 03 08:05:00` is no year.
     re.ASCII,
 )
 _TIME = re.compile(rf"(?=.*:|\d+\.\d\d\.){_CLOCK}", re.ASCII)
@@ -50,8 +52,14 @@ _REWRITES = [
         r"(\d{4})(\d\d)(\d\d)[t _-](\d\d):?(\d\d):?(\d\d)(.*)": "{0}-{1}-{2} {3}:{4}:{5}{6}",
         r"(\d{4})(\d\d)(\d\d)[t ](\d\d):?(\d\d)(.*)": "{0}-{1}-{2} {3}:{4}{5}",
         rf"({_CENTURY})(\d\d)(\d\d)(\d\d)(\d\d)(\d\d)(z?)": "{0}-{1}-{2} {3}:{4}:{5}{6}",
+        rf"({_CENTURY})(\d\d)(\d\d)(\d\d)(\d\d)": "{0}-{1}-{2} {3}:{4}",
         rf"({_CENTURY})(\d\d)(\d\d)": "{0}-{1}-{2}",
-        r"(\d\d?)([a-z]{3})(\d{4}|\d\d)([: ].*|)": "{0} {1} {2}{3}",  # SAS: 31JAN2015:18:30:00
+        rf"({_CENTURY})[:_](\d\d)[:_](\d\d)( .*|)": "{0}-{1}-{2}{3}",  # Cameras: 2015:01:31 18:30:00
+        r"(\d{4}-\d\d-\d\d)[t ](\d\d)(z?|[+-].*)": "{0} {1}:00{2}",
+        rf"({_CENTURY})-?m(\d\d)": "{0}-{1}",  # Statistics offices: 2015M01
+        r"(\d\d?:\d\d(?::\d\d)?(?: ?[ap]m)?),? (\d.*|[a-z]{3,9} .*)": "{1} {0}",  # The time first.
+        r"(.* )(\d\d?)h(\d\d)": "{0}{1}:{2}",
+        r"(\d\d?)([a-z]{3})(\d{4}|\d\d)(?:[: ]|$)(.*)": "{0} {1} {2} {3}",  # SAS: 31JAN2015:18:30:00
         r"([a-z]{3})(\d{4})": "{0} {1}",
         rf"{_WEEKDAY}([a-z]{{3}} \d\d?) (\d\d?:\d\d.*) (\d{{4}})": "{0} {2} {1}",  # C's ctime, and `date`.
         r"(\d{4}) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?) ?[日일] ?(.*)": "{0}-{1}-{2} {3}",
@@ -147,7 +155,7 @@ def _in_usual_spelling(text: str) -> str:
     return ""
 
 
-@lru_cache(maxsize=4096)  # Many timestamps share a day.
+@lru_cache(maxsize=2**14)  # Many timestamps share a day, and these are 45 years of them.
 def _days_by_order(a: str, separator: str, b: str, c: str | None) -> dict[Order, tuple[int, bool]]:
     found = {}
     for order, fields in _arrangements(a, separator, b, c).items():
@@ -230,28 +238,39 @@ def read_dates(column: Column, orders: tuple[Order, ...]) -> Dates:
     if orders != ("hms",) and (dates := plain_dates(column)):
         return dates
     cells = distinct(column)
-    return settle_dates(cells, [readings(cell) for cell in cells.cells], orders)
+    return settle_dates(cells, all_readings(cells), orders)
 
 
-def settle_dates(cells: Distinct, found: list[dict[Order, Moment]], orders: tuple[Order, ...]) -> Dates:
+def all_readings(cells: Distinct) -> dict[Order, Floats]:
+    """For each order, a row of the fields of `Moment` for each cell. Its clock is NaN if it has no reading.
+
+    No object is kept for a cell, since Python's collector would visit each again and again.
+    """
+    moments = (found.get(order, _NO_MOMENT) for found in map(readings, cells.cells) for order in _ORDERS)
+    table = np.fromiter(chain.from_iterable(moments), np.float64).reshape(len(cells.cells), len(_ORDERS), -1)
+    return {order: table[:, k] for k, order in enumerate(_ORDERS)}
+
+
+def settle_dates(cells: Distinct, found: dict[Order, Floats], orders: tuple[Order, ...]) -> Dates:
     """Find the one order that reads every cell."""
-    for position, options in enumerate(found):
-        if not options and means_missing(cells.cells[position]):
-            continue
-        if not (left := tuple(order for order in orders if order in options)):
-            raise cells.bad([position], _mismatch(options, orders))
-        orders = left
+    unread = np.isnan([found[order][:, 0] for order in orders])
+    gaps = [k for k in np.flatnonzero(unread.all(axis=0)).tolist() if means_missing(cells.cells[k])]
+    unread[:, gaps] = False
+    reach = np.where(unread.any(axis=1), unread.argmax(axis=1), len(cells.cells))  # Each order's first fault.
+    orders = tuple(order for order, far in zip(orders, reach, strict=True) if far == reach.max())
+    if (position := int(reach.max())) < len(cells.cells):
+        raise cells.bad([position], _mismatch(readings(cells.cells[position]), orders))
     # Short dates such as 15.01.24 are taken for times, or as starting with the year, only as a last resort.
     dashed = any(isinstance(cell, str) and "-" in cell[:3] for cell in cells.cells)
     order, *rivals = [o for o in orders if o in ("dmy", "mdy") or (o == "ymd" and dashed)] or orders[:1]
-    doubts = [k for rival in rivals for k, each in enumerate(found) if each.get(rival) != each.get(order)]
-    if doubts:
+    clocks, offsets, short = found[order].T
+    if doubts := [
+        int(k) for rival in rivals for k in np.flatnonzero(np.abs(found[rival][:, 0] - clocks) > 0)
+    ]:
         choices = " or ".join(f"date_order={o}" for o in (order, *rivals))
         raise cells.bad(doubts, f"is ambiguous: is the day or the month first? Add the option {choices}")
-    clocks, offsets, short = map(
-        cells.spread, zip(*(each.get(order, _NO_MOMENT) for each in found), strict=True)
-    )
-    return Dates(clocks, offsets, short > 0, None if rivals or set(DATE_ORDERS) <= set(orders) else order)
+    rows, needed = cells.index, not rivals and not set(DATE_ORDERS) <= set(orders)
+    return Dates(clocks[rows], offsets[rows], short[rows] > 0, order if needed else None)
 
 
 def _mismatch(options: dict[Order, Moment], orders: tuple[Order, ...]) -> str:

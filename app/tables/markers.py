@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from . import numbers
 from .columns import Cell, Column, Distinct, blanked, distinct
-from .spelling import category_text
+from .spelling import category_text, category_texts
 
 MOST_WORDS = 3  # More different words than this among numbers say more than "no value".
 _DIGIT = re.compile(r"\d")
@@ -36,7 +36,7 @@ def without(column: Column, markers: tuple[str, ...]) -> Column:
     ):
         return blanked(column, np.isin(np.asarray(column), as_numbers(markers)))
     cells, known = distinct(column), spellings(markers)
-    return blanked(column, cells.spread([category_text(cell) in known for cell in cells.cells]) > 0)
+    return blanked(column, cells.spread([text in known for text in category_texts(cells)]) > 0)
 
 
 def recurring_words(cells: Distinct, filled: Sequence[int]) -> list[int]:
@@ -45,7 +45,7 @@ def recurring_words(cells: Distinct, filled: Sequence[int]) -> list[int]:
     A word that stands once is more likely a mistake, and is left to be reported as one.
     """
     words = []
-    for position in filled:
+    for position in sorted(set(cells.unlike(r".*\d.*")).intersection(filled)):
         if isinstance(cell := cells.cells[position], str) and not _DIGIT.search(cell):
             words.append(position)
             if len(words) > 4 * MOST_WORDS:  # Each may come with blanks around it, or without.

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..core.dtypes import Flags, Floats
-from .columns import FEW, Cell, Column, cast, distinct, first_bad, is_text, matches, take
+from .columns import FEW, Cell, Column, cast, distinct, first_bad, is_text, is_typed, matches, take
 from .spelling import category_text, means_missing, without_markers
 
 Mark = Literal[".", ","]
@@ -141,10 +141,10 @@ def _holds(texts: pa.ChunkedArray, mark: str) -> bool:
 
 def may_hold(column: Column, mark: str) -> bool:
     """False if no cell has this mark, which a look at Arrow's bytes shows far sooner than a search."""
-    if isinstance(column, np.ndarray):
+    if is_typed(column):
         return False
     if isinstance(column, pa.ChunkedArray) and not is_text(column):
-        return not pa.types.is_primitive(column.type) and bool(rows_with(column, mark).any())
+        return bool(rows_with(column, mark).any())
     if not is_text(column):
         return any(isinstance(cell, str) and mark in cell for cell in column)
     buffers = (chunk.buffers()[2] or b"" for chunk in column.chunks)  # type: ignore[union-attr]
@@ -186,6 +186,8 @@ def read_numbers(column: Column, notation: Notation, fitted: Notation = UNDECIDE
     point, comma = _both_readings(column, booleans=True)
     by_comma, by_point = np.isnan(point) & ~np.isnan(comma), np.isnan(comma) & ~np.isnan(point)
     shown = "," * bool(by_comma.any()) + "." * bool(by_point.any())
+    if len(shown) == 2:  # A careless 0,000 says less than 1,200,000 does.
+        shown = "," * bool(comma[by_comma].any()) + "." * bool(point[by_point].any()) or shown
     if shown and not notation.stated:
         notation = Notation.of(shown) if len(shown) == 1 else UNDECIDED
     doubts = np.zeros(len(point), bool)
@@ -195,9 +197,10 @@ def read_numbers(column: Column, notation: Notation, fitted: Notation = UNDECIDE
         by_comma |= rows & (decimals == {","})
     if doubts.any():
         raise first_bad(column, doubts, AMBIGUOUS)
-    if by_comma.any():
-        return Numbers(np.where(by_comma, comma, point), ",")
-    return Numbers(point, "." if may_hold(column, ",") else None)
+    values = np.where(by_comma, comma, point)
+    if by_comma.any() and notation.decimal != ".":
+        return Numbers(values, ",")
+    return Numbers(values, "." if may_hold(column, ",") else None)
 
 
 def _decimal_mark(mark: str, notation: Notation) -> str | None:

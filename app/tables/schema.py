@@ -179,14 +179,21 @@ class Schema:
 
 def read_column(feature: Feature, column: Column, table: Table, warnings: list[str]) -> Floats:
     """A later table's column, less what the fit or this request calls missing."""
-    return feature.read(markers.without(column, feature.missing + table.missing), table, warnings)
+    missing = feature.missing + table.missing
+    return feature.less(missing, feature.read(markers.without(column, missing), table, warnings))
 
 
 def _cell_reader(feature: Feature) -> Callable[[Cell], float]:
     if not feature.missing:
         return feature.read_cell
     known = markers.spellings(feature.missing)
-    return lambda cell: feature.read_cell(None if category_text(cell) in known else cell)
+    numbers = markers.as_numbers(feature.missing) if isinstance(feature, Numeric) else ()
+
+    def read(cell: Cell) -> float:
+        value = feature.read_cell(None if category_text(cell) in known else cell)
+        return np.nan if value in numbers else value
+
+    return read
 
 
 def shorten(warnings: list[str]) -> list[str]:

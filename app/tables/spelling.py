@@ -4,12 +4,14 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..errors import quote
-from .columns import Cell
+from .columns import Cell, Distinct
 
 # These mean "no value" among numbers or dates. Among categories they are categories: NA is also Namibia.
 _MARKERS = frozenset(
@@ -23,6 +25,8 @@ _MARKER_SHAPES = re.compile(
 )
 _WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
 _BOOLEANS = {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
+# ASCII without blanks around it, that is too long for a boolean and no whole number such as 1.0.
+_AS_IT_STANDS = r"[!-~][ -~]{4,}[!-/1-~]|[!-\-/-~][ -\-/-~]*0|[:-~][ -~]*[0-9]"
 
 
 def tidy(text: str) -> str:
@@ -42,6 +46,14 @@ def means_missing(cell: Cell) -> bool:
     return len(text) < 30 and (text.lower() in _MARKERS or bool(_MARKER_SHAPES.fullmatch(text)))
 
 
+def filled(cells: Distinct) -> list[int]:
+    """The positions of the cells that do not mean "no value"."""
+    suspects = cells.unlike(r"[^:]*[1-9].*")  # Of the markers, only Err:502 has such a digit.
+    gone = [position for position in suspects if means_missing(cells.cells[position])]
+    positions: list[int] = np.delete(np.arange(len(cells.cells)), gone).tolist()
+    return positions
+
+
 def without_markers(texts: pa.ChunkedArray) -> pa.ChunkedArray:
     """Trimmed texts, with null for the commonest of those that mean "no value"."""
     texts = pc.ascii_trim_whitespace(texts)
@@ -57,6 +69,14 @@ def category_text(cell: Cell) -> str | None:
     if cell is None or cell != cell:
         return None
     return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).lower()
+
+
+def category_texts(cells: Distinct) -> list[str | None]:
+    """As `category_text` gives them. Most texts are in that spelling already."""
+    texts: list[Any] = cells.cells.copy()
+    for position in cells.unlike(_AS_IT_STANDS):
+        texts[position] = category_text(texts[position])
+    return texts
 
 
 def listing(values: Iterable[object], most: int = 5) -> str:

@@ -51,7 +51,7 @@ _FRAME = re.compile(
 _WORD = r"(?:[^\W\d_]|[°%‰])(?:[^\W\d_]|[.°^])*(?:(?<=[mMtn^])[23])?"
 _UNIT = re.compile(rf"['\"\u2032]{{1,2}}|°|{_WORD}(?:(?: ?/ ?(?:100 ?)?| ){_WORD}){{0,2}}")
 # These make a rank, a time of day or a label of the number: 3rd, 2nd floor, 6 pm, 12A, 65 or more.
-_NO_UNIT = re.compile(r"(?i:(?:st|nd|rd|th|e|er|re|ème|[ap]\.?m\.?)\b.*)|[A-FH-JNOP-Zabcfoxy]|[ºª].*")
+_NO_UNIT = re.compile(r"(?i:(?:st|nd|rd|th|e|er|re|ème|[ap]\.?m\.?)\b.*)|[A-FH-JN-UX-Zabcfoy]|[ºª].*")
 _OPEN_ENDED = re.compile(r"(?i)\b(?:or|and|more|plus|less|over|under)\b")
 _DASHES = str.maketrans("\u2212\u2013", "--")
 

@@ -1,5 +1,7 @@
 """Numbers with units, as features and as targets."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -35,6 +37,13 @@ def column(cells, query=""):
         (["47 m²", "50 m²", "60 m2"], [47, 50, 60], "m2"),
         (["5.4 l/100km", "0"], [5.4, 0], "l/100km"),
         (["-3.5°C", "21 °C"], [-3.5, 21], "°C"),
+        (["45,000 kms", "0,000 kms", "1,20,000 kms"], [45_000, 0, 120_000], "kms"),
+        (["60W", "100W"], [60, 100], "W"),
+        (["6 ft", "5 ft 3 in", "5ft 10.5in", "NA"], [72, 63, 70.5, np.nan], "in"),
+        (["5'3\"", "5' 11''", "6'", "5'1"], [63, 71, 72, 61], "in"),
+        (["7 lb 4 oz", "12 oz"], [116, 12], "oz"),
+        (["11st 4lb", "9 st"], [158, 126], "lb"),
+        (["1.1M", "950", "1.2K", "2B"], [1_100_000, 950, 1200, 2e9], ""),
         (["$5/month", "$7/month"], [5, 7], "$ /month"),
     ],
 )
@@ -78,6 +87,32 @@ def test_two_units_are_never_mixed(usual, other):
         encoded(typed(column([1, 2]))[0], column([other]))
 
 
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [*(f"{k} {'kg' if k % 3 else 'lb'}" for k in range(60)), "heavy"],
+        [f"{k} {['USD', 'EUR', 'GBP', 'CHF', 'JPY', 'SEK', 'NOK'][k % 7]}" for k in range(60)],
+    ],
+)
+def test_neither_a_stray_word_nor_many_currencies_hide_mixed_units(cells):
+    with pytest.raises(InvalidData, match="Convert the cells to one unit"):
+        typed(column(cells))
+
+
+@pytest.mark.parametrize(
+    ("cells", "warning"),
+    [
+        ([f"{k}{' kg' * (k % 4 == 0)}" for k in range(900)], "is text because .* not in one unit"),
+        (["1 kg", "2 kg", "3 lb"] * 9, "is categorical because .* not in one unit"),
+        ([f"Jun 03 08:{k:02}:00" for k in range(60)], "is text because .* cannot be read as dates"),
+        ([f"{k} {chr(65 + k % 9)}ton Street" for k in range(60)], ""),
+        (["yes", "no"] * 50 + ["4", "8"], ""),
+    ],
+)
+def test_a_warning_gives_the_true_type_and_reason(cells, warning):
+    assert re.search(warning or "^$", "".join(typed(column(cells))[2]))
+
+
 def test_bare_numbers_among_amounts_are_reported():
     assert "1 number without a unit" in typed(column(["5 kg", "6 kg", "7"]))[2][0]
 
@@ -93,7 +128,8 @@ def test_dots_that_may_separate_thousands_are_not_guessed(cells, copies):
 
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize(
-    ("spelling", "scale"), [("${},000", 1000), ("{}.000,00 €", 1000), ("{} kg", 1), ("{}:00", 3600)]
+    ("spelling", "scale"),
+    [("${},000", 1000), ("{}.000,00 €", 1000), ("{} kg", 1), ("{}:00", 3600), ("{} ft 0 in", 12)],
 )
 def test_amounts_as_the_target_are_a_regression(form, spelling, scale):
     x = [1 + k % 45 for k in range(60)]

@@ -18,6 +18,10 @@ HALF_PAST_SIX = [
     "20240131T1830Z",
     "20240131T183000+0100",
     "20240131_183000",
+    "2024:01:31 18:30:00",
+    "18:30 31/01/2024",
+    "31/01/2024 18h30",
+    "31JAN24:18:30",
     "31JAN2024:18:30:00",
     "Wed, 31 Jan 2024 18:30:00 -0500",
     "Wed, 31 Jan 2024 18:30:00 +0100 (CET)",
@@ -60,7 +64,8 @@ def column(*cells, query=""):
         ("2024-01-31T20:00:00.250+01:30", (2024, 1, 31, 20, 0, 0, 250_000)),
         *((text, (2024, 1, 31, 18, 30)) for text in HALF_PAST_SIX),
         *((text, (2024, 1, 31)) for text in ("31Jan2024", "31JAN24", "2024-W05-3", "2024年1月31日")),
-        *((text, (2024, 4, 1)) for text in ("2024Q2", "04.2024", "Q2 2024", "APR2024")),
+        *((text, (2024, 4, 1)) for text in ("2024Q2", "2024M04", "04.2024", "Q2 2024", "APR2024")),
+        ("2024-01-31 18", (2024, 1, 31, 18)),
         ("2024-01-30 24:00:00", (2024, 1, 31)),
         ("2024-01-30T25:10", (2024, 1, 31, 1, 10)),
         ("1/31/2024 6:30 PM", (2024, 1, 31, 18, 30)),
@@ -76,7 +81,17 @@ def test_usual_spellings_give_the_time_on_the_clock(text, fields, copies):
     assert encoded(schema, as_json(X=[[text]]))[0][0, 0] == seconds(*fields)
 
 
-@pytest.mark.parametrize("texts", [["May", "June"], ["1.2.3", "1.4.0"], ["10-20", "20-30"], ["3/4", "1/2"]])
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["May", "June"],
+        ["1.2.3", "1.4.0"],
+        ["10-20", "20-30"],
+        ["3/4", "1/2"],
+        ["Jun 03 08:05:00"],
+        ["1040 1/2"],
+    ],
+)
 def test_other_text_is_not_a_date(texts):
     assert typed(column(*texts))[0].features[0].type == "categorical"
 

@@ -199,3 +199,14 @@ def test_a_file_without_a_header_loses_no_rows_to_an_inherited_title():
 def test_options_for_another_format_stay_remembered():
     inherited = {"separator": "space", "encoding": "cp1250", "decimal": "comma", "missing": ["-9"]}
     assert table_of(as_workbook([["a", "b"], [1, 2]]), inherited=inherited).reading == inherited
+
+
+def test_a_first_row_whose_words_recur_below_it_is_data():
+    table = table_of(as_csv("39,clerk,single\n50,cook,married\n38,clerk,married\n41,cook,single\n"))
+    assert (table.names, table.n_rows) == (None, 4)
+    with pytest.raises(InvalidData, match="could be data or"):
+        table_of(as_csv("land,kind,2020\nFR,a,1\n" * 2))
+
+
+def test_short_rows_that_repeat_are_neither_totals_nor_headers():
+    assert table_of(as_csv("x,y\n" + "1,a\n2,b\n3,c\n" * 10)).n_rows == 30

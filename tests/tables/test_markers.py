@@ -57,6 +57,22 @@ def test_the_option_reaches_a_table_of_plain_numbers():
     assert np.isnan(encoded(schema, as_json(X=[[-1, 2]] * 100))[0][:, 0]).all()
 
 
+@pytest.mark.parametrize("marker", ["-200,0", "-200 kg"])
+def test_a_number_in_the_option_is_missing_however_it_is_written(marker):
+    unit = " kg" * marker.endswith("kg")
+    text = f"a;y\n{marker};1,5\n3,5{unit};{marker}\n" + f"1,5{unit};2,5{unit}\n2,5{unit};3,5{unit}\n" * 5
+    model = fit_model(as_csv(text, "target=y&missing=-200&n_estimators=2&task=regression"))
+    assert model.report["n_samples"] == 11
+    assert np.isnan(typed(as_csv(text, "missing=-200"))[1][0, 0])
+    for sent in (marker, "-2e2"):
+        assert np.isnan(encoded(model.schema, column([sent]))[0][0, 0])
+
+
+def test_a_marker_goes_before_a_category_of_the_same_text():
+    """The codes are what ONNX is given."""
+    assert np.isnan(typed(column([True, False], "missing=1"))[0].features[0].codes["1"])
+
+
 def test_rows_whose_target_is_a_marker_are_left_out():
     text = "x,price\n" + "".join(f"{k},{k}.5\n" for k in range(30)) + "1,Ask For Price\n" * 5
     report = fit_model(as_csv(text, "target=price&n_estimators=2")).report

@@ -8,7 +8,9 @@ from hypothesis import strategies as st
 
 from boostd.core.ensemble import UNSEEN
 from boostd.errors import InvalidData
+from boostd.tables.columns import distinct, pack
 from boostd.tables.schema import Schema
+from boostd.tables.spelling import category_text, category_texts, filled, means_missing
 from boostd.tables.types import Numeric
 from tests.tables.helpers import FORMS, as_arrow, as_csv, as_form, as_json, as_parquet, encoded, typed
 
@@ -188,6 +190,25 @@ def test_codes_that_a_file_calls_text_are_categories_but_one_typo_is_named():
     assert "'V57'" in warnings[0]
     with pytest.raises(InvalidData, match="'4o1' is not a number"):
         typed(as_parquet({"a": [*codes, "4o1"]}))
+
+
+def test_short_cuts_for_many_texts_agree_with_the_rules_for_one():
+    odd = ["True", "FALSE", "1.0", "-12345.000", "x.0", " a", "abcdef ", "e\u0301tage 1", "", None, "a\n1"]
+    odd += ["Err:502", "#DIV/0!", "0000-00-00 00:00:00", "n/a", "\0abcdef", "10", "1:5"]
+    cells = distinct(pack(odd + [f"id{k}" for k in range(600)]))
+    assert cells.array is not None
+    assert category_texts(cells) == list(map(category_text, cells.cells))
+    assert filled(cells) == [k for k, cell in enumerate(cells.cells) if not means_missing(cell)]
+
+
+def test_a_sample_of_cells_ignores_their_order_and_holds_the_common_ones():
+    texts = [f"id{k}" for k in range(2000)] + ["0"] * 500
+    first, second = (
+        {cells.cells[k] for k in cells.sample(50)}
+        for cells in map(distinct, (pack(texts), pack(texts[::-1])))
+    )
+    assert first == second
+    assert "0" in first
 
 
 def test_zero_can_stand_for_missing():

@@ -112,7 +112,7 @@ def _has_header(rows: Sequence[Row], reading: Reading) -> bool:
             return last
     elif last:
         return True
-    return _is_header(rows[0], reading.expected)
+    return _is_header(rows[0], rows[1:], reading.expected)
 
 
 def _first_table_row(rows: Sequence[Row]) -> int:
@@ -131,7 +131,7 @@ def _first_table_row(rows: Sequence[Row]) -> int:
     return max((k for k in broad if k < data), key=lambda k: sum(filled[k][1:]), default=data)
 
 
-def _is_header(row: Row, expected: Collection[str] | None) -> bool:
+def _is_header(row: Row, below: Sequence[Row], expected: Collection[str] | None) -> bool:
     """Whether a table's first row names its columns, given the names that the request relies on.
 
     `expected` is None for a model whose columns have no names.
@@ -147,7 +147,17 @@ def _is_header(row: Row, expected: Collection[str] | None) -> bool:
         return False
     if expected is not None and not values:
         return True
+    if values and _words_recur(row, below):
+        return False
     raise InvalidData(
         f"The first row, {listing(cells, 4)}, could be data or the columns' names. "
         "Add header=false to the query if it is data (columns then go by position, from 0), or header=true."
     )
+
+
+def _words_recur(row: Row, below: Sequence[Row]) -> bool:
+    """Whether most of a row's words come again in their own columns, as categories do and names do not."""
+    words = [k for k, cell in enumerate(row) if _column_name(cell) and not is_value(cell.strip())]
+    others = [other for other in below if len(other) == len(row) and other != row]
+    recurring = sum(any(other[k] == row[k] for other in others) for k in words)
+    return recurring > max(1, len(words) / 2)

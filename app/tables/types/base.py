@@ -13,7 +13,7 @@ from ...core.dtypes import Floats
 from ...core.features import Derived
 from ...core.graph import Graph
 from ..columns import Cell, Column, Distinct, distinct
-from ..spelling import means_missing
+from ..spelling import category_texts, filled
 from ..table import Table
 
 
@@ -37,7 +37,12 @@ class Untyped:
     @cached_property
     def filled(self) -> list[int]:
         """The positions of the distinct cells that do not mean "no value"."""
-        return [position for position, cell in enumerate(self.distinct.cells) if not means_missing(cell)]
+        return filled(self.distinct)
+
+    @cached_property
+    def texts(self) -> list[str | None]:
+        """Each distinct cell as a category."""
+        return category_texts(self.distinct)
 
 
 class Typed(NamedTuple):
@@ -90,6 +95,10 @@ class Feature(ABC):
     @abstractmethod
     def read(self, column: Column, table: Table, warnings: list[str]) -> Floats:
         """A later table's column, as the core takes it."""
+
+    def less(self, missing: tuple[str, ...], values: Floats) -> Floats:
+        """Values that `read` gave, without those that these markers stand for in another spelling."""
+        return values
 
     def read_cell(self, cell: Cell) -> float:
         """A short cut for requests of a few rows. It raises ValueError to leave a cell to `read`."""

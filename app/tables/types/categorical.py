@@ -2,10 +2,10 @@
 
 import math
 import sys
-from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -40,16 +40,14 @@ class Categorical(Feature):
     @classmethod
     def fit(cls, untyped: Untyped) -> Typed:
         """Any column as categories, commonest first."""
-        cells = untyped.distinct
-        texts = [category_text(cell) for cell in cells.cells]
-        counts: Counter[str] = Counter()
-        for text, count in zip(texts, cells.counts.tolist(), strict=True):
-            if text is not None:
-                counts[text] += count
+        feature = cls._of(untyped, count_categories(untyped))
+        return Typed(feature, untyped.distinct.spread([feature.codes[text] for text in untyped.texts]))
+
+    @classmethod
+    def _of(cls, untyped: Untyped, counts: Mapping[str, int]) -> Self:
         categories = tuple(sorted(sorted(counts), key=counts.__getitem__, reverse=True))
-        null_level = "" if None in texts else next((text for text in _NULLS if text in counts), None)
-        feature = cls(untyped.name, categories, null_level)
-        return Typed(feature, cells.spread([feature.codes[text] for text in texts]))
+        nulls = (text for text in _NULLS if text in counts)
+        return cls(untyped.name, categories, "" if None in untyped.texts else next(nulls, None))
 
     @cached_property
     def codes(self) -> dict[str | None, float]:
@@ -57,8 +55,9 @@ class Categorical(Feature):
         if codes.keys() <= {"true", "false"}:
             codes |= {digit: codes[word] for digit, word in (("1", "true"), ("0", "false")) if word in codes}
         null = codes[self.null_level] if self.null_level else math.nan
-        nulls = dict.fromkeys(_NULLS * (self.null_level is not None) + self.missing, null)
-        return {category_text(text): code for text, code in nulls.items()} | codes | {None: null}
+        for text in _NULLS if self.null_level is not None else ():
+            codes.setdefault(text, null)
+        return codes | dict.fromkeys([None, *map(category_text, self.missing)], null)
 
     def read(self, column: Column, table: Table, warnings: list[str]) -> Floats:
         cells, codes = distinct(column), self.codes
@@ -89,7 +88,7 @@ class Categorical(Feature):
         return super().describe() | {"categories": shown, "n_categories": self.n_levels}
 
     def show(self, value: float) -> str:
-        return "…" if value == UNSEEN else self.categories[int(value)]
+        return self.categories[int(value)]
 
     def export(self, graph: Graph) -> str:
         """An empty text is missing. Python's spellings of floats and booleans count too."""
@@ -105,3 +104,12 @@ class Categorical(Feature):
             values_tensor=np.array(list(codes.values())),
             default_tensor=np.array([UNSEEN], np.float64),
         )
+
+
+def count_categories(untyped: Untyped) -> dict[str, int]:
+    """How many rows each category has."""
+    counts: dict[str, int] = {}
+    for text, count in zip(untyped.texts, untyped.distinct.counts.tolist(), strict=True):
+        if text is not None:
+            counts[text] = counts.get(text, 0) + count
+    return counts

@@ -11,8 +11,8 @@ from ...core.dtypes import Floats
 from ...core.features import CalendarParts, Derived
 from ...errors import quote
 from .. import centuries, dates
-from ..columns import Cell, Column, first_bad
-from ..dates import DATE_ORDERS, DAY, Dates, Moment, Order
+from ..columns import FEW, Cell, Column, first_bad
+from ..dates import DATE_ORDERS, DAY, Dates, Order
 from ..table import Table
 from .base import Feature, Typed, Untyped
 
@@ -36,16 +36,17 @@ class Datetime(Feature):
 
     @classmethod
     def from_cells(cls, untyped: Untyped) -> Typed | None:
-        cells, order = untyped.distinct.cells, untyped.table.date_order
+        cells, filled, order = untyped.distinct, untyped.filled, untyped.table.date_order
+        if not all(cls.reads(cells.cells[position]) for position in filled[:FEW]):  # Spares reading the rest.
+            return None
+        found = dates.all_readings(cells)
+        is_date = ~np.isnan([found[each][:, 0] for each in DATE_ORDERS]).all(axis=0)
+        if not (is_date | (found["hms"][:, 0] < DAY * 10**6))[filled].all():
+            return None
         if not order and _go_with_decimal_commas(untyped):
             order = "dmy"
-        readings: list[dict[Order, Moment]] = [{}] * len(cells)
-        for position in untyped.filled:
-            readings[position] = found = dates.readings(cells[position])
-            if not found or (found.keys() == {"hms"} and found["hms"].clock >= DAY * 10**6):
-                return None
         orders = (*((order,) if order else DATE_ORDERS), "hms")
-        return cls._typed(untyped.name, dates.settle_dates(untyped.distinct, readings, orders))
+        return cls._typed(untyped.name, dates.settle_dates(cells, found, orders))
 
     @classmethod
     def _typed(cls, name: str, found: Dates) -> Typed:

@@ -12,10 +12,11 @@ import pyarrow.compute as pc
 from ...core.dtypes import Floats
 from ...core.graph import Graph
 from ...errors import quote
-from .. import amounts, dates, markers, numbers, units
+from .. import amounts, dates, markers, numbers, scales, units
 from ..amounts import Amounts
-from ..columns import FEW, BadCell, Cell, Column, distinct, first_bad, is_text
+from ..columns import FEW, BadCell, Cell, Column, distinct, first_bad, is_text, is_typed
 from ..numbers import PLAIN, Mark, Notation, Numbers
+from ..scales import Scale
 from ..spelling import counted, means_missing
 from ..table import Table
 from .base import Feature, Typed, Untyped
@@ -31,6 +32,7 @@ class Numeric(Feature):
     decimal: Mark | None = None  # The fitted table's decimal mark, where it mattered.
     zero_is_missing: bool = False  # A rule of some imported models.
     unit: str = ""  # As most of the fitted cells spelt it.
+    scale: Scale | None = None  # If the fitted cells were written in several steps of one.
 
     @classmethod
     def from_array(cls, untyped: Untyped) -> Typed | None:
@@ -38,12 +40,14 @@ class Numeric(Feature):
         found = numbers.plain_numbers(column, untyped.table.notation or PLAIN)
         if not found:
             return _claim(untyped) if is_text(column) and _starts_with_amounts(column) else None
-        if _has_leading_zeros(column) or dates.are_compact(found.values):
+        if dates.are_compact(found.values) or _has_leading_zeros(column):
             return None
         return _typed(untyped, column, found)
 
     @classmethod
     def from_cells(cls, untyped: Untyped) -> Typed | None:
+        if typed := _in_one_scale(untyped):
+            return typed
         cells, others = untyped.distinct.cells, 0
         for position in untyped.filled:
             others += not cls.reads(cells[position])
@@ -55,16 +59,20 @@ class Numeric(Feature):
     def fit(cls, untyped: Untyped) -> Typed:
         if found := numbers.plain_numbers(untyped.column, untyped.table.notation or PLAIN):
             return _typed(untyped, untyped.column, found)
+        if typed := _in_one_scale(untyped):
+            return typed
         cut = Amounts.of(untyped.column)
         require_one_unit(cut)
         return _fit_amounts(untyped, cut)
 
     @staticmethod
     def reads(cell: Cell) -> bool:
-        return bool(amounts.readings(cell))
+        return bool(amounts.readings(cell)) or scales.has_two_steps(cell)
 
     def read(self, column: Column, table: Table, warnings: list[str]) -> Floats:
         fitted = _REMEMBERED[self.decimal]
+        if self.scale:
+            column = scales.flattened(column, self.scale)
         try:
             values = numbers.read_numbers(column, table.notation or fitted, fitted).values
         except BadCell:
@@ -79,6 +87,10 @@ class Numeric(Feature):
         if self.decimal and cut.are_spelt:  # No program writes 1.234 € for a model that saw 1,23 €.
             fitted = Notation.of(self.decimal)
         return cut.read(table.notation or fitted, fitted).values
+
+    def less(self, missing: tuple[str, ...], values: Floats) -> Floats:
+        """The marker -200 also stands for -200,0 and for -200 kg."""
+        return np.where(np.isin(values, markers.as_numbers(missing)), np.nan, values) if missing else values
 
     def read_cell(self, cell: Cell) -> float:
         if self.decimal == "," and isinstance(cell, str):
@@ -143,6 +155,16 @@ def _starts_with_amounts(texts: Column) -> bool:
     """Only a short cut: `from_cells` comes to the same answer."""
     head = [cell for cell in distinct(texts[:FEW]).cells if not means_missing(cell)]
     return 2 * sum(map(Numeric.reads, head)) > len(head)
+
+
+def _in_one_scale(untyped: Untyped) -> Typed | None:
+    cells = untyped.distinct.cells
+    if "." not in (untyped.table.notation or PLAIN).decimal and numbers.may_hold(untyped.column, "."):
+        return None
+    if not (scale := scales.scale_of([cells[position] for position in untyped.filled])):
+        return None
+    feature = Numeric(untyped.name, unit="" if scale == "count" else scale, scale=scale)
+    return Typed(feature, feature.read(untyped.column, untyped.table, untyped.warnings))
 
 
 def _claim(untyped: Untyped) -> Typed | None:
@@ -222,9 +244,7 @@ def _may_be_thousands(digits: Column, values: Floats) -> bool:
 
 def _has_leading_zeros(texts: Column) -> bool:
     """Comparing is far quicker than matching a pattern: "00" to "09…" sort together, and blanks first."""
-    if isinstance(texts, np.ndarray) or (
-        isinstance(texts, pa.ChunkedArray) and pa.types.is_primitive(texts.type)
-    ):
+    if is_typed(texts):
         return False
     if not is_text(texts):
         cells = distinct(texts).cells if isinstance(texts, pa.ChunkedArray) else texts

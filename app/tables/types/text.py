@@ -10,11 +10,11 @@ from ...core.dtypes import Floats
 from ...core.ensemble import UNSEEN
 from ...core.features.terms import documents_of
 from ...core.inputs import Documents
-from ..columns import Cell, Column, Distinct, distinct
-from ..spelling import category_text
+from ..columns import Cell, Column, distinct
+from ..spelling import category_texts
 from ..table import Table
 from .base import Feature, Typed, Untyped
-from .categorical import Categorical
+from .categorical import Categorical, count_categories
 
 _FEW_VALUES = 20  # So few are categories, however they are written.
 _LONGEST_CATEGORY = 1000  # Characters.
@@ -37,40 +37,38 @@ class Text(Categorical):
     @staticmethod
     def _suits(untyped: Untyped) -> bool:
         """Whether a column would lose much, or store much, by being taken as categories."""
-        cells = untyped.distinct
-        texts = [cell for cell in cells.cells if isinstance(cell, str) and cell.strip()]
+        texts = [text for text in untyped.texts if text]
         if max(map(len, texts), default=0) > _LONGEST_CATEGORY:
             return True
         if len(texts) <= _FEW_VALUES:
             return False
-        if untyped.declared == "category":
-            return _share_alone(untyped) >= _IDS
-        ordered = sorted(texts)  # So that the order of the rows has no say.
-        n_words = np.mean([len(_WORD.findall(text)) for text in ordered[:: len(texts) // _SAMPLE + 1]])
         # The share of rows with a value of their own is the chance that a new row has an unseen one.
         unseen = _share_alone(untyped)
-        return bool(n_words >= 5 or unseen >= 0.5 or (n_words >= 1.5 and unseen >= 0.01))
+        if untyped.declared == "category":
+            return unseen >= _IDS
+        if unseen >= 0.5:
+            return True
+        ordered = sorted(texts)  # So that the order of the rows has no say.
+        n_words = np.mean([len(_WORD.findall(text)) for text in ordered[:: len(texts) // _SAMPLE + 1]])
+        return bool(n_words >= 5 or (n_words >= 1.5 and unseen >= 0.01))
 
     @classmethod
     def fit(cls, untyped: Untyped) -> Typed:
         if _share_alone(untyped) >= _IDS:  # The few values that recur are no categories, and may be personal.
             feature = cls(untyped.name, ())
-            return Typed(feature, feature._codes_of(untyped.distinct))
-        every, codes = Categorical.fit(untyped)
-        assert isinstance(every, Categorical)
-        counts = np.bincount(codes[codes >= 0].astype(np.int64), minlength=_MOST_KEPT)[:_MOST_KEPT]
-        recurring = every.categories[: int((counts > 1).sum())]
-        kept = tuple(text for text in recurring if len(text) <= _LONGEST_KEPT)
-        null_level = every.null_level if every.null_level in ("", *kept) else None
-        feature = cls(untyped.name, kept, null_level)
-        return Typed(feature, feature._codes_of(untyped.distinct))
+        else:
+            recurring = {text: count for text, count in count_categories(untyped).items() if count > 1}
+            commonest = cls._of(untyped, recurring).categories[:_MOST_KEPT]
+            feature = cls._of(untyped, {t: recurring[t] for t in commonest if len(t) <= _LONGEST_KEPT})
+        return Typed(feature, untyped.distinct.spread(feature._codes_of(untyped.texts)))
 
     def read(self, column: Column, table: Table, warnings: list[str]) -> Floats:
-        return self._codes_of(distinct(column))
+        cells = distinct(column)
+        return cells.spread(self._codes_of(category_texts(cells)))
 
-    def _codes_of(self, cells: Distinct) -> Floats:
+    def _codes_of(self, texts: list[str | None]) -> list[float]:
         codes, unseen = self.codes, float(UNSEEN)
-        return cells.spread([codes.get(category_text(cell), unseen) for cell in cells.cells])
+        return [codes.get(text, unseen) for text in texts]
 
     def read_cell(self, cell: Cell) -> float:
         try:
@@ -80,7 +78,7 @@ class Text(Categorical):
 
     def documents(self, column: Column) -> Documents:
         cells = distinct(column)
-        return documents_of([category_text(cell) or "" for cell in cells.cells], cells.index)
+        return documents_of([text or "" for text in category_texts(cells)], cells.index)
 
     def describe(self) -> dict[str, Any]:
         return Feature.describe(self)
