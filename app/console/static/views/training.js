@@ -13,6 +13,7 @@ const TASKS = [
   ["", "From the target"],
   ["classification", "Classification"],
   ["regression", "Regression"],
+  ["ranking", "Ranking"],
 ];
 const PRESETS = [
   ["auto", "auto: needs no tuning"],
