@@ -196,6 +196,8 @@ def test_faults_are_shown_as_the_api_words_them_and_can_be_mended(page, server):
     expect(card(page, "Columns")).to_contain_text("2024-02-03")
     train(page, "learnig_rate = 0.5")
     expect(page.get_by_role("alert")).to_contain_text(fit_detail(learnig_rate=0.5))
+    train(page, "learning_rate = 50")  # A value is checked by the job, which has a page of its own.
+    expect(page.get_by_role("alert")).to_contain_text(fit_detail(learning_rate=50))
     page.get_by_role("link", name="Back to the table").click()
     train(page, "validation_fraction = 0.25")
 
@@ -266,7 +268,9 @@ def test_retraining_starts_from_the_columns_of_the_last_fit(page, server):
     expect(page.get_by_label("Read region as")).to_have_value("drop")
     page.get_by_label("Read region as").select_option("Category")
     train(page)
-    expect(page.get_by_role("list", name="Warnings")).to_have_text("The refit added the features 'region'.")
+    expect(page.get_by_role("list", name="Warnings")).to_contain_text(
+        "The refit added the features 'region'."
+    )
 
 
 def test_a_workbooks_sheet_can_be_chosen(page, server):

@@ -114,7 +114,7 @@ def test_dates_are_inputs_as_documented():
 
 
 def test_an_input_gives_way_to_an_output_of_its_name():
-    table = pd.DataFrame({"raw": list("aabb") * 10, "predict": range(40)})
+    table = pd.DataFrame({"raw": list("aabb") * 10, "predict": np.arange(40) % 7})
     model = fitted(table, np.tile([0.5, 0.5, 3, 3], 10), preset="classic")
     assert_onnx_agrees(model, table, table.add_suffix("_"))
     described = {
