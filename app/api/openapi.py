@@ -18,7 +18,7 @@ FILE = {"schema": {"type": "string", "format": "binary"}}
 
 _REFERENCE = "#/components/schemas/{model}"
 _ERRORS = {
-    400: "The request or its body cannot be read.",
+    400: "The body cannot be read, or the request is not valid HTTP.",
     401: "The key is missing or wrong.",
     403: "The key, or the request's origin, may not do this.",
     404: "There is no such model, version or job.",
@@ -80,6 +80,8 @@ def _complete(path: str, operation: Json) -> None:
     if not path.startswith("/v2"):
         implied = [400, 401, 403, 422, 503, *([404] if "{" in path else [])]
         operation["responses"] = dict(sorted((operation["responses"] | _problems(implied)).items()))
+    if refusal := operation["responses"].get("400"):  # The HTTP server itself refuses in plain text.
+        refusal["content"] = refusal["content"] | {"text/plain": {"schema": {"type": "string"}}}
     for parameter in operation.get("parameters", ()):
         schema = parameter["schema"] = _without_null(parameter["schema"])
         # Swagger UI sends a default as if the user had given it, which is not the same as leaving it out.

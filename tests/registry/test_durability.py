@@ -40,7 +40,7 @@ def test_kills_during_refits_lose_nothing_and_leave_nothing(start_server, tmp_pa
 
 
 def cut_upload(server, model):
-    body = json.dumps(labelled("cut")).encode()
+    body = json.dumps(labelled("cut")).encode().ljust(2**17)  # Only a long one is counted as it arrives.
     with socket.create_connection(("127.0.0.1", server.port)) as connection:
         head = f"PUT /models/{model} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body) + 9}\r\n\r\n"
         connection.sendall(head.encode() + body)  # What did arrive is a whole request by itself.
