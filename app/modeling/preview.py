@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from ..core.losses import Tweedie
+from ..core.params import Params
 from ..errors import InvalidData
 from ..tables.columns import distinct
 from ..tables.inference import infer_schema
@@ -30,6 +32,8 @@ def preview(payload: Payload) -> dict[str, Any]:
     warnings: list[str] = []
     columns = [_describe(table, position, types, warnings) for position in range(table.width)]
     warnings, split = table.warnings + shorten(warnings), None
+    if request.exposure not in (None, "") and not request.params:  # A preview's query names no loss.
+        request = request.model_copy(update={"params": Params.parse({"loss": Tweedie.name})})
     if request.target is not None or request.y is not None:
         try:
             training = make_training_set(request, table, None, Limits(None))

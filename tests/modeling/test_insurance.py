@@ -11,6 +11,7 @@ from boostd.errors import InvalidData, InvalidParams, InvalidRequest
 from boostd.interop.formats import import_model
 from boostd.modeling.answers import score
 from boostd.modeling.native import dump_model, load_model
+from boostd.modeling.preview import preview
 from boostd.modeling.training import evaluate_model, fit_model
 from tests.interop.asking import ask, assert_onnx_agrees, cells, outputs
 from tests.lifecycle import csv, payload
@@ -90,6 +91,10 @@ def test_an_evaluation_gives_every_model_the_exposure():
     for result in evaluate_model(request)["results"]:
         assert result["metrics"]["actual_over_expected"] == pytest.approx(1, abs=0.15)
         assert result["metrics"]["r2"] > 0.15
+
+
+def test_a_preview_takes_an_exposure_without_a_loss():
+    assert preview(payload(policies(100), target="y", exposure="years"))["split"]["kind"] == "random"
 
 
 def test_a_validation_set_has_its_own_exposures():
