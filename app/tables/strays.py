@@ -7,7 +7,7 @@ from . import amounts, markers, units
 from .amounts import Amounts
 from .columns import Cell
 from .spelling import listing
-from .types import Datetime, Duration, Feature, Numeric, Untyped
+from .types import TYPES, Feature, Numeric, Untyped
 from .types.numeric import is_padded, require_one_unit
 
 FEW_LEVELS = 20  # Up to this many different values lose nothing as categories.
@@ -24,7 +24,8 @@ def check_strays(untyped: Untyped) -> str | None:
     """Refuse a column whose odd cells are mistakes. Otherwise say why it has no type, if that is odd."""
     cells, counts, filled = untyped.distinct.cells, untyped.distinct.counts, untyped.filled
     sample = untyped.distinct.sample(_SAMPLE) if len(filled) > _SAMPLE else filled
-    read = {kind: _readable(untyped, kind, sample) for kind in (Numeric, Datetime, Duration)}
+    kinds = (kind for kind in TYPES.values() if "reads" in vars(kind))  # Not those that only inherit it.
+    read = {kind: _readable(untyped, kind, sample) for kind in kinds}
     kind = max(read, key=lambda kind: len(read[kind]))
     found = readable = read[kind]
     if kind is Numeric and readable:
