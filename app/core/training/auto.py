@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..dataset import Dataset
+from ..losses.tweedie import Gamma
 from ..params import Params
 from .bagging import Bag
 from .presets import BoosterConfig, Plan, overlay, why_not_symmetric
@@ -54,7 +55,9 @@ def plan_of(data: Dataset, params: Params, has_validation: bool) -> Plan:
     if loss.predicts_totals and (data.y == 0).mean() > _MOSTLY_ZEROS:
         # Chance is then nearly all of the loss: progress looks slight, and a leaf needs many claims.
         members = [replace(member, tol=member.tol / 10) for member in members]
-        rate_factor, penalty = rate_factor / 2, penalty * 20
+        rate_factor, penalty = rate_factor * 0.4, penalty * 10
+    elif isinstance(loss, Gamma):  # Amounts have long tails, and one large one must not make a leaf.
+        penalty *= 10
     rate_factor = max(rate_factor, 400 / max(1.0, min(rounds, affordable / n_boosters)))
     members = [
         replace(
