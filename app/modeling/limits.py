@@ -12,7 +12,7 @@ from ..core.params import Params
 from ..errors import InvalidParams, TooLarge
 
 # Seconds of one core for the work that no budget can shorten. They err on the slow side.
-_PER_DISTINCT_CELL = 8e-6  # Finding a column's type, where that takes Python.
+_PER_DISTINCT_CELL = 6e-6  # Finding a column's type, where that takes Python.
 _PER_COLUMN, _PER_CELL = 3e-4, 4e-8  # Looking for leaks and binning.
 _PER_SCORE = 1.2e-7  # For each row and output: the first gradients, and the metrics.
 _PER_ROUND = 1.5e-9  # For each cell and output.

@@ -16,7 +16,7 @@ from ..core.inputs import Inputs, Texts
 from ..errors import InvalidData, quote
 from . import markers
 from .columns import FEW, BadCell, Cell, Column
-from .numbers import PLAIN
+from .numbers import PLAIN, plain_number
 from .spelling import category_text, counted, listing, suggestion
 from .table import Table
 from .types import Exposure, Feature, Numeric, Text
@@ -184,6 +184,8 @@ def read_column(feature: Feature, column: Column, table: Table, warnings: list[s
 
 
 def _cell_reader(feature: Feature) -> Callable[[Cell], float]:
+    if feature == Numeric(feature.name):  # The commonest case, which saves a call for each cell.
+        return plain_number
     if not feature.missing:
         return feature.read_cell
     known = markers.spellings(feature.missing)

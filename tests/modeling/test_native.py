@@ -10,15 +10,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from boostd.errors import BoostdError, InvalidModel
+from boostd.modeling import answers
 from boostd.modeling.answers import explain, predict, predict_proba
 from boostd.modeling.native import VERSION, dump_model, load_model
 from boostd.modeling.training import fit_model
 from tests.tables.helpers import as_json
 
 SAMPLES = Path(__file__).parent / "samples"
-FILES = [(SAMPLES / f"v{version}.boostd").read_bytes() for version in range(1, VERSION + 1)]
-FILE = FILES[-1]
-EXPECTED = json.loads((SAMPLES / "v1.json").read_text("utf-8"))
+FILES = [path.read_bytes() for path in sorted(SAMPLES.glob("*.boostd"))]
+FILE = (SAMPLES / f"v{VERSION}.boostd").read_bytes()
+ROWS = json.loads((SAMPLES / f"v{VERSION}.json").read_bytes())[0]["request"]["X"]
 PROPERTY = settings(max_examples=300, derandomize=True, deadline=None)
 
 
@@ -43,19 +44,29 @@ def assert_refused_or_usable(file):
     orjson.dumps(load_model(dump_model(model)).describe())
     try:
         for question in (predict, explain):
-            orjson.dumps(question(model, as_json(X=EXPECTED["X"])), option=orjson.OPT_SERIALIZE_NUMPY)
+            orjson.dumps(question(model, as_json(X=ROWS)), option=orjson.OPT_SERIALIZE_NUMPY)
+        predict(model, as_json(X=ROWS, interval=0.8))
     except BoostdError as error:
         assert error.status == 422  # noqa: PT017
 
 
-@pytest.mark.parametrize("version", range(1, VERSION + 1))
-def test_a_stored_file_of_each_version_still_answers(version):
-    expected = json.loads((SAMPLES / f"v{version}.json").read_text("utf-8"))
-    answer = predict_proba(
-        load_model((SAMPLES / f"v{version}.boostd").read_bytes()), as_json(X=expected["X"])
-    )
+def test_the_stored_file_of_format_1_still_answers():
+    expected = json.loads((SAMPLES / "v1.json").read_bytes())
+    answer = predict_proba(load_model((SAMPLES / "v1.boostd").read_bytes()), as_json(X=expected["X"]))
     assert list(answer["classes"]) == expected["classes"]
     np.testing.assert_allclose(answer["probabilities"], expected["probabilities"], rtol=1e-12)
+
+
+@pytest.mark.parametrize("name", [*(f"v{version}" for version in range(2, VERSION + 1)), "v2-exposure"])
+def test_the_stored_files_of_each_later_format_still_answer(name):
+    model = load_model((SAMPLES / f"{name}.boostd").read_bytes())
+    for each in json.loads((SAMPLES / f"{name}.json").read_bytes()):
+        answer = getattr(answers, each["route"])(model, as_json(**each["request"]))
+        for key in each["answer"].keys() - {"warnings"}:
+            found, stored = np.ravel(answer[key]), np.ravel(each["answer"][key])
+            assert found.tolist() == (
+                pytest.approx(stored, rel=1e-12) if stored.dtype == float else stored.tolist()
+            )
 
 
 @pytest.mark.parametrize("y", [[0.5, 1, 2] * 10, [True, False] * 15, [1.0, 2.5] * 15, ["1", "b", "c"] * 10])
