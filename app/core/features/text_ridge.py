@@ -23,6 +23,7 @@ _PENALTY = 1.0
 _PASSES = 5
 _SIGNIFICANT = 3.0  # Standard deviations above what noise would show.
 _FLAGS = 12
+_SCREENED_ROWS = 50_000
 
 
 def learn(data: Dataset, rows: Indices, n_train: int, seed: int) -> list[Fitted]:
@@ -44,7 +45,11 @@ def parts_of(data: Dataset, train: Indices, seed: int) -> Ints:
 
 
 def _learn_column(data: Dataset, column: int, rows: Indices, parts: Ints, seed: int) -> list[Fitted]:
-    """Nothing, if the texts are noise, as ids are."""
+    """Nothing, if the texts are noise, as ids are. Of very many rows, a sample is enough to show that."""
+    if (stride := len(parts) // _SCREENED_ROWS) > 2:
+        sample = slice(0, len(parts), stride)
+        if not _learn_column(data, column, rows[sample], parts[sample], seed):
+            return []
     vocabulary, train = data.vocabularies[column], rows[: len(parts)]
     texts, weight = data.texts[column].rows[train], data.dense_weight(train)
     if not len(vocabulary.keys):
