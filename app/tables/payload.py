@@ -64,6 +64,8 @@ class Payload:
 
     @property
     def format(self) -> Format:
+        if self.content_type == JSON:  # Most predictions, which ask more than once.
+            return "json"
         media_type = self.content_type.partition(";")[0].strip().lower()
         if found := _FORMATS.get(JSON if media_type.endswith("+json") else media_type):
             return "workbook" if found == "csv" and self.body.startswith(_WORKBOOK_STARTS) else found

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from ..core.inputs import Inputs, Texts
 from ..errors import InvalidData, quote
 from . import markers
 from .columns import FEW, BadCell, Cell, Column
-from .numbers import PLAIN, plain_number
+from .numbers import PLAIN
 from .spelling import category_text, counted, listing, suggestion
 from .table import Table
 from .types import Exposure, Feature, Numeric, Text
@@ -100,6 +101,9 @@ class Schema:
             return table.matrix if positions == range(table.width) else table.matrix.take(positions, axis=1)
         if table.rows is None or table.n_rows > FEW or "." not in (table.notation or PLAIN).decimal:
             return None
+        if self.is_plain and positions == range(table.width) and _are_numbers(table.rows):
+            with suppress(OverflowError):
+                return np.array(table.rows, np.float64)
         readers = self._cell_readers
         with suppress(ValueError, TypeError, KeyError, OverflowError):
             return np.array(
@@ -123,7 +127,7 @@ class Schema:
         for position in table.gaps.keys() & positions:
             raise InvalidData(
                 f"The record in {table.place(table.gaps[position])} lacks the model's column "
-                f"{quote(table.labels[position])}. Send null for a missing value."
+                f"{quote(table.labels[position])}.{self._advice_on([table.labels[position]])}"
             )
         return positions
 
@@ -173,8 +177,13 @@ class Schema:
             advice = " The model was fitted without column names: send rows of cells, in the fitted order."
         return InvalidData(
             f"The table lacks the model's column{'s' * (len(absent) > 1)} {listing(absent)}."
-            f"{advice or ' Send null for a missing value.'}"
+            f"{advice or self._advice_on(absent)}"
         )
+
+    def _advice_on(self, absent: Collection[str]) -> str:
+        if self.exposure is not None and self.names[self.exposure] in absent:
+            return " Every row needs its exposure. Send 1 to get a rate."
+        return " Send null for a missing value."
 
 
 def read_column(feature: Feature, column: Column, table: Table, warnings: list[str]) -> Floats:
@@ -183,9 +192,11 @@ def read_column(feature: Feature, column: Column, table: Table, warnings: list[s
     return feature.less(missing, feature.read(markers.without(column, missing), table, warnings))
 
 
+def _are_numbers(rows: Sequence[Sequence[Cell]]) -> bool:
+    return set(map(type, chain.from_iterable(rows))) <= {float, int}
+
+
 def _cell_reader(feature: Feature) -> Callable[[Cell], float]:
-    if feature == Numeric(feature.name):  # The commonest case, which saves a call for each cell.
-        return plain_number
     if not feature.missing:
         return feature.read_cell
     known = markers.spellings(feature.missing)

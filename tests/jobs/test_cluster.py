@@ -167,11 +167,15 @@ def test_a_bad_address_or_a_missing_extra_stops_the_start(start_server):
         start_server(BOOSTD_RAY_ADDRESS="local")
     without_ray = "import sys; sys.modules['ray'] = None; from boostd.cli import main; main()"
     with pytest.raises(RuntimeError, match=r"pip install \S+\[ray\]"):
-        start_server(command=[sys.executable, "-c", without_ray, "serve"], BOOSTD_RAY_ADDRESS="127.0.0.1:1")
+        start_server(
+            command=[sys.executable, "-c", without_ray, "serve"],
+            BOOSTD_RAY_ADDRESS=f"127.0.0.1:{free_port()}",
+        )
 
 
 def test_the_checkouts_name_for_the_package_is_refused_with_the_right_one(start_server):
     with pytest.raises(RuntimeError, match=r"Run `uvicorn boostd\.main:app`"):
         start_server(
-            command=[sys.executable, "-m", "uvicorn", "app.main:app"], BOOSTD_RAY_ADDRESS="127.0.0.1:1"
+            command=[sys.executable, "-m", "uvicorn", "app.main:app"],
+            BOOSTD_RAY_ADDRESS=f"127.0.0.1:{free_port()}",
         )
