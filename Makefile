@@ -2,16 +2,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 EXTRAS := onnx,postgres,ray
-WARM_UP := from boostd.core.warmup import warm_up; warm_up()
 
 .PHONY: run test test-releases test-lowest lint format bench pins clean
 
 run: .venv/.run
 	$(BIN)/boostd serve $(ARGS)
 
-# The kernels are compiled first, or each test process would compile them for itself.
-test: .venv/.test .venv-clients/.installed
-	$(BIN)/python -c "$(WARM_UP)"
+# The kernels are compiled first, or each test process would compile them for itself. The tests run the
+# package under both of its names, and each name has a cache of its own.
+kernels-%: .venv/.test
+	$(BIN)/python -c "from $*.core.warmup import warm_up; warm_up()"
+
+test: kernels-boostd kernels-app .venv-clients/.installed
 	$(BIN)/pytest $(ARGS)
 
 # Checks imports and ONNX against many releases of LightGBM, XGBoost and onnxruntime.
@@ -19,14 +21,13 @@ test-releases: .venv/.test .venv/.uv
 	PATH="$(CURDIR)/$(BIN):$$PATH" pytest tests/interop/releases/check.py $(ARGS)
 
 # Runs the tests with each dependency at the lowest version that pyproject.toml allows, from wheels alone.
-# boostd is installed as a copy, so that this Numba does not overwrite the kernels compiled in app/.
 test-lowest: export VIRTUAL_ENV = $(CURDIR)/.venv-lowest
 test-lowest: .venv/.uv .venv-clients/.installed
 	$(BIN)/uv venv --quiet --clear --python $(PYTHON) .venv-lowest
 	$(BIN)/uv pip compile --quiet --resolution lowest-direct --only-binary :all: --all-extras pyproject.toml \
 		--output-file .venv-lowest/pins.txt
 	$(BIN)/uv pip install --quiet --constraint .venv-lowest/pins.txt --group test '.[$(EXTRAS)]'
-	.venv-lowest/bin/python -c "$(WARM_UP)"
+	.venv-lowest/bin/python -c "from boostd.core.warmup import warm_up; warm_up()"
 	.venv-lowest/bin/pytest $(ARGS)
 
 lint: .venv/.test
