@@ -9,6 +9,7 @@ import numpy as np
 import pandas
 import xgboost
 from sklearn import ensemble
+from sklearn.model_selection import KFold, StratifiedKFold
 from threadpoolctl import threadpool_limits
 
 from boostd.core.dataset import Dataset
@@ -70,7 +71,7 @@ def xg_boost(table, threads, n_estimators=100, **settings):
     return lambda X: _columns(model.inplace_predict(X), table)
 
 
-def cat_boost(table, threads, **settings):
+def cat_boost(table, threads, validation=None, **settings):
     categorical = np.flatnonzero(table.levels).tolist()
 
     def cells(X):
@@ -82,9 +83,21 @@ def cat_boost(table, threads, **settings):
 
     kind = catboost.CatBoostClassifier if table.n_classes else catboost.CatBoostRegressor
     model = kind(thread_count=threads, silent=True, allow_writing_files=False, **settings)
-    model.fit(cells(table.X), table.y, cat_features=categorical)
+    stops_on = (cells(validation.X), validation.y) if validation else None
+    model.fit(cells(table.X), table.y, cat_features=categorical, eval_set=stops_on)
     predict = model.predict_proba if table.n_classes else model.predict
     return lambda X: predict(cells(X), thread_count=threads)
+
+
+def bagged_cat_boost(table, threads):
+    """TabArena's default CatBoost: the mean of eight models, each stopped early on the fold that it lacks."""
+    folds = (StratifiedKFold if table.n_classes else KFold)(8, shuffle=True, random_state=0)
+    settings = {"n_estimators": 10_000, "learning_rate": 0.05, "early_stopping_rounds": 100}
+    models = [
+        cat_boost(table.take(train), threads, table.take(held), **settings)
+        for train, held in folds.split(table.X, table.y)
+    ]
+    return lambda X: np.mean([predict(X) for predict in models], axis=0)
 
 
 def _scikit_learn(model, table, threads):

@@ -12,10 +12,12 @@ class Table:
     n_classes: int
     levels: np.ndarray  # Categories in each column; 0 for a numeric one.
 
+    def take(self, rows):
+        return Table(self.X[rows], self.y[rows], self.n_classes, self.levels)
+
     def split(self, n_held):
         """Training rows, and the last `n_held` rows."""
-        parts = slice(-n_held), slice(-n_held, None)
-        return tuple(Table(self.X[part], self.y[part], self.n_classes, self.levels) for part in parts)
+        return self.take(slice(-n_held)), self.take(slice(-n_held, None))
 
 
 def synthetic(n_rows, n_columns, n_classes=2, *, zeros=0.0, categories=(), seed=0):
