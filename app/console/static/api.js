@@ -3,8 +3,9 @@
 import { askForKey, currentKey } from "./key.js";
 
 export class ApiError extends Error {
-  constructor({ detail, code }) {
-    super(detail);
+  /** A problem has a `message` where its `detail` ends in advice on writing HTTP requests. */
+  constructor({ detail, message = detail, code }) {
+    super(message);
     this.code = code;
   }
 }

@@ -20,6 +20,7 @@ let current = new AbortController();
 
 async function show(event) {
   current.abort();
+  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
   const { signal } = (current = new AbortController());
   main.ariaBusy = true;
   const [name, ...parts] = location.hash.slice(2).split("/");

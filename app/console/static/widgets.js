@@ -1,6 +1,9 @@
 // Pieces that several views share.
 
 import { fill, h } from "./dom.js";
+import { prose } from "./wording.js";
+
+let fields = 0;
 
 export const heading = (title, subtitle, ...actions) =>
   h(
@@ -18,21 +21,20 @@ export const card = (title, note, ...content) =>
     content,
   );
 
-/** An error as the API words it. */
 export const fault = (error, ...actions) =>
-  h("div.notice.fault", { role: "alert" }, h("p", {}, error.message), actions);
+  h("div.notice.fault", { role: "alert" }, h("p", {}, prose(error.message)), actions);
 
 export const warnings = (texts) =>
   texts?.length
     ? h(
         "ul.notice.warning",
         { "aria-label": "Warnings" },
-        texts.map((text) => h("li", {}, text)),
+        texts.map((text) => h("li", {}, prose(text))),
       )
     : null;
 
 export function field(title, control, hint) {
-  const id = (control.id = title.toLowerCase().replaceAll(" ", "-"));
+  const id = (control.id = `field-${++fields}`);
   if (hint) control.setAttribute("aria-describedby", `${id}-hint`);
   return h(
     "div.field",
@@ -110,14 +112,14 @@ export function attempt(place, work) {
     try {
       await work();
     } catch (error) {
-      fill(place, fault(error)).scrollIntoView({ block: "nearest" });
+      if (error.name !== "AbortError") fill(place, fault(error)).scrollIntoView({ block: "nearest" });
     } finally {
       button.ariaBusy = busy = false;
     }
   };
 }
 
-/** A modal question. Resolves to whether it was accepted. */
+/** A modal question. Resolves to whether it was accepted. Leaving the view declines it. */
 export function ask(title, content, accept, { danger = false } = {}) {
   const form = h(
     "form",
