@@ -103,6 +103,11 @@ class Description(Heading):
     exposure: str | None = Field(None, description="The feature that predictions are proportional to.")
     floor: float | None = Field(None, description="No prediction is lower.")
     features: list[Feature]
+    typical: list[str | float | None] = Field(description="A typical value of each feature, where known.")
+    decimal: Literal["point", "comma"] | None = Field(
+        description="The fitted table's decimal mark, if known."
+    )
+    has_intervals: bool = Field(description="Whether `predict` takes `interval`.")
     params: dict[str, Any] = Field(description="As they were resolved.")
     feature_importances: list[float] = Field(description="Each feature's share of the total gain.")
     history: History

@@ -21,6 +21,7 @@ from ..tables.schema import Schema
 from .drift.profile import Profile
 from .recipe import Recipe
 from .tasks import Label, Task
+from .typical import typical_values
 
 
 class History(TypedDict):
@@ -116,12 +117,21 @@ class Model:
             "floor": self.ensemble.floor,
             "n_features": len(features),
             "features": [feature.describe() for feature in features],
+            "typical": typical_values(self.schema, self.profile),
+            "decimal": self._decimal(),
+            "has_intervals": self.intervals is not None,
             "n_iterations": self.ensemble.n_rounds,
             "feature_importances": self.ensemble.importances().tolist(),
             **dict.fromkeys(("split", "skill", "data")),
             "metadata": {},
             **self.report,
         }
+
+    def _decimal(self) -> str | None:
+        """The fitted table's decimal mark, if the fit was told it or any column showed it."""
+        marks = {getattr(column, "decimal", None) for column in (*self.schema.features, self.task.target)}
+        shown = "comma" if "," in marks else "point" if "." in marks else None
+        return self.recipe.reading.get("decimal") or shown
 
     @cached_property
     def nbytes(self) -> int:
