@@ -41,7 +41,7 @@ export async function send(method, path, options = {}) {
     const file = body instanceof File ? ", or the file has changed since it was chosen" : "";
     throw new ApiError({ code: "unreachable", detail: `The service does not answer${file}.` });
   });
-  if (response.ok) return response;
+  if (response.ok || response.status === 304) return response;
 
   const problem = await response.json().catch(() => ({}));
   problem.detail ??= `Something other than the service answered, with status ${response.status}.`;

@@ -31,6 +31,9 @@ export const CONTROLS = {
   date_order: "Date order",
   missing: "Also missing",
   interval: "Interval",
+  keep: "Columns to copy",
+  record: "Record as",
+  metric: "Compare by",
   cost_fp: "Cost of a false positive",
   cost_fn: "Cost of a false negative",
 };
