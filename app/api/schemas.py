@@ -180,6 +180,14 @@ class TradeOff(BaseModel):
     recall: float | None
 
 
+class Thresholds(BaseModel):
+    version: int
+    positive_class: Label = Field(description=_POSITIVE)
+    n_samples: int = Field(description="The held-out rows.")
+    best_threshold: float = Field(description="The cheapest of `thresholds`.")
+    thresholds: list[TradeOff]
+
+
 class Score(Answer):
     positive_class: Label | None = Field(None, description=_POSITIVE)
     threshold: float | None = Field(None, description=_THRESHOLD)

@@ -218,7 +218,7 @@ class QueryModel(BaseModel):
     )
 
     ignored: ClassVar[frozenset[str]] = frozenset()  # Names that are neither used nor refused.
-    for_route: ClassVar[set[str]] = {"version", "staged", "record"}  # The route acts on these.
+    for_route: ClassVar[set[str]] = {"version", "staged", "record", "monitor"}  # The route acts on these.
 
     @field_validator("feature_names", check_fields=False)
     @classmethod
@@ -243,6 +243,8 @@ class StoreQuery(QueryModel):
 
 class RowsQuery(RowsOptions, FileOptions, VersionQuery):
     ignored = frozenset(FitOptions.model_fields)  # So that the query of a fit can be sent again.
+
+    monitor: bool = Field(True, description="With `false`, these rows do not count towards live drift.")
 
 
 class PredictQuery(PredictOptions, RowsQuery): ...

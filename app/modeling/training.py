@@ -12,6 +12,7 @@ from ..core.evaluation import baselines, intervals
 from ..core.evaluation.comparison import compare, yardstick
 from ..core.evaluation.cross_validation import evaluate
 from ..core.evaluation.intervals import Intervals
+from ..core.evaluation.thresholds import count_mistakes
 from ..core.losses import loss_of
 from ..core.training.detection.sampling import FEWEST_ROWS
 from ..core.training.fitting import fit
@@ -110,8 +111,11 @@ def held_out_figures(result: Fit, task: Task, seconds: float = math.inf) -> dict
         "constant": lead.rival_loss,
         "is_clear": lead.is_clear(_SKILL_RISK),
     }
+    mistakes = (
+        {"mistakes": count_mistakes(scored, task.describe()["threshold"])} if task.n_classes == 2 else {}
+    )
     return {
-        "validation": task.metrics(scored) | task.diagnostics(scored),
+        "validation": task.metrics(scored) | task.diagnostics(scored) | mistakes,
         "baselines": simpler,
         "skill": skill,
     }

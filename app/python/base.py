@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from ..core.dtypes import Floats
 from ..errors import InvalidData, InvalidParams, InvalidRequest
 from ..interop.formats import ExportFormat, export_model
-from ..modeling import answers, reasons
+from ..modeling import answers, costs, reasons
 from ..modeling.answers import Answer
 from ..modeling.model import Model
 from ..modeling.native import dump_model, load_model
@@ -102,6 +102,11 @@ class Estimator(Arguments, BaseEstimator):  # type: ignore[misc]
         """How the prediction moves with one feature: `values` and their `predictions`."""
         with _as_value_errors():
             return reasons.effects(self._model, feature)
+
+    def thresholds(self, cost_fp: float, cost_fn: float) -> Answer:
+        """What each threshold would have cost on the fit's held-out rows, and the cheapest."""
+        with _as_value_errors():
+            return costs.held_out_trade_off(self._model, cost_fp, cost_fn)
 
     def measure(
         self, X: Any, y: Any = None, sample_weight: Any = None, *, groups: Any = None, **options: Any

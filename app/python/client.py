@@ -185,6 +185,11 @@ class Client:
         """How the prediction moves with one feature."""
         return self._json("GET", f"{model_path(id)}/effects", feature=feature, version=version)
 
+    def thresholds(self, id: str, cost_fp: float, cost_fn: float, version: int | None = None) -> Json:
+        """What each threshold would have cost on the fit's held-out rows, and the cheapest."""
+        path = f"{model_path(id)}/thresholds"
+        return self._json("GET", path, cost_fp=cost_fp, cost_fn=cost_fn, version=version)
+
     def versions(self, id: str) -> list[Json]:
         return list(self._json("GET", f"{model_path(id)}/versions")["versions"])
 

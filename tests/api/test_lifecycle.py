@@ -266,3 +266,28 @@ def test_the_weekly_refit_runs_as_the_docs_have_it(server):
     for shown in ("Version 2 is clearly better, and now serves", "Version 2, 300 rows: no drift", "week-2"):
         assert shown in done.stdout
     assert ok(server.client.get("/models/weekly"))["metadata"] == {"week": "2"}
+
+
+def test_thresholds_are_priced_on_the_held_out_rows(client):
+    described = ok(fit(client, "priced", GOOD, threshold=0.333), 201)
+    answer = ok(client.get("/models/priced/thresholds?cost_fp=1&cost_fn=9"))
+    at = {each["threshold"]: each for each in answer["thresholds"]}
+    (_, false_positives), (false_negatives, _) = matrix = described["validation"]["confusion_matrix"]
+    assert answer["n_samples"] == sum(map(sum, matrix))
+    assert at[0.333]["cost"] == false_positives + 9 * false_negatives
+    assert at[0.333]["recall"] == pytest.approx(described["validation"]["recall"])
+    assert at[answer["best_threshold"]]["cost"] == min(each["cost"] for each in at.values())
+    assert answer["best_threshold"] < ok(client.get("/models/priced/thresholds"))["best_threshold"]
+
+    ok(client.put("/models/unpriced", json=TINY), 201)
+    assert "labelled rows" in refused(client.get("/models/unpriced/thresholds"), 409, "conflict")
+    ok(client.put("/models/uncut", json=TINY | {"task": "regression"}), 201)
+    refused(client.get("/models/uncut/thresholds"), 409, "wrong_task")
+    refused(client.get("/models/priced/thresholds?cost_fp=0"), 422)
+
+
+def test_rows_that_are_not_monitored_do_not_count_towards_drift(client):
+    ok(fit(client, "tried", GOOD), 201)
+    ok(client.post("/models/tried/predict", **csv(FRESH[:70], monitor="false")))
+    ok(client.post("/models/tried/predict", **csv(FRESH[:5])))
+    assert until(lambda: ok(client.get("/models/tried/drift"))["n_rows"]) == 5

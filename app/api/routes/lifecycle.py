@@ -1,4 +1,4 @@
-"""The routes that follow a model through its life: comparison, recorded scores, drift and history."""
+"""The routes that follow a model through its life: comparison, scores, thresholds, drift and history."""
 
 import asyncio
 import hashlib
@@ -15,7 +15,7 @@ from sqlalchemy import Connection
 from ...errors import Conflict, InvalidRequest, quote
 from ...jobs.records import to_json
 from ...jobs.service import Service
-from ...modeling import answers, comparing
+from ...modeling import answers, comparing, costs
 from ...modeling.native import dump_model
 from ...modeling.requests import CompareQuery, CompareRequest, DriftQuery, PredictRequest, VersionQuery
 from ...registry import catalog, history, scores
@@ -37,6 +37,11 @@ class LiveDriftQuery(VersionQuery):
     hours: int = Field(
         WINDOW_HOURS, ge=0, le=KEPT_HOURS, description="The whole hours to look back, beyond the current one."
     )
+
+
+class ThresholdsQuery(VersionQuery):
+    cost_fp: float = Field(1, gt=0, le=costs.MOST_COST, description="What a false positive costs.")
+    cost_fn: float = Field(1, gt=0, le=costs.MOST_COST, description="What a false negative costs.")
 
 
 @router.post(
@@ -114,6 +119,15 @@ async def list_scores(service: ServiceDep, id: ModelId, query: Annotated[Version
     """What `score?record=NAME` has kept, oldest first: for every version, or for the one that is named."""
     found = await service.database.read(lambda db: scores.read(db, id, query.version))
     return reply({"scores": list(map(orjson.Fragment, found))})
+
+
+@router.get("/thresholds", response_model=schemas.Thresholds, openapi_extra=extra(errors=[409]))
+async def thresholds(
+    service: ServiceDep, id: ModelId, query: Annotated[ThresholdsQuery, Query()]
+) -> Response:
+    """For two classes: what each threshold would have cost on the fit's held-out rows, and the cheapest."""
+    version, model = await service.registry.get(id, query.version)
+    return reply(costs.held_out_trade_off(model, query.cost_fp, query.cost_fn) | {"version": version.number})
 
 
 @router.post("/drift", response_model=schemas.Drift, openapi_extra=extra(table_body(PredictRequest), [409]))

@@ -76,7 +76,8 @@ async def _answer(
             counted_rows(payload),
         )
         (content, headers), seen = await compute(body, served, partial(observed, task), work)
-        service.traffic.add(served, seen)
+        if getattr(query, "monitor", True):
+            service.traffic.add(served, seen)
         if answer is answers.score and (name := getattr(query, "record", None)):
             await record_score(service, served.version, name, payload, content)
     return Response(content, 200, headers, media_type) if headers else JsonBytes(content)
