@@ -18,25 +18,27 @@ const OPTIONS = [
 
 const optionsFor = (file) => OPTIONS.filter(({ fits }) => fits?.(file) ?? true);
 
+/** The field of an option, with a choice of `values` or an `input`. A change is written into `query`. */
+export function optionField({ name, values, input, blank = "detect", hint }, query, onChange) {
+  const onchange = (event) => {
+    query[name] = event.target.value || null;
+    onChange();
+  };
+  const choices = values?.map((value) => [value, CHOICES[name]?.[value] ?? value]);
+  const control = choices
+    ? select({ name, onchange }, [["", blank], ...choices], query[name])
+    : h("input", { ...input, name, spellcheck: "false", value: query[name], onchange });
+  return field(CONTROLS[name], control, hint);
+}
+
+export const readingFields = (file, reading, onChange) =>
+  optionsFor(file).map((option) => optionField(option, reading, onChange));
+
 /** A closed card. A change is written into `reading`, which is a request's query, and `onChange` is called. */
-export function readingOptions(file, reading, onChange) {
-  function control({ name, values, input }) {
-    const onchange = (event) => {
-      reading[name] = event.target.value || null;
-      onChange();
-    };
-    if (input) return h("input", { ...input, name, spellcheck: "false", value: reading[name], onchange });
-    const choices = values.map((value) => [value, CHOICES[name]?.[value] ?? value]);
-    return select({ name, onchange }, [["", "detect"], ...choices], reading[name]);
-  }
-  return h(
+export const readingOptions = (file, reading, onChange) =>
+  h(
     "details.card",
     {},
     h("summary", {}, "How to read the file"),
-    h(
-      "div.fields",
-      {},
-      optionsFor(file).map((option) => field(CONTROLS[option.name], control(option))),
-    ),
+    h("div.fields", {}, readingFields(file, reading, onChange)),
   );
-}
