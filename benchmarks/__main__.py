@@ -8,7 +8,7 @@ import sys
 from benchmarks import fitting, predicting
 from benchmarks.chart import draw
 from benchmarks.harness import print_results
-from boostd.core.jit.compiler import CPU_FEATURES
+from boostd.core.jit.cache import CPU_FEATURES
 from boostd.core.warmup import warm_up
 
 OTHERS = "explaining", "reading", "scaling", "routes", "resilience latency", "over_http", "python"

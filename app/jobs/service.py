@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, closing
 from dataclasses import dataclass
 
-from ..core.jit.compiler import CACHE
+from ..core.jit.cache import CACHE
 from ..core.warmup import is_compiled, warm_up
 from ..errors import DamagedModel, DatabaseLost, DiskFull, Unexpected
 from ..logs import log

@@ -93,3 +93,14 @@ def test_the_core_gives_the_same_models_with_the_compiler_off():
 
 def test_a_processor_without_wide_vectors_predicts_the_same_bits():
     assert run(PREDICTIONS, NUMBA_CPU_NAME="generic") == run(PREDICTIONS)
+
+
+def test_the_helper_of_a_first_start_gets_through_without_the_kernel_that_grows_trees():
+    """Its faults are otherwise silent, and only make that start slower."""
+    helper = "runpy.run_module('boostd.core.warmup', run_name='__main__')"
+    assert run(f"import runpy; print({helper}['grower']._run_thread)").startswith("<function")
+
+
+def test_cached_kernels_load_without_the_compiler():
+    script = "import sys, boostd.core.warmup as w; w.warm_up(); print('numba.np.arraymath' in sys.modules)"
+    assert run(script) == "False\n"

@@ -13,7 +13,7 @@ import httpx
 
 from benchmarks.resilience import is_running
 from benchmarks.serving import ROOT, until
-from boostd.core.jit.compiler import CACHE, UNUSED_BY_KERNELS
+from boostd.core.jit.cache import CACHE, UNUSED_BY_KERNELS
 from tests.support import SLOW, TINY, answer, labelled, noise, ok, refused, start_job, training
 
 
@@ -80,6 +80,13 @@ def test_a_start_that_cannot_work_says_why_in_a_line(tmp_path):
     assert "not a database" in refusal()
 
 
+def test_a_checkout_serves_under_the_name_app(start_server):
+    """Without the compiler, because each name of the package has kernels of its own."""
+    server = start_server(command=[sys.executable, "-m", "uvicorn", "app.main:app"], NUMBA_DISABLE_JIT=1)
+    ok(server.client.put("/models/plain", json=labelled("app")), 201)
+    assert b"app-yes" in answer(server.client, "plain")
+
+
 def test_help_imports_nothing_heavy():
     check = "import sys, boostd.cli; sys.exit(bool({'numpy', 'fastapi', 'pydantic'} & set(sys.modules)))"
     subprocess.run([sys.executable, "-c", check], cwd=ROOT, check=True)
@@ -104,12 +111,12 @@ def test_a_read_only_install_starts(start_server, server, tmp_path):
 
 EDIT_EACH_CORE_FILE = """
 import importlib, pathlib
-from app.core.jit import compiler
+from app.core.jit import cache
 
 for source in pathlib.Path("app/core").rglob("*.py"):
-    before = compiler.CACHE
+    before = cache.CACHE
     source.write_text(source.read_text() + "# An upgrade.\\n")
-    if importlib.reload(compiler).CACHE != before:
+    if importlib.reload(cache).CACHE != before:
         print(source)
 """
 

@@ -14,7 +14,7 @@ from numba import types
 from numba.extending import lower_builtin, models, register_model, type_callable
 from numpy.typing import NDArray
 
-from .compiler import CPU_FEATURES
+from .cache import CPU_FEATURES
 from .intrinsics import call, compiled_as
 
 Vector = NDArray[Any]

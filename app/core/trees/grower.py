@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ..dtypes import Flags, Floats, Ints, Records
 from ..ensemble import Nodes
-from ..jit.compiler import kernel, pasted
+from ..jit.compiler import kernel, step
 from ..jit.threads import parallel_map
 from ..losses import Batch
 from ..training.presets import BoosterConfig
@@ -169,7 +169,7 @@ def _run_thread(ws: Workspace, output: int, seed: int, low_precision: bool, thre
     return _lead(ws)
 
 
-@pasted
+@step
 def _help(ws: Workspace, thread_id: int) -> None:
     """Take tasks from each job that the leader posts, until it stops posting."""
     ticket = thread_team.await_ticket(ws.board, 0)
@@ -178,7 +178,7 @@ def _help(ws: Workspace, thread_id: int) -> None:
         ticket = thread_team.await_ticket(ws.board, ticket)
 
 
-@pasted
+@step
 def _lead(ws: Workspace) -> int:
     """Grow a tree into `ws.result`. Returns its number of leaves, or 0 if it needs full precision."""
     state = ws.state[0]

@@ -5,7 +5,7 @@ Only the leading thread runs these functions. It hands the work on rows and hist
 
 from ..dtypes import Record
 from ..features.bin_mapper import BLOCK
-from ..jit.compiler import pasted, routine, span, step
+from ..jit.compiler import routine, span, step
 from .finalize import send_unseen_bins, set_threshold
 from .fixed_point import check_hessians, choose_scale_factors, count_of
 from .leaf_ids import list_rows
@@ -31,7 +31,7 @@ from .workspace import (
 _PARTIAL_ROWS = 2048  # Fewer rows are not worth a partial histogram on another thread.
 
 
-@pasted
+@step
 def init_root(ws: Workspace) -> None:
     """Quantize the gradients, reset the workspace, and make a root that holds all the sampled rows."""
     state, root = ws.state[0], ws.tree.nodes[0]
@@ -86,7 +86,7 @@ def split_node(ws: Workspace, index: int) -> None:
     _plan_histograms(ws, node, smaller, larger)
 
 
-@pasted
+@step
 def _partition_rows(ws: Workspace, index: int, smaller: Record, larger: Record) -> None:
     """Move a split node's rows to its children. A sweep lists only the rows that a histogram will need."""
     node, is_needed = ws.tree.nodes[index], smaller["splittable"] or larger["splittable"]

@@ -1,7 +1,7 @@
 """Growth policies: which node is split next. Best-first, level by level, depth-first, or symmetric."""
 
 from ..dtypes import Record
-from ..jit.compiler import pasted, step
+from ..jit.compiler import step
 from .finalize import row_goes_left
 from .fixed_point import check_gain, quantize, quantizer_of
 from .layout import STRIDE
@@ -12,7 +12,7 @@ from .splitting import bin_sums, context_of, gain_of, has_enough_rows
 from .workspace import BEST_FIRST, BY_LEVEL, NONE, GrowingTree, Workspace, histogram_start
 
 
-@pasted
+@step
 def grow_by_priority(ws: Workspace) -> None:
     """Give each node its own best split. Under a leaf limit, the order decides which nodes are split."""
     state, growth, newest = ws.state[0], ws.params[0]["growth"], 0
@@ -65,7 +65,7 @@ def _pop(tree: GrowingTree, state: Record) -> int:
     return first
 
 
-@pasted
+@step
 def grow_symmetric(ws: Workspace) -> None:
     """Give all nodes of a level the same split. A node that cannot take it waits for the next level's."""
     for level in range(ws.params[0]["max_depth"]):

@@ -4,7 +4,7 @@ Each function works on the current entry of `search.pending`.
 """
 
 from ..dtypes import Histogram, Record
-from ..jit.compiler import pasted, step
+from ..jit.compiler import step
 from .fixed_point import quantizer_of
 from .histogram import accumulate, accumulate_sorted, build, combine
 from .layout import STRIDE, is_presorted
@@ -22,7 +22,7 @@ from .workspace import BUILT, NONE, SYMMETRIC, Workspace, histogram_start
 _SORTING_ROOM = 40  # Cells at the end of a thread's buffers, for sorting a feature's 32 categorical bins.
 
 
-@pasted
+@step
 def build_partial(ws: Workspace, task: int, n_tasks: int, thread_id: int) -> None:
     """Sum one task's share of the rows, for all features. On a tall table no row is then fetched twice."""
     node = ws.tree.nodes[ws.search.pending[ws.state[0]["entry"], BUILT]]
@@ -34,7 +34,7 @@ def build_partial(ws: Workspace, task: int, n_tasks: int, thread_id: int) -> Non
         build(ws, group, rows, ws.pool.partials[task - 1] if task else own, thread_id)
 
 
-@pasted
+@step
 def search_group(ws: Workspace, group: int, thread_id: int) -> None:
     """Write to `search.best[group]` the best split for each child, or one for a symmetric tree's level."""
     layout, best, state = ws.layout, ws.search.best[group], ws.state[0]

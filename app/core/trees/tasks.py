@@ -1,8 +1,6 @@
 """The jobs that one tree's threads share. Each is cut into tasks: runs of rows, or feature groups."""
 
-import numpy as np
-
-from ..jit.compiler import pasted, routine
+from ..jit.compiler import routine, step
 from . import thread_team
 from .finalize import sum_leaves_of_part
 from .fixed_point import measure_part, quantize_part
@@ -14,7 +12,7 @@ from .workspace import Workspace
 MEASURE, QUANTIZE, SWEEP, SCATTER, BUILD, SEARCH, SUM_LEAVES = range(7)
 
 
-@pasted
+@step
 def _run(ws: Workspace, job: int, task: int, n_tasks: int, thread_id: int) -> None:
     """Do task number `task` of a job's `n_tasks`."""
     first, stop = ws.n_parts * task // n_tasks, ws.n_parts * (task + 1) // n_tasks
@@ -49,10 +47,9 @@ def take_tasks(ws: Workspace, ticket: int, thread_id: int) -> None:
             thread_team.finish(ws.board)
 
 
-@pasted
+@step
 def run_job(ws: Workspace, job: int, pieces: int) -> None:
     """Post a job of at most `pieces` tasks, work on it with the helpers, and return when it is done."""
     n_tasks = pieces if job == SEARCH else max(1, min(pieces, ws.n_threads))
-    thread_id: int = np.int64(0)  # type: ignore[assignment]  # A literal would get its own compilation.
-    take_tasks(ws, thread_team.post(ws.board, job, n_tasks), thread_id)
+    take_tasks(ws, thread_team.post(ws.board, job, n_tasks), 0)
     thread_team.await_tasks(ws.board, n_tasks)
