@@ -35,10 +35,12 @@ def serve(**options: Any) -> None:
 
     from .. import logs
     from ..api.http import Connection
+    from ..jobs.no_pandas import hide_pandas_from_arrow
 
     settings = _settings(options)
     os.environ.setdefault("OMP_NUM_THREADS", str(settings.threads))  # Arrow's readers follow it.
     _find_room_for_kernels(settings)
+    hide_pandas_from_arrow()
     allow_many_connections()
     logs.configure()
     logging.getLogger("uvicorn.error").setLevel(logging.INFO)

@@ -18,6 +18,7 @@ from typing import Any
 
 from .. import logs
 from ..errors import BoostdError, TooLarge, Unexpected
+from .no_pandas import hide_pandas_from_arrow
 from .runner import Report
 
 
@@ -69,6 +70,7 @@ def main() -> None:
 
     from .warmup import warm_up_service
 
+    hide_pandas_from_arrow()
     warm_up_service()
     os.nice(5)  # Not sooner: on a busy machine, a request may be waiting for this start.
     gc.freeze()  # Or parsing many rows sets off full collections over the libraries' objects.
