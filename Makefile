@@ -3,21 +3,20 @@ PYTHON ?= python3
 BIN := .venv/bin
 EXTRAS := onnx,postgres,ray
 
-.PHONY: run test test-releases test-lowest lint format bench pins clean
+.PHONY: run kernels test test-releases test-lowest lint format bench pins clean
 
 run: .venv/.run
 	$(BIN)/boostd serve $(ARGS)
 
-# The kernels are compiled first, or each test process would compile them for itself. The tests run the
-# package under both of its names, and each name has a cache of its own.
-kernels-%: .venv/.test
-	$(BIN)/python -c "from $*.core.warmup import warm_up; warm_up()"
+# The kernels are compiled first, or each test process would compile them for itself.
+kernels: .venv/.test
+	$(BIN)/python -c "from boostd.core.warmup import warm_up; warm_up()"
 
-test: kernels-boostd kernels-app .venv-clients/.installed
+test: kernels .venv-clients/.installed examples/typescript/node_modules
 	$(BIN)/pytest $(ARGS)
 
 # Checks imports and ONNX against many releases of LightGBM, XGBoost and onnxruntime.
-test-releases: .venv/.test .venv/.uv
+test-releases: .venv/.test
 	PATH="$(CURDIR)/$(BIN):$$PATH" pytest tests/interop/releases/check.py $(ARGS)
 
 # Runs the tests with each dependency at the lowest version that pyproject.toml allows, from wheels alone.
@@ -51,28 +50,28 @@ pins: .venv/.uv
 	$(COMPILE) --group mlserver --output-file constraints-mlserver.txt
 
 clean:
-	rm -rf .venv .venv-clients .venv-mlserver .venv-releases .venv-lowest
+	rm -rf .venv .venv-clients .venv-mlserver .venv-releases .venv-lowest examples/typescript/node_modules
 
-.venv/.run: pyproject.toml constraints.txt | .venv/.pip
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
+.venv/.run: pyproject.toml constraints.txt | .venv/.uv
+	.ci/install .venv --constraint constraints.txt --editable .
 	@touch $@
 
-.venv/.test .venv/.bench: .venv/.%: pyproject.toml constraints.txt | .venv/.pip
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[$(EXTRAS)]' --group $*
+.venv/.test .venv/.bench: .venv/.%: pyproject.toml constraints.txt | .venv/.uv
+	.ci/install .venv --constraint constraints.txt --editable '.[$(EXTRAS)]' --group $*
 	@touch $@ .venv/.run
 
-.venv-%/.installed: pyproject.toml constraints-%.txt | .venv/.pip
+.venv-%/.installed: pyproject.toml constraints-%.txt | .venv/.uv
 	$(PYTHON) -m venv --without-pip $(@D)
-	$(BIN)/pip --python $(@D) install --quiet --no-compile --constraint constraints-$*.txt --group $*
+	.ci/install $(@D) --constraint constraints-$*.txt --group $*
 	@touch $@
 
-.venv/.uv: | .venv/.pip
-	$(BIN)/pip install --quiet uv
-	@touch $@
+# Without npm, the test of this example is skipped.
+examples/typescript/node_modules: examples/typescript/package.json
+	if command -v npm; then cd $(@D) && npm install --no-audit --no-fund && touch node_modules; fi
 
 # Dependency groups need pip 25.1.
-.venv/.pip:
+.venv/.uv:
 	@$(PYTHON) -c "import sys; (3, 11) <= sys.version_info < (3, 14) or sys.exit('Needs Python 3.11 to 3.13: make PYTHON=python3.11')"
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet 'pip>=25.1'
+	$(BIN)/pip install --quiet --no-compile 'pip>=25.1' uv
 	@touch $@

@@ -21,10 +21,10 @@ PREDICTOR = {"Authorization": "Bearer predict-secret"}
 
 @pytest.fixture(scope="module")
 def keyed(tmp_path_factory):
-    """Started as `uvicorn app.main:app`, so that this way is tested too."""
+    """Started by uvicorn, so that this way is tested too."""
     with Server(
         tmp_path_factory.mktemp("keyed"),
-        command=[sys.executable, "-m", "uvicorn", "app.main:app", "--no-access-log"],
+        command=[sys.executable, "-m", "uvicorn", "boostd.main:app", "--no-access-log"],
         BOOSTD_API_KEY="admin-secret",
         BOOSTD_PREDICT_KEY="predict-secret",
         BOOSTD_PREDICT_KEY_MODELS="open, other",
@@ -188,7 +188,7 @@ def test_with_a_key_forwarded_requests_are_served(keyed):
 
 def test_bound_elsewhere_it_makes_a_key_and_says_how_to_see_it(tmp_path):
     # The settings say 0.0.0.0, as in the container, while uvicorn listens on loopback.
-    command = [sys.executable, "-m", "uvicorn", "app.main:app"]
+    command = [sys.executable, "-m", "uvicorn", "boostd.main:app"]
     with Server(tmp_path, command=command, BOOSTD_HOST="0.0.0.0") as server:
         refused(server.client.get("/models"), 401)
         assert f"boostd key --data-dir {server.data_dir}" in server.log

@@ -177,5 +177,6 @@ def test_the_checkouts_name_for_the_package_is_refused_with_the_right_one(start_
     with pytest.raises(RuntimeError, match=r"Run `uvicorn boostd\.main:app`"):
         start_server(
             command=[sys.executable, "-m", "uvicorn", "app.main:app"],
+            NUMBA_DISABLE_JIT=1,  # Each name of the package would compile kernels of its own.
             BOOSTD_RAY_ADDRESS=f"127.0.0.1:{free_port()}",
         )
