@@ -4,16 +4,21 @@ from typing import ClassVar
 
 
 class BoostdError(Exception):
-    """A fault with a stable `code`, and a `detail` that names its cause, its place and the way out."""
+    """A fault with a stable `code`, and a `detail` that names its cause, its place and the way out.
+
+    The `message` suits every interface. It writes an option as `name` or `name=value`, in backticks, which
+    the console shows as the control that sets it. Advice on routes, headers or curl goes in `over_http`.
+    """
 
     code: ClassVar[str] = "internal_error"
     status: ClassVar[int] = 500
     request_id: str | None = None  # From a client: what finds the request in the service's log.
     retry_after: float | None = None  # From a client: the seconds after which to try again, if that helps.
 
-    def __init__(self, detail: str) -> None:
-        super().__init__(detail)
-        self.detail = detail
+    def __init__(self, message: str, over_http: str = "") -> None:
+        self.message, self.over_http = message, over_http
+        self.detail = f"{message} {over_http}" if over_http else message
+        super().__init__(self.detail)
 
 
 class UnreadableBody(BoostdError):

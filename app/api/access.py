@@ -75,7 +75,7 @@ class Access:
             return
         if role is Role.ANYONE:
             problem = "is not valid" if b"authorization" in headers else "is missing"
-            raise Unauthorized(f"The key {problem}. Send it in the header Authorization: Bearer KEY.")
+            raise Unauthorized(f"The key {problem}.", "Send it in the header Authorization: Bearer KEY.")
         if needed is Role.ADMIN:
             raise Forbidden("The predict key may only predict and read a schema. Use the API key.")
         model = scope["path_params"].get("id")

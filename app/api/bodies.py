@@ -130,8 +130,8 @@ class Body:
                     buffer.write(piece)
         except (gzip.BadGzipFile, EOFError, zlib.error):
             raise UnreadableBody(
-                "The body is labelled Content-Encoding: gzip, but it is not gzip or is cut short. "
-                "With curl, send the file with --data-binary."
+                "The upload is labelled as gzip, but it is not gzip or is cut short.",
+                "Check its Content-Encoding. With curl, send the file with --data-binary.",
             ) from None
         return buffer.getvalue()
 
@@ -143,7 +143,7 @@ class Body:
     def _admit(self, size: int) -> None:
         if size > self.limit:
             raise TooLarge(
-                f"The body is over the limit of {self.limit:,} bytes, counted after inflating. "
+                f"The upload is over the limit of {self.limit:,} bytes, counted after inflating. "
                 + self._advice()
             )
         if size > SMALL_BODY and not self.service.budget.has_room_for_body(self.share, size - self.size):

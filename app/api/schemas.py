@@ -22,6 +22,7 @@ class Fault(BaseModel):
     status: int
     code: str = Field(description="A stable name for the kind of fault.")
     detail: str = Field(description="Its cause, its place and the way out.")
+    message: str | None = Field(None, description="The `detail` without its advice on HTTP, if it has any.")
 
 
 class Problem(Fault):
@@ -130,6 +131,7 @@ class Page(BaseModel):
 
 class ModelPage(Page):
     models: list[Summary]
+    next_cursor: int | None = Field(description="The `cursor` of the next page, if there is one.")
 
 
 class Versions(BaseModel):

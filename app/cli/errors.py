@@ -50,5 +50,5 @@ def _advice(error: BoostdError) -> str:
     """The service's messages name headers and query options, so add the command-line equivalent."""
     if error.status == 401:
         return " Here, set BOOSTD_API_KEY."
-    option = re.search(r"[ ?]([a-z_]+)=(\w+)", error.detail)
+    option = re.search(r"[ ?`]([a-z_]+)=(\w+)", error.detail)
     return f" Here, that is written as in --{option[1].replace('_', '-')} {option[2]}." if option else ""

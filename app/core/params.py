@@ -113,6 +113,8 @@ class Params(BaseModel):
                 raise InvalidParams(
                     f"'{spelt[name]}' and '{spelling}' are the same parameter; give only one."
                 )
+            if text and value == "":  # Unlike null, this also clears a limit.
+                continue
             if text:
                 value = _read_directions(value) if name == "monotone_constraints" else _read_text(value)
             if value is not None or name in _NULL_IS_NO_LIMIT:

@@ -3,9 +3,11 @@
 import orjson
 
 from ..modeling.preview import preview
+from ..modeling.recipe import Recipe
 from ..tables.payload import Payload
 from .runner import Report
 
 
-def write_preview(payload: Payload, _: Report) -> bytes:
-    return orjson.dumps(preview(payload))
+def write_preview(payload: Payload, recipe: bytes | None, is_partial: bool, _: Report) -> bytes:
+    previous = Recipe.model_validate_json(recipe) if recipe else None
+    return orjson.dumps(preview(payload, previous, is_partial=is_partial))

@@ -69,9 +69,10 @@ def to_json(value: object) -> bytes:
 
 
 def fault(error: BoostdError) -> dict[str, Any]:
+    texts = {"detail": error.detail} | ({"message": error.message} if error.over_http else {})
     # Users' text in a message can hold lone surrogates, which are not JSON.
-    detail = error.detail.encode(errors="replace").decode()
-    return {"status": error.status, "code": error.code, "detail": detail}
+    encodable = {name: text.encode(errors="replace").decode() for name, text in texts.items()}
+    return {"status": error.status, "code": error.code, **encodable}
 
 
 def add(connection: Connection, job: Job, owner: str, retry: Retry | None) -> None:
@@ -98,7 +99,7 @@ def get(connection: Connection, job_id: str) -> Job:
     if re.fullmatch(r"[0-9a-f]+", job_id):
         for row in connection.execute(_JOBS.where(jobs.c.id == job_id)).all():
             return Job(*row)
-    raise NotFound(f"There is no job {quote(job_id)}. Finished jobs expire; GET /jobs lists the rest.")
+    raise NotFound(f"There is no job {quote(job_id)}. Finished jobs expire.", "GET /jobs lists the rest.")
 
 
 def page(connection: Connection, limit: int, offset: int, **wanted: str) -> tuple[list[Job], int]:
@@ -147,6 +148,7 @@ def erase(connection: Connection, model: str, version: int | None = None) -> Non
     failed = select(jobs.c.id, jobs.c.error).where(*chosen, jobs.c.status == "failed")
     for job_id, error in connection.execute(failed).all():
         erased = orjson.loads(error) | {"detail": "The job failed. The cause was deleted with its model."}
+        erased.pop("message", None)
         connection.execute(update(jobs).where(jobs.c.id == job_id).values(error=to_json(erased)))
 
 

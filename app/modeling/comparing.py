@@ -111,7 +111,7 @@ def _yardstick(first: Model, second: Model, asked: str | None) -> tuple[str, lis
     differ = f"The versions differ in their loss ({losses[0].name} and {losses[1].name}) or its setting"
     if "quantile" in (loss.name for loss in losses):
         raise Conflict(
-            f"{differ}, so they predict different things. To compare them anyway, send metric=mae."
+            f"{differ}, so they predict different things. To compare them anyway, choose `metric=mae`."
         )
     metric = "mae" if first.loss.metric == "mae" else "rmse"
     return metric, [f"{differ}, so both were measured by {metric}."]
@@ -139,7 +139,8 @@ def _side(
         rows.check(y, model.loss)
         inputs, warnings = model.schema.encode(rows.table, reserved=rows.reserved)
     except BoostdError as error:
-        raise type(error)(f"Version {number} cannot be scored on these rows. {error.detail}") from None
+        message = f"Version {number} cannot be scored on these rows. {error.message}"
+        raise type(error)(message, error.over_http) from None
     scored, data = model.scored(model.raw(inputs, threads), y, rows.weight, queries), model.report.get("data")
     prints = fingerprint(payload, model, inputs, y), fingerprint_of_rows(model, inputs, y)
     has_learnt_rows = bool(data and data["sha256"] in prints)

@@ -88,7 +88,7 @@ class Model:
         if self.intervals is None:
             raise InvalidRequest(
                 f"This version has no intervals, as they are learnt from {FEWEST_ROWS} or more held-out "
-                "rows. Refit it with preset=auto, or with `validation_fraction` or a `validation` set."
+                "rows. Refit it with `preset=auto`, or with `validation_fraction` or a `validation` set."
             )
         if level > self.intervals.surest_level:
             warnings.append(

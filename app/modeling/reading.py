@@ -109,7 +109,7 @@ def _kept_spelling(request: TableRequest, inherited: Mapping[str, Any], table: T
     }
     if "decimal" in kept and marks_shown(table) == {"," if kept["decimal"] == "point" else "."}:
         table.warnings.append(
-            f"The last fit's decimal={kept.pop('decimal')} was not used: this table shows the other mark."
+            f"The last fit's `decimal={kept.pop('decimal')}` was not used: this table shows the other mark."
         )
     return _validate(Spelling, kept).model_dump(exclude_unset=True) if kept else {}
 
@@ -174,8 +174,8 @@ def unknown_option(name: str, known: Iterable[str]) -> BoostdError:
     options = [each for each in names if each not in SPELLINGS]
     if name in _ONLY_IN_JSON and "target" in names:
         return InvalidRequest(
-            f"{quote(name)} cannot go in the query. Name columns with target and weight, and give "
-            "parameters one by one, as in ?target=price&n_estimators=200."
+            f"{quote(name)} is neither an option nor a parameter. Name columns with `target` and `weight`.",
+            "In a query, give parameters one by one, as in ?target=price&n_estimators=200.",
         )
     close = suggestion(name, options, cutoff=0.75)
     if names.keys() >= Params.model_fields.keys() and (not close or _is_like_a_parameter(name)):

@@ -3,7 +3,7 @@
 A recipe holds columns by name wherever they had one, so that it means the same in a file of another layout.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, JsonValue, model_validator
@@ -74,29 +74,46 @@ class Recipe(BaseModel):
         return self.params | {"monotone_constraints": by_name}
 
 
+def named_columns(previous: Recipe | None, request: TrainingRequest) -> list[str]:
+    """The names that the table must have, which help to find its header and its sheet."""
+    target = request.target if request.target is not None or not previous else previous.named_target
+    return [target] if isinstance(target, str) else []
+
+
 def inherit(request: R, previous: Recipe | None, table: Table) -> tuple[R, dict[str, Any]]:
     """The request with what it leaves out taken from the last fit, and those parts of the next recipe."""
+    options = settle_options(request, previous, table)
+    used = dict(options)
+    if previous and previous.columns is None and table.names is not None and request.drop is None:
+        _check_positions(previous.options.get("drop", ()), previous, table)
+    for name in COLUMN_OPTIONS:
+        if name in options:
+            is_kept = getattr(request, name) is None
+            table.require(options[name], f"the last fit's `{name}`" if is_kept else f"`{name}`")
+    for name in options.keys() & COLUMNS_OPTIONS:
+        table.select(getattr(request, name) or (), f"`{name}`")
+        # A rule outlives a file that lacks its column, or a dropped leak would come back.
+        used[name] = [k for k in map(table.locate, options[name]) if k is not None]
+    params = settle_params(request.params, previous)
+    settled = dict.fromkeys(_INHERITED) | used | {"params": Params.parse(params)}
+    columns = None if table.names is None else table.labels
+    parts = {"params": params, "options": options, "reading": dict(table.reading), "columns": columns}
+    return request.model_copy(update=settled), parts
+
+
+def settle_options(request: TrainingRequest, previous: Recipe | None, table: Table) -> dict[str, Any]:
+    """The options given or kept, with columns as this table names them. One that it lacks stays as it was."""
     kept = _kept_options(request, previous, table) if previous else {}
     given = request.model_dump(include=set(_INHERITED), exclude_none=True)
     options = {name: value for name, value in (kept | given).items() if value != "" and value != []}
-    used, recorded = dict(options), dict(options)
     for name in options.keys() & COLUMN_OPTIONS:
-        role = f"`{name}`" if name in given else f'the last fit\'s `{name}` (send "" for none)'
-        recorded[name] = _name(table, table.require(options[name], role))
+        options[name] = _name(table, options[name])
     for name in options.keys() & COLUMNS_OPTIONS:
-        if name in given:
-            used[name], absent = table.select(options[name], f"`{name}`"), []
-        else:  # A rule outlives a file that lacks its column, or a dropped leak would come back.
-            stated = [k for other in TYPE_OPTIONS for k in table.select(given.get(other, ()), f"`{other}`")]
-            found = {part: table.locate(part) for part in _parts(table, options[name])}
-            used[name] = [k for k in found.values() if k is not None and (name == "drop" or k not in stated)]
-            absent = [part for part, position in found.items() if position is None]
-        recorded[name] = [_name(table, position) for position in used[name]] + absent
-    params = _params(request.params, previous)
-    settled = dict.fromkeys(_INHERITED) | used | {"params": Params.parse(params)}
-    columns = None if table.names is None else table.labels
-    parts = {"params": params, "options": recorded, "reading": dict(table.reading), "columns": columns}
-    return request.model_copy(update=settled), parts
+        options[name] = list(dict.fromkeys(_name(table, part) for part in _parts(table, options[name])))
+    stated = {column for name in given.keys() & TYPE_OPTIONS for column in options.get(name, ())}
+    for name in (options.keys() - given.keys()) & set(TYPE_OPTIONS):
+        options[name] = [column for column in options[name] if column not in stated]
+    return options
 
 
 def _kept_options(request: TrainingRequest, previous: Recipe, table: Table) -> dict[str, Any]:
@@ -111,8 +128,6 @@ def _kept_options(request: TrainingRequest, previous: Recipe, table: Table) -> d
     if request.split or request.time not in (None, "") or request.group not in (None, ""):
         for name in _SPLIT_OPTIONS if request.split else ("split",):
             kept.pop(name, None)
-    if table.names is not None and previous.columns is None and request.drop is None:
-        _check_positions(kept.get("drop", ()), previous, table)
     return kept
 
 
@@ -131,11 +146,13 @@ def _parts(table: Table, references: Iterable[Reference]) -> list[Reference]:
     return [part for reference in references for part in table.parts(reference)]
 
 
-def _name(table: Table, position: int) -> Reference:
+def _name(table: Table, reference: Reference) -> Reference:
+    if (position := table.locate(reference)) is None:
+        return reference
     return position if table.names is None else table.labels[position]
 
 
-def _params(given: Params | None, previous: Recipe | None) -> dict[str, Any]:
+def settle_params(given: Params | None, previous: Recipe | None) -> dict[str, Any]:
     """A parameter that is given replaces that one alone. An empty object clears them all."""
     if previous is None or (given and given.is_empty):
         return given.given() if given else {}
@@ -155,6 +172,7 @@ def changes(old: Recipe | None, new: Recipe) -> list[str]:
     """What the users of the model that is being replaced should know."""
     if old is None:
         return []
+    old = _respelt(old, new.features)
     kept = [name for name in new.features if name in old.features]
     names_by_change = {
         "added the features": [name for name in new.features if name not in old.features],
@@ -185,6 +203,16 @@ def changes(old: Recipe | None, new: Recipe) -> list[str]:
         if (name in before, before.get(name)) != (name in after, after.get(name))
     ]
     return warnings + [f"The refit changed the parameters: {'; '.join(moved)}."] * bool(moved)
+
+
+def _respelt(old: Recipe, names: Collection[str]) -> Recipe:
+    """A feature under a new spelling is the same feature: predictions are taken under either."""
+    spellings = {fold(name): name for name in names if name not in old.features}
+    features = {
+        name if name in names else spellings.pop(fold(name), name): kind
+        for name, kind in old.features.items()
+    }
+    return old.model_copy(update={"features": features})
 
 
 def _typed(classes: list[Label]) -> list[tuple[bool, Label]]:

@@ -302,7 +302,13 @@ class FitQuery(_ParamsQuery, FileOptions, FitOptions, StoreQuery): ...  # type: 
 class EvaluationQuery(_ParamsQuery, FileOptions, EvaluationOptions, QueryModel): ...  # type: ignore[misc]
 
 
-class PreviewQuery(TrainingOptions, FileOptions, QueryModel): ...
+class PreviewQuery(_ParamsQuery, FileOptions, TrainingOptions, QueryModel):  # type: ignore[misc]
+    for_route: ClassVar[set[str]] = {"model", "partial"}
+
+    model: str | None = Field(None, description="Preview a refit of this model, with all that it inherits.")
+    partial: bool = Field(
+        False, description="If a fit would be refused, still give the columns, and the reason as `error`."
+    )
 
 
 class TableRequest(TableOptions):

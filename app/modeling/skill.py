@@ -68,8 +68,8 @@ def check_refit(
         fault = "shows no clear skill"
     raise NoSkill(
         f"The refit {fault}: held out, it has {refit}. Version {number} has {serving}, and goes on serving. "
-        "Nothing was stored. Check the table, or send activate=true to serve the refit all the same, "
-        "or activate=false to stage it."
+        "Nothing was stored. Check the table, or choose `activate=true` to serve the refit all the same, "
+        "or `activate=false` to stage it."
     )
 
 

@@ -50,8 +50,10 @@ class Labelled:
         With `labels`, the target is known to hold classes, so a word among its numbers is one of them.
         """
         if y is None and target is None:
-            how = "Send `y`, or name a column in `target`" if table.format == "json" else "Add ?target=COLUMN"
-            raise InvalidData(f"The request does not say what the right answers are. {how}.")
+            raise InvalidData(
+                "Nothing says what the right answers are. Name their column in `target`.",
+                "Or send `y`." if table.format == "json" else "Add ?target=COLUMN.",
+            )
         subject, answers = _pick(table, "y", y, "target", target)
         rows = cls(table, answers, subject, None, frozenset([subject] if isinstance(subject, int) else []))
         rows = rows._without(table.missing + (fitted.missing if fitted else ()))

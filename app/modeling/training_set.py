@@ -123,7 +123,8 @@ def _exposure(request: TrainingRequest, table: Table, loss: Loss, taken: set[int
         takers = listing([name for name, kind in LOSSES.items() if kind.predicts_totals])
         raise InvalidParams(
             f"`exposure` is for the losses {takers}, and not for '{loss.name}'. Set `loss` to one of them, "
-            'or send "" as `exposure` for none.'
+            "or clear `exposure`.",
+            'To clear it, send "".',
         )
     if (position := table.require(request.exposure, "`exposure`")) in taken:
         raise InvalidRequest(

@@ -169,7 +169,7 @@ class Client:
 
     def models(self, search: str | None = None) -> list[Json]:
         """Short descriptions, newest first."""
-        return list(self._pages("models", search=search, limit=1000))
+        return list(self._pages("models", "cursor", search=search, limit=1000))
 
     def describe(self, id: str, version: int | None = None) -> Json:
         return self._json("GET", model_path(id), version=version)
@@ -261,12 +261,13 @@ class Client:
     def _json(self, method: str, path: str, body: Json | None = None, /, **options: Any) -> Json:
         return dict(self._connection.send(method, path, body, options).json())
 
-    def _pages(self, name: str, **options: Any) -> Iterator[Json]:
-        offset = 0
-        while offset is not None:
-            page = self._json("GET", f"/{name}", offset=offset, **options)
+    def _pages(self, name: str, by: str = "offset", **options: Any) -> Iterator[Json]:
+        start = None
+        while True:
+            page = self._json("GET", f"/{name}", **options, **{by: start})
             yield from page[name]
-            offset = page["next_offset"]
+            if (start := page[f"next_{by}"]) is None:
+                return
 
     def _run(self, method: str, path: str, body: Upload, options: Json, wait: bool) -> Json:
         return self._warned(self._connection.run(method, path, body, options, wait, self.bar_delay))

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 from sqlalchemy import ColumnElement, Connection, Row, delete, func, insert, select, update
@@ -51,12 +51,20 @@ class Condition:
         tags = {"*", row.etag} if row else set()
         self.check_match(model, tags)
         if not tags.isdisjoint(self.none_match):
-            raise PreconditionFailed(f"If-None-Match failed: model {quote(model)} already exists.")
+            raise PreconditionFailed(f"Model {quote(model)} already exists.", "So If-None-Match failed.")
 
     def check_match(self, model: str, tags: set[str]) -> None:
         if self.match is not None and tags.isdisjoint(self.match):
-            state = "has changed since that ETag was read" if tags else "does not exist"
-            raise PreconditionFailed(f"If-Match failed: model {quote(model)} {state}. Read it again first.")
+            state = "has changed since it was read" if tags else "does not exist"
+            raise PreconditionFailed(
+                f"Model {quote(model)} {state}.", "So If-Match failed. Read it again first."
+            )
+
+
+class ModelPage(NamedTuple):
+    models: list[dict[str, Any]]
+    total: int
+    next_cursor: int | None
 
 
 def is_id(text: str) -> bool:
@@ -69,7 +77,7 @@ def find(connection: Connection, model: str, number: int | None = None) -> Versi
     wanted = head.version if number is None else number
     row = connection.execute(_VERSIONS.where(versions.c.model == model, versions.c.number == wanted)).first()
     if row is None:
-        raise NotFound(f"Model {quote(model)} has no version {number}. GET its /versions to list them.")
+        raise NotFound(f"Model {quote(model)} has no version {number}.", "GET its /versions to list them.")
     return _version(row)
 
 
@@ -116,20 +124,23 @@ def last_change(connection: Connection) -> int:
 
 
 def list_models(
-    connection: Connection, limit: int, offset: int, search: str = ""
-) -> tuple[list[dict[str, Any]], int]:
-    """A page of short descriptions, newest first, and the number of models whose id holds `search`."""
+    connection: Connection, limit: int, offset: int, search: str = "", cursor: int | None = None
+) -> ModelPage:
+    """Short descriptions of the models whose id holds `search`, newest first.
+
+    A cursor is a place in the order of creation, which other models do not move as they come and go.
+    """
     if not is_id(f"a{search}") and not is_id(search):
-        return [], 0
+        return ModelPage([], 0, None)
     found = models.c.id.icontains(search, autoescape=True)
-    query = (
-        _SUMMARIES.where(_IS_CURRENT, found)
-        .order_by(models.c.first_change.desc())
-        .limit(limit)
-        .offset(offset)
-    )
+    query = _SUMMARIES.add_columns(models.c.first_change).where(_IS_CURRENT, found)
+    if cursor is not None:
+        query = query.where(models.c.first_change < cursor)
+    query = query.order_by(models.c.first_change.desc()).limit(limit + 1).offset(offset)
+    rows = connection.execute(query).all()
     total = connection.scalar(select(func.count(models.c.version)).where(found)) or 0
-    return [_summary(row) for row in connection.execute(query)], total
+    following = rows[limit - 1].first_change if len(rows) > limit else None
+    return ModelPage([_summary(row) for row in rows[:limit]], total, following)
 
 
 def list_versions(connection: Connection, model: str) -> list[dict[str, Any]]:
@@ -253,7 +264,7 @@ def _model_row(connection: Connection, model: str) -> Row[*tuple[Any, ...]] | No
 def _require_model(connection: Connection, model: str) -> Row[*tuple[Any, ...]]:
     if row := _model_row(connection, model):
         return row
-    raise NotFound(f"There is no model {quote(model)}. GET /models lists them.")
+    raise NotFound(f"There is no model {quote(model)}.", "GET /models lists them.")
 
 
 def _change_fields(connection: Connection) -> dict[str, Any]:

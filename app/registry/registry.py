@@ -45,8 +45,8 @@ class Registry:
         served = await self.get(model, number)
         if number is None and not served.version.active:
             raise Conflict(
-                f"Model {quote(model)} has only staged versions. Pin one with ?version=, "
-                "or POST it to /rollback to serve it."
+                f"Model {quote(model)} has only staged versions.",
+                "Pin one with ?version=, or POST it to /rollback to serve it.",
             )
         return served
 

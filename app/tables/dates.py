@@ -267,8 +267,8 @@ def settle_dates(cells: Distinct, found: dict[Order, Floats], orders: tuple[Orde
     if doubts := [
         int(k) for rival in rivals for k in np.flatnonzero(np.abs(found[rival][:, 0] - clocks) > 0)
     ]:
-        choices = " or ".join(f"date_order={o}" for o in (order, *rivals))
-        raise cells.bad(doubts, f"is ambiguous: is the day or the month first? Add the option {choices}")
+        choices = " or ".join(f"`date_order={o}`" for o in (order, *rivals))
+        raise cells.bad(doubts, f"is ambiguous: is the day or the month first? Choose {choices}")
     rows, needed = cells.index, not rivals and not set(DATE_ORDERS) <= set(orders)
     return Dates(clocks[rows], offsets[rows], short[rows] > 0, order if needed else None)
 
@@ -280,5 +280,5 @@ def _mismatch(options: dict[Order, Moment], orders: tuple[Order, ...]) -> str:
         return "is not a date. Write it as 2024-01-31 or 2024-01-31T18:30:00Z"
     return (
         f"is not a date in this column's order of day, month and year ({orders[0]}). "
-        "Write it as 2024-01-31, or give the order of the whole table with the option date_order"
+        "Write it as 2024-01-31, or give the order of the whole table in `date_order`"
     )

@@ -34,7 +34,7 @@ UNDECIDED = Notation("")
 NOT_A_NUMBER = "is not a number. Correct it or, if it means no value, leave it empty or give it in `missing`"
 AMBIGUOUS = (
     "is ambiguous, since its mark may separate thousands or decimals. "
-    "Name the decimal mark with the option decimal=point or decimal=comma"
+    "Choose `decimal=point` or `decimal=comma`"
 )
 
 

@@ -102,9 +102,7 @@ class Payload:
         if used == stated or text.detector.sniffed_encoding == used or (used == "utf-8" and not encoding):
             return data, []
         if encoding:
-            raise UnreadableBody(
-                f"The body is not {quote(encoding)} text. Correct `encoding`, or leave it out."
-            )
+            raise UnreadableBody(f"This is not {quote(encoding)} text. Correct `encoding`, or leave it out.")
         name = f"{fallback}, as at the last fit" if used == last else used.replace("cp", "windows-")
         return data, [
             f"The text is not UTF-8, and was read as {name}. If letters look wrong, name its character "

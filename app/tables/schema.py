@@ -145,7 +145,8 @@ class Schema:
         one_line = table.format == "csv" and table.n_rows == 1
         raise InvalidData(
             f"The rows have {counted(width, 'column')}, but the model takes {len(self.features):,}: "
-            f"{listing(self.names, 8)}.{' With curl, send a file with --data-binary, not -d.' * one_line}"
+            f"{listing(self.names, 8)}.",
+            "With curl, send a file with --data-binary, not -d." * one_line,
         )
 
     def _check_one_layout(self, table: Table, layout: RowLayout) -> None:
@@ -183,7 +184,7 @@ class Schema:
     def _advice_on(self, absent: Collection[str]) -> str:
         if self.exposure is not None and self.names[self.exposure] in absent:
             return " Every row needs its exposure. Send 1 to get a rate."
-        return " Send null for a missing value."
+        return " A column may be empty, or null, but it must be there."
 
 
 def read_column(feature: Feature, column: Column, table: Table, warnings: list[str]) -> Floats:

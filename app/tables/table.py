@@ -31,7 +31,7 @@ def check_size(n_rows: int, width: int, most: int = MAX_CELLS) -> None:
         raise TooLarge(f"The table has {width:,} columns; the limit is {MAX_COLUMNS:,}.")
     if n_rows * max(width, 1) > most:
         raise TooLarge(
-            f"The table has {n_rows:,} rows of {width:,} columns; the limit for a body of this size "
+            f"The table has {n_rows:,} rows of {width:,} columns; the limit for a file of this size "
             f"is {most:,} cells. Send fewer rows at a time."
         )
     require(n_rows, n_rows * width)

@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 
 from benchmarks.serving import ROOT
-from tests.support import ok, refused
+from tests.console.steps import fit_csv
+from tests.support import TINY, ok, refused
 
 CSV = {"Content-Type": "text/csv"}
 
@@ -78,3 +79,90 @@ def test_a_body_that_is_no_table_is_refused(server):
     assert "'seperator'" in refused(
         server.client.post("/tables/preview?seperator=tab", content="a\n1", headers=CSV), 422
     )
+
+
+FEES = pd.DataFrame(
+    {
+        "monthly_fee": [f"€{n % 7}.50" for n in range(40)],
+        "zip": [n % 3 for n in range(40)],
+        "region": ["east", "west"] * 20,
+        "leak": [n % 5 < 2 for n in range(40)],
+        "churn": ["yes" if n % 5 < 2 else "no" for n in range(40)],
+    }
+)
+
+
+def test_a_preview_with_a_target_gives_the_task_and_places_warnings(server):
+    answer = preview(server, FEES.to_csv(index=False), target="churn", drop="zip", positive="no")
+    fee, *_, leak, _ = answer["columns"]
+    assert (answer["task"], answer["classes"], answer["positive_class"]) == (
+        "classification",
+        ["no", "yes"],
+        "no",
+    )
+    assert [column["is_feature"] for column in answer["columns"]] == [True, False, True, True, False]
+    assert (fee["unit"], fee["warnings"]) == ("€", [])
+    assert "gives the target away" in leak["warnings"][0]
+    assert "log_loss" in answer["losses"]
+    assert "poisson" not in answer["losses"]
+
+
+def test_a_preview_of_a_refit_matches_columns_as_the_refit_does(server):
+    fit_csv(
+        server.client,
+        "fees",
+        FEES,
+        target="churn",
+        drop="leak",
+        categorical="zip",
+        n_estimators=2,
+        max_depth=2,
+    )
+    later = FEES.drop(columns="region").rename(
+        columns={"monthly_fee": "Monthly Fee", "churn": "Churn", "zip": "ZIP"}
+    )
+    text = later.assign(calls=[1, 5, 2, 2] * 10).to_csv(index=False)
+    response = server.client.post("/tables/preview?model=fees", content=text, headers=CSV)
+    answer, last = ok(response), response.json()["last_fit"]
+    assert answer["options"] == {"target": "Churn", "drop": ["leak"], "categorical": ["ZIP"]}
+    assert [(each["was"], each["name"]) for each in last["kept"]] == [
+        ("monthly_fee", "Monthly Fee"),
+        ("zip", "ZIP"),
+    ]
+    assert (last["new"], last["absent"]) == (["calls"], ["region"])
+    assert last["params"] == {"preset": "classic", "n_estimators": "2", "max_depth": "2"}
+
+    headers = CSV | {"If-Match": response.headers["ETag"]}
+    refit = ok(server.client.put("/models/fees?max_depth=", content=text, headers=headers))
+    assert [f["name"] for f in refit["features"]] == [c["name"] for c in answer["columns"] if c["is_feature"]]
+    assert refit["params"]["max_depth"] == 3
+    assert "The refit removed the features 'region'." in refit["warnings"]
+
+
+def test_a_partial_preview_gives_the_columns_beside_a_fits_refusal(server):
+    text = FEES.to_csv(index=False)
+    detail = refused(server.client.post("/tables/preview?target=chrun", content=text, headers=CSV), 422)
+    answer = preview(server, text, target="chrun", partial=True)
+    assert (answer["error"], len(answer["columns"]), answer["task"]) == (detail, 5, None)
+
+
+def test_a_problem_has_a_message_without_its_advice_on_http(server):
+    problem = server.client.get("/models/absent").json()
+    assert problem["message"] == "There is no model 'absent'."
+    assert problem["detail"] == "There is no model 'absent'. GET /models lists them."
+
+
+def test_a_cursor_neither_skips_nor_repeats_as_models_come_and_go(server):
+    def page(**query):
+        answer = ok(server.client.get("/models", params={"search": "PAGED_", "limit": 2} | query))
+        return [model["id"] for model in answer["models"]], answer["next_cursor"]
+
+    for name in ("paged_a", "paged_b", "paged-x", "paged_c", "paged_d"):
+        ok(server.client.put(f"/models/{name}", json=TINY), 201)
+    first, cursor = page()
+    assert first == ["paged_d", "paged_c"]
+    ok(server.client.put("/models/paged_e", json=TINY), 201)
+    assert page(cursor=cursor) == (["paged_b", "paged_a"], None)
+    for name in ("paged_e", "paged_c"):
+        server.client.delete(f"/models/{name}").raise_for_status()
+    assert page(cursor=cursor) == (["paged_b", "paged_a"], None)

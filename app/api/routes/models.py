@@ -26,7 +26,7 @@ from ..dependencies import (
     ServiceDep,
 )
 from ..openapi import FILE, extra, json_body
-from ..responses import invalid_request, page, reply
+from ..responses import invalid_request, reply
 
 router = APIRouter(prefix="/models", tags=["Models"])
 
@@ -41,6 +41,12 @@ class PageQuery(QueryModel):
 
 class ModelQuery(PageQuery):
     search: str | None = Field(None, description="List only the models whose id holds this, in any case.")
+    cursor: int | None = Field(
+        None,
+        ge=0,
+        lt=2**63,
+        description="The last page's `next_cursor`. Unlike `offset`, it holds while models come and go.",
+    )
 
 
 class ExportQuery(VersionQuery):
@@ -51,9 +57,10 @@ class ExportQuery(VersionQuery):
 async def list_models(service: ServiceDep, query: Annotated[ModelQuery, Query()]) -> Response:
     """Short descriptions, newest model first."""
     found = await service.database.read(
-        lambda db: catalog.list_models(db, query.limit, query.offset, query.search or "")
+        lambda db: catalog.list_models(db, query.limit, query.offset, query.search or "", query.cursor)
     )
-    return page("models", *found, query.offset)
+    by_offset = found.next_cursor is not None and query.cursor is None
+    return reply(found._asdict() | {"next_offset": query.offset + query.limit if by_offset else None})
 
 
 @router.get(

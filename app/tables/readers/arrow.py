@@ -36,8 +36,8 @@ def read_arrow(body: bytes, format: Format) -> Table:
     except (pa.ArrowException, OSError, ValueError) as error:
         reason = str(error).partition("\n")[0][:120].rstrip(". ")
         raise UnreadableBody(
-            f"The body is not a readable {format.capitalize()} table ({reason}). "
-            "Send the whole file, unchanged: with curl, use --data-binary."
+            f"This is not a readable {format.capitalize()} table ({reason}). Send the whole file, unchanged.",
+            "With curl, use --data-binary.",
         ) from None
 
 
@@ -63,7 +63,7 @@ def from_arrow(source: pa.Table, fields: pa.Schema, size: int, format: Format = 
 def _check_bytes(unpacked: int, size: int) -> None:
     if unpacked > (most := _BYTES_PER_CELL * most_cells(size)):
         raise TooLarge(
-            f"The table unpacks to {unpacked:,} bytes; the limit for a body of this size is {most:,}. "
+            f"The table unpacks to {unpacked:,} bytes; the limit for a file of this size is {most:,}. "
             "Send fewer rows at a time, or send them uncompressed."
         )
     require(other_bytes=3 * unpacked)  # The file's bytes, Arrow's and ours.

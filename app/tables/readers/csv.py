@@ -62,9 +62,7 @@ def read_csv(data: bytes, reading: Reading) -> Table:
     separator, sample = _sample(data, above or 0, reading)
     if not sample:
         _split(data, _Shape(separator, above or 0, 1, 1), False)  # Names the fault, if there is one.
-        raise InvalidData(
-            "The CSV body has no rows. If many empty lines come first, count them in skip_rows."
-        )
+        raise InvalidData("The CSV has no rows. If many empty lines come first, count them in `skip_rows`.")
     names, width, skipped, warnings = find_start(sample, above, reading)
     needed = max((position + 1 for position, name in enumerate(names) if name), default=1) if names else width
     shape, every_row = _Shape(separator, skipped, width, needed), reading.every_row
@@ -75,7 +73,7 @@ def read_csv(data: bytes, reading: Reading) -> Table:
         raise (
             single_line()
             if _is_one_line(data)
-            else InvalidData("The CSV body has a header, but no rows below it.")
+            else InvalidData("The CSV has a header, but no rows below it.")
         )
     table = Table.from_rows(cells.rows, names) if cells.rows else Table.from_columns(cells.columns, names)
     table = without_filler(table)
@@ -144,20 +142,20 @@ def _check_lines(lines: list[str], one_line: bool, needs_header: bool) -> None:
 
 def single_line() -> InvalidData:
     return InvalidData(
-        "The CSV body is a single line. `curl -d` strips line ends: send the file with --data-binary @FILE."
+        "The CSV is a single line.", "`curl -d` strips line ends: send the file with --data-binary @FILE."
     )
 
 
 def _refuse_other_files(data: bytes) -> None:
     if _OTHER_FILE.match(data):
         raise UnreadableBody(
-            "The body is an archive, a web page, a Parquet or Arrow file or a form upload, not CSV text. "
-            "Save the table as CSV and send the file itself; for gzip, add Content-Encoding: gzip."
+            "This is an archive, a web page, a Parquet or Arrow file or a form upload, not CSV text. "
+            "Save the table as CSV.",
+            "Send the file itself; for gzip, add Content-Encoding: gzip.",
         )
     if data.count(b"\0", 0, 40) > 4:
         raise UnreadableBody(
-            "The body is not CSV text. If it is UTF-16 without a byte-order mark, "
-            "say so with encoding=utf-16-le."
+            "This is not CSV text. If it is UTF-16 without a byte-order mark, choose `encoding=utf-16-le`."
         )
 
 
@@ -206,7 +204,7 @@ def _fitted(row: list[str], shape: _Shape, line: int) -> Row:
         raise InvalidData(
             f"The CSV row on line {line}, which starts with {quote(row[0], 30)}, has "
             f"{counted(len(row), 'column')}, but the table has {shape.needed:,}. Give it a cell for each, "
-            f"with quotes around any that holds {shape.separator!r}; or set separator or skip_rows."
+            f"with quotes around any that holds {shape.separator!r}; or set `separator` or `skip_rows`."
         )
     return row[: shape.width] + [""] * (shape.width - len(row))
 

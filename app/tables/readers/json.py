@@ -120,26 +120,26 @@ def _read_object(text: bytes, body: bytes) -> dict[str, Any]:
     except ValueError:
         raise _unreadable(body) from None
     if not isinstance(members, dict):
-        raise InvalidData('The body must be a JSON object with the table under X, as in {"X": [[1, 2]]}.')
+        raise InvalidData('The JSON must be an object with the table under X, as in {"X": [[1, 2]]}.')
     return members
 
 
 def _unreadable(body: bytes) -> UnreadableBody:
     start = body[:100].lstrip()
     if not start:
-        return UnreadableBody('The body is empty. Send a table, as in {"X": [[1, 2]]}.')
+        return UnreadableBody("The table is empty.", 'Send a table, as in {"X": [[1, 2]]}.')
     if not start.startswith((b"{", b"[")):
         return UnreadableBody(
-            f"The body is not JSON: it starts with {quote(start.decode(errors='replace'), 20)}. "
+            f"This is not JSON: it starts with {quote(start.decode(errors='replace'), 20)}.",
             "A CSV, Parquet or Arrow file needs its Content-Type, as in: "
-            "curl -H 'Content-Type: text/csv' --data-binary @FILE"
+            "curl -H 'Content-Type: text/csv' --data-binary @FILE",
         )
     reason = "it cannot be parsed"
     try:
         pydantic_core.from_json(body)
     except ValueError as error:
         reason = str(error).replace("recursion limit exceeded", "the nesting is too deep")
-    return UnreadableBody(f"The body is not valid JSON: {reason}.")
+    return UnreadableBody(f"This is not valid JSON: {reason}.")
 
 
 def _start_of_table(body: bytes) -> re.Match[bytes] | None:

@@ -14,7 +14,7 @@ def read_json_lines(data: bytes) -> Table:
     lines = data.splitlines()
     numbers = [number for number, line in enumerate(lines, 1) if line and not line.isspace()]
     if not numbers:
-        raise InvalidData('The body has no rows. Send a record on each line, as in {"a": 1}.')
+        raise InvalidData('The table has no rows. Write a record on each line, as in {"a": 1}.')
     items = [lines[number - 1] for number in numbers]
     items[0] = b'{"X":[' + items[0]
     items[-1] += b"]}"
@@ -37,4 +37,4 @@ def _first_fault(data: bytes) -> UnreadableBody:
         except ValueError as error:
             reason = str(error).partition(" at line")[0]
             return UnreadableBody(f"Line {number} is not valid JSON ({reason}). {advice}")
-    return UnreadableBody(f"The body is nested too deeply. {advice}")
+    return UnreadableBody(f"The JSON is nested too deeply. {advice}")

@@ -151,7 +151,8 @@ def _is_header(row: Row, below: Sequence[Row], expected: Collection[str] | None)
         return False
     raise InvalidData(
         f"The first row, {listing(cells, 4)}, could be data or the columns' names. "
-        "Add header=false to the query if it is data (columns then go by position, from 0), or header=true."
+        "Choose `header=true` or `header=false`.",
+        "Without a header, columns go by position, from 0.",
     )
 
 

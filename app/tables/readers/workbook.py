@@ -89,14 +89,15 @@ def _unpack(body: bytes, sheet: str | None, reading: Reading) -> tuple[dict[str,
     reason = done.stderr.decode(errors="replace").strip().rpartition("\n")[2][:120].rstrip(". ")
     if done.returncode < 0 or b"MemoryError" in done.stderr or "limit" in reason.lower():
         raise TooLarge(
-            f"The workbook unpacks past the limits for a body of this size: {cells:,} cells up to a sheet's "
+            f"The workbook unpacks past the limits for a file of this size: {cells:,} cells up to a sheet's "
             f"last one, and {memory // 2**20:,} MiB. Delete any cells far from the table, or send it as CSV "
             "or Parquet."
         )
     if done.returncode:
         raise UnreadableBody(
-            f"The body is not a readable workbook ({reason}). Send the whole xlsx, xlsm, xlsb, xls or ods "
-            "file, without a password: with curl, use --data-binary."
+            f"This is not a readable workbook ({reason}). Send the whole xlsx, xlsm, xlsb, xls or ods "
+            "file, without a password.",
+            "With curl, use --data-binary.",
         )
     about, *lines = BytesIO(done.stdout)
     return orjson.loads(about), lines
@@ -113,7 +114,7 @@ def _memory_for(body: bytes) -> int:
     unzipped, most = sum(size for _, size in parts), min(2**27 + 200 * len(body), 2**31)
     if unzipped > most:
         raise TooLarge(
-            f"The workbook unpacks to {unzipped:,} bytes; the limit for a body of this size is {most:,}. "
+            f"The workbook unpacks to {unzipped:,} bytes; the limit for a file of this size is {most:,}. "
             "Send the table as CSV or Parquet."
         )
     return min(_BASE_MEMORY + sum(size * (5 if name.endswith(".xml") else 24) for name, size in parts), 2**32)

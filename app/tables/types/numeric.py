@@ -215,7 +215,7 @@ def _usual_notation(untyped: Untyped, cut: Amounts, unit: str) -> Notation:
     ):
         untyped.warnings.append(
             f"The commas in column {quote(untyped.name)} were taken to separate thousands. "
-            "If they are decimal commas, add the option decimal=comma."
+            "If they are decimal commas, choose `decimal=comma`."
         )
     return Notation("", ",") if units.is_currency(unit) else Notation.of(".")
 
