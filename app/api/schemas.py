@@ -339,6 +339,10 @@ class Progress(BaseModel):
     history: Curve
 
 
+class JobFault(Fault):
+    erased: bool | None = Field(None, description="True once its cause has been deleted with its model.")
+
+
 class Job(BaseModel):
     id: str
     kind: Kind
@@ -349,7 +353,7 @@ class Job(BaseModel):
     finished_at: datetime | None
     progress: Progress | None
     result: Description | Evaluation | None
-    error: Fault | None
+    error: JobFault | None
 
 
 class JobPage(Page):

@@ -147,8 +147,8 @@ def erase(connection: Connection, model: str, version: int | None = None) -> Non
     connection.execute(update(jobs).where(*chosen).values(result=None, progress=None))
     failed = select(jobs.c.id, jobs.c.error).where(*chosen, jobs.c.status == "failed")
     for job_id, error in connection.execute(failed).all():
-        erased = orjson.loads(error) | {"detail": "The job failed. The cause was deleted with its model."}
-        erased.pop("message", None)
+        erased = {name: orjson.loads(error)[name] for name in ("status", "code")}
+        erased |= {"detail": "The job failed. The cause was deleted with its model.", "erased": True}
         connection.execute(update(jobs).where(jobs.c.id == job_id).values(error=to_json(erased)))
 
 

@@ -134,12 +134,13 @@ def _annotate(columns: list[Json], training: TrainingSet) -> None:
 def _beside(previous: Recipe, table: Table) -> Json:
     """The last fit's settings, and how its columns match this table's."""
     found = {name: table.find(name) for name in previous.features}
-    roles = [previous.target_name or "", *(previous.columns or ())]
-    known = {*found.values(), *map(table.find, roles)}
+    target = table.find(previous.target_name) if previous.target_name else None
+    known = {*found.values(), target, *map(table.find, previous.columns or ())}
     params = previous.named_params | {"preset": preset_of(Params.parse(previous.params))}
     return {
         "task": previous.task,
         "target": previous.target_name,
+        "target_now": None if target is None else table.labels[target],
         "params": {name: v if isinstance(v, str) else orjson.dumps(v).decode() for name, v in params.items()},
         "reading": previous.reading,
         "kept": [

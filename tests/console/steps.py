@@ -6,6 +6,7 @@ from axe_playwright_python.sync_playwright import Axe
 from benchmarks.serving import ROOT
 
 CHURN = ROOT / "examples" / "churn.csv"
+ENDLESS = {"n_estimators": 100_000, "learning_rate": 0.0001, "max_depth": 6}  # It runs until it is cancelled.
 
 
 def button(page, name):
@@ -36,6 +37,13 @@ def fit_csv(client, model, table, **query):
     response = client.put(f"/models/{model}", params=query, headers=headers, content=as_csv(table))
     assert response.is_success, response.text
     return response.json()
+
+
+def start_fit(client, model, table, **query):
+    """The same without waiting. Gives the job's id."""
+    headers = {"Content-Type": "text/csv", "Prefer": "respond-async"}
+    response = client.put(f"/models/{model}", params=query, headers=headers, content=as_csv(table))
+    return response.raise_for_status().json()["id"]
 
 
 def expect_accessible(page):

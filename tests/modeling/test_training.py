@@ -148,7 +148,7 @@ def test_labels_in_a_csv_come_back_as_typed(cells, classes):
         ({"y": [[0]] * 6}, "row 1.*not a single value"),
         ({"y": [0, 1]}, "2 values, but X has 6 rows"),
         ({"y": "price"}, "use `target`"),
-        ({"y": None}, "Send `y`"),
+        ({"y": None}, "Or send `y`"),
         ({"y": [*"abcdef"], "task": "regression"}, "'a' is not a number"),
         (
             {"y": [0, 1, -2, 3, 4, 5], "sample_weight": [0, 1, 1, 1, 1, 1], "params": {"loss": "poisson"}},

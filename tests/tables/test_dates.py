@@ -97,7 +97,7 @@ def test_other_text_is_not_a_date(texts):
 
 
 def test_an_unsettled_order_is_refused_until_it_is_given():
-    with pytest.raises(InvalidData, match=r"'01/02/2024' is ambiguous.*date_order=dmy or date_order=mdy"):
+    with pytest.raises(InvalidData, match=r"'01/02/2024' is ambiguous.*`date_order=dmy` or `date_order=mdy`"):
         typed(column("01/01/2024", "01/02/2024"))
     assert typed(column("01/02/2024", query="date_order=dmy"))[1][0, 0] == seconds(2024, 2, 1)
     assert typed(column("01/02/2024", query="date_order=mdy"))[1][0, 0] == seconds(2024, 1, 2)

@@ -44,6 +44,7 @@ class KeptFeature(BaseModel):
 class LastFit(BaseModel):
     task: str
     target: str | None
+    target_now: str | None = Field(description="That column's name in this table, if it is there.")
     params: dict[str, str] = Field(description="Its preset and the parameters given, as a query writes them.")
     reading: dict[str, Any] = Field(description="Its reading options, such as `decimal`.")
     kept: list[KeptFeature] = Field(description="Its features that this table has.")

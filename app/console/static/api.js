@@ -11,7 +11,8 @@ export class ApiError extends Error {
 }
 
 export const modelPath = (id) => `models/${encodeURIComponent(id)}`;
-export const isPending = (job) => job.status === "queued" || job.status === "running";
+export const PENDING = ["queued", "running"];
+export const isPending = (job) => PENDING.includes(job.status);
 
 /** `query` is an object, or a list of pairs. Entries without a value are left out. */
 export function urlOf(path, query = {}) {
@@ -46,20 +47,35 @@ export async function send(method, path, options = {}) {
   const problem = await response.json().catch(() => ({}));
   problem.detail ??= `Something other than the service answered, with status ${response.status}.`;
   const needsKey = response.status === 401 || (response.status === 403 && key);
-  if (needsKey && (currentKey() !== key || (await askForKey(problem.detail))))
+  if (needsKey && (currentKey() !== key || (await askForKey(problem.message ?? problem.detail))))
     return send(method, path, options);
   throw new ApiError(problem);
 }
 
-export const call = async (...request) => parse(await (await send(...request)).text());
+export const read = async (response) => parse(await response.text());
+export const call = async (...request) => read(await send(...request));
+
+/** A model's versions, oldest first, or none if there is no such model. */
+export const versionsOf = (id, signal) =>
+  call("GET", `${modelPath(id)}/versions`, { signal }).then(
+    ({ versions }) => versions,
+    (error) => (error.code === "not_found" ? [] : Promise.reject(error)),
+  );
+
+/** The latest fits with any of these statuses, of one model or of all. */
+export async function fitsThatAre(statuses, { model, signal }) {
+  const pageOf = (status) => call("GET", "jobs", { query: { status, model, kind: "fit" }, signal });
+  const jobs = (await Promise.all(statuses.map(pageOf))).flatMap((page) => page.jobs);
+  return [...new Map(jobs.map((job) => [job.id, job])).values()]; // One may have moved on between the pages.
+}
 
 /** A job's states until it ends. This reads the stream itself because EventSource cannot send a key. */
 export async function* watch(id, signal) {
   for (;;) {
     const response = await send("GET", `jobs/${encodeURIComponent(id)}/events`, { signal });
     const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-    const read = () => reader.read().catch(() => ({ done: true }));
-    for (let piece, pending = ""; !(piece = await read()).done;) {
+    const next = () => reader.read().catch(() => ({ done: true }));
+    for (let piece, pending = ""; !(piece = await next()).done;) {
       const events = (pending + piece.value).split("\n\n");
       pending = events.pop();
       if (!events.length) continue;

@@ -1,84 +1,163 @@
-// The table that the user is working with. It outlives the training view, so that a failed fit can be mended.
+// The fit that the user is preparing: a file, and the choices made about it. What follows from them, such as
+// which columns match the last fit's, is the service's to say, in a preview. A draft outlives the form, so that
+// a failed fit can be mended.
 
-import { ApiError } from "./api.js";
+import { ApiError, read, send } from "./api.js";
+import { readingFor, upload } from "./files.js";
+import { CONTROLS } from "./wording.js";
 
-const MEDIA_TYPES = [
-  [/\.(parquet|pq)$/, "application/vnd.apache.parquet"],
-  [/\.(arrows?|feather|ipc)$/, "application/vnd.apache.arrow.stream"],
-  [/\.json$/, "application/json"],
-  [/\.(jsonl|ndjson)$/, "application/x-ndjson"],
-  [/\.(xls[xmb]?|ods)$/, "application/vnd.ms-excel"], // The service tells the kinds apart by their bytes.
-  [/$/, "text/csv"],
-];
+const COLUMN_OPTIONS = ["target", "weight", "exposure", "time", "group"];
+const USES = ["drop", "categorical", "numeric", "text"]; // The options that list columns.
+const PARAMS_WITH_CONTROLS = ["preset", "loss", "time_budget"];
 
 export class Draft {
   static current = null;
   /** By model id, a row of the table that this tab fitted it to, for the form to start from. */
   static firstRows = new Map();
 
-  reading = {}; // Options such as `separator`.
-  preview = null;
-  target = null;
-  uses = new Map(); // By column, "categorical" or "drop" where that was chosen.
-  settings = {};
+  // Only what the user has chosen is kept here, and sent. An empty value clears the last fit's.
+  name = null;
+  reading = {};
+  options = {};
+  params = {};
+  typed = null; // The other parameters, one a line.
+  activate = "";
+
+  preview = null; // The latest that succeeded.
+  etag = null; // Of the model whose last fit it shows.
+  isRead = false; // Whether it is of this file, read in this way.
+  unmatched = new Set(); // Columns with a chosen use that this file lacks. The next file may have them.
+  job = null;
+  failure = null; // Why that job failed.
+  #guess = null; // The target, until one is chosen.
 
   /** `model` is the id to refit, if any. */
   constructor(file, model) {
     this.file = file;
     this.model = model;
-    const name = file.name.toLowerCase();
-    const type = MEDIA_TYPES.find(([pattern]) => pattern.test(name.replace(/\.gz$/, "")))[1];
-    this.isCsv = type === "text/csv";
-    this.isWorkbook = type === "application/vnd.ms-excel";
-    this.headers = { "Content-Type": type, ...(name.endsWith(".gz") && { "Content-Encoding": "gzip" }) };
   }
 
-  /** Take a preview, and start from the choices of the version that is being replaced, if there is one. */
-  adopt(preview, previous) {
-    const names = (table) => JSON.stringify(table?.columns.map(({ name }) => name));
-    const sameColumns = names(preview) === names(this.preview);
-    this.preview = preview;
-    if (sameColumns) return;
-    const { columns } = preview;
-    this.target = (columns.find(({ name }) => name === previous?.target) ?? columns.at(-1)).name;
-    this.uses.clear();
-    const before = new Map(previous?.features.map(({ name, type }) => [name, type]));
-    const isSameTable = columns.some(({ name }) => before.has(name));
-    for (const { name, type, is_index } of columns) {
-      if (is_index || (isSameTable && !before.has(name) && name !== this.target)) this.uses.set(name, "drop");
-      else if (before.get(name) === "categorical" && type !== "categorical")
-        this.uses.set(name, "categorical");
+  replaceFile(file) {
+    this.file = file;
+    this.reading = readingFor(file, this.reading);
+    this.forgetRead();
+  }
+
+  forgetRead() {
+    this.isRead = false;
+    this.unmatched.clear();
+  }
+
+  option = (name) => String(this.options[name] ?? this.preview?.options[name] ?? "");
+  param = (name) => this.params[name] ?? this.#lastParams[name] ?? (name === "preset" ? "auto" : "");
+  useOf = (column) => USES.find((use) => this.#listed(use).includes(column)) ?? "";
+
+  get typedParams() {
+    const others = Object.entries(this.#lastParams).filter(([name]) => !PARAMS_WITH_CONTROLS.includes(name));
+    return this.typed ?? others.map(([name, value]) => `${name} = ${value}`).join("\n");
+  }
+
+  setUse(column, chosen) {
+    for (const use of USES) {
+      const listed = this.#listed(use);
+      if (listed.includes(column) === (use === chosen)) continue;
+      this.options[use] = use === chosen ? [...listed, column] : listed.filter((each) => each !== column);
     }
   }
 
-  /** The fit's query. Empty lists are sent too, or a refit would inherit ones that are not on the screen. */
+  setTarget(column) {
+    // A target's type is its task, and the class and threshold were another target's.
+    if (this.useOf(column) !== "drop") this.setUse(column, "");
+    Object.assign(this.options, { target: column, positive: "", threshold: "" });
+  }
+
+  /** Ask for previews until one is of the very fit that `query` asks for. Yields whether each is that one. */
+  async *check(signal) {
+    for (let isFinal = false; !isFinal; ) {
+      const query = [...this.query(), ["model", this.model], ["partial", true]];
+      const response = await send("POST", "tables/preview", { ...upload(this.file), query, signal });
+      const preview = await read(response);
+      signal.throwIfAborted();
+      Object.assign(this, { preview, etag: response.headers.get("ETag"), isRead: true });
+      const names = new Set(preview.columns.map(({ name }) => name));
+      const changes = [this.#takeSpellings(names), this.#guessTarget(names)];
+      yield (isFinal = !changes.includes(true));
+    }
+  }
+
+  /** The fit's options and parameters, as pairs. */
   query() {
-    const { task, preset, parameters = "" } = this.settings;
-    const columns = (use) => {
-      const names = [...this.uses.keys()].filter(
-        (name) => name !== this.target && this.uses.get(name) === use,
-      );
-      return (names.length ? names : [""]).map((name) => [use, name]);
-    };
-    const lines = parameters.split("\n").filter((line) => line.trim());
+    const { task, ...options } = this.options;
     // The sheet on the screen is named, or the target or the last fit might lead to another.
-    const sheet = this.preview.sheets?.length > 1 ? this.preview.sheet : null;
+    const sheet = this.isRead && this.preview.sheets?.length > 1 ? this.preview.sheet : this.reading.sheet;
+    const given = { ...this.reading, sheet, task: task || null, target: this.#guess, ...options };
+    const values = (value) => {
+      const matched = Array.isArray(value) ? value.filter((name) => !this.unmatched.has(name)) : [value];
+      return matched.length ? matched : [""];
+    };
     return [
-      ...Object.entries({ sheet, ...this.reading, target: this.target, task: task || null, preset: preset || null }),
-      ...columns("drop"),
-      ...columns("categorical"),
-      ...lines.map(parameter),
+      ...Object.entries(given).flatMap(([name, value]) => values(value).map((each) => [name, each])),
+      ...this.#changedParams(),
     ];
   }
 
   firstRow() {
     return new Map(this.preview.columns.map(({ name, cells }) => [name, cells?.[0]]));
   }
+
+  get #lastParams() {
+    return this.preview?.last_fit?.params ?? {};
+  }
+
+  #listed(use) {
+    return this.options[use] ?? this.preview?.options[use] ?? [];
+  }
+
+  #changedParams() {
+    const last = new Map(Object.entries(this.#lastParams));
+    const shown = new Map([
+      ...[...last.keys()].map((name) => [name, ""]),
+      ...PARAMS_WITH_CONTROLS.map((name) => [name, this.param(name)]),
+      ...parseLines(this.typedParams),
+    ]);
+    // Until a refit's first preview, the preset on show is not known to be the one that it would inherit.
+    if (this.model && !this.preview && !this.params.preset) shown.delete("preset");
+    return [...shown].filter(([name, value]) => value !== (last.get(name) ?? ""));
+  }
+
+  /** Name the chosen columns as this file does. Returns whether any were newly found to be absent. */
+  #takeSpellings(names) {
+    const [settled, before] = [this.preview.options, this.unmatched.size];
+    for (const name of COLUMN_OPTIONS) if (this.options[name]) this.options[name] = settled[name];
+    for (const use of USES.filter((each) => this.options[each])) {
+      const withheld = this.options[use].filter((name) => this.unmatched.has(name));
+      this.options[use] = [...(settled[use] ?? []), ...withheld];
+      for (const name of this.options[use]) if (!names.has(name)) this.unmatched.add(name);
+    }
+    return this.unmatched.size > before;
+  }
+
+  /** Where nothing names a target, take the last column. Returns whether that has just been done. */
+  #guessTarget(names) {
+    const { options, task, columns } = this.preview;
+    const isInherited = options.target != null && this.#guess === null;
+    if (this.options.target || isInherited || task || names.has(options.target)) return false;
+    const before = this.#guess;
+    return (this.#guess = columns.at(-1).name) !== before;
+  }
 }
 
-function parameter(line) {
-  const [, name, value] = line.match(/^\s*([^=\s]+)\s*=\s*(\S.*?)\s*$/) ?? [];
-  if (!name)
-    throw new ApiError({ detail: `Write each parameter on its own line as name = value, unlike “${line}”.` });
-  return [name, value];
+function parseLines(text) {
+  const refuse = (detail) => {
+    throw new ApiError({ detail });
+  };
+  const params = new Map();
+  for (const line of text.split("\n").filter((each) => each.trim())) {
+    const [, name, value] = line.match(/^\s*(\w+)\s*=\s*(\S.*?)\s*$/) ?? [];
+    if (!name) refuse(`In \`params\`, write one a line as name = value, unlike ${JSON.stringify(line)}.`);
+    if (Object.hasOwn(CONTROLS, name)) refuse(`Take ${name} out of \`params\`, and use \`${name}\`.`);
+    if (params.has(name)) refuse(`${name} is in \`params\` twice. Keep one.`);
+    params.set(name, value);
+  }
+  return params;
 }

@@ -16,10 +16,14 @@ const VIEWS = new Map([
   ["models", modelView],
 ]);
 const main = document.querySelector("main");
+const places = new Map(); // By entry of the browser's history: where the user was when they left it.
 let current = new AbortController();
+let shown = null; // The entry whose view is on the screen.
 
 async function show(event) {
   current.abort();
+  places.set(shown, { top: scrollY, link: document.activeElement.closest("main a")?.getAttribute("href") });
+  history.replaceState({ entry: Math.random(), ...history.state }, "");
   for (const dialog of document.querySelectorAll("dialog")) dialog.close();
   const { signal } = (current = new AbortController());
   main.ariaBusy = true;
@@ -34,8 +38,11 @@ async function show(event) {
   training.ariaCurrent = isTraining;
   const title = main.querySelector("h1");
   document.title = `${title.firstChild.textContent} · boostd`;
-  scrollTo(0, 0);
-  if (event) title.focus({ preventScroll: true }); // So that the keyboard goes on from the new view's top.
+  const { top = 0, link } = places.get((shown = history.state?.entry)) ?? {};
+  scrollTo(0, top);
+  // The keyboard goes on from the link that it left by, or else from the view's top.
+  const left = link && main.querySelector(`a[href="${CSS.escape(link)}"]`);
+  if (event) (left || title).focus({ preventScroll: true });
 }
 
 async function build(name, parts, signal) {
@@ -54,6 +61,7 @@ function failure(error) {
   return h("div.narrow", {}, heading(titles[error.code] ?? "That did not work"), fault(error, way));
 }
 
+history.scrollRestoration = "manual"; // The browser would scroll before the view has been fetched.
 addEventListener("hashchange", show);
 // A file that is dropped beside the drop zone must not replace the page.
 for (const name of ["dragover", "drop"]) {

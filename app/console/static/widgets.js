@@ -46,12 +46,21 @@ export function field(title, control, hint) {
 }
 
 /** `choices` are pairs of a value and its title. */
-export const select = (attributes, choices, chosen) =>
-  h(
-    "select",
-    attributes,
-    choices.map(([value, title]) => h("option", { value, selected: value === chosen }, title)),
-  );
+export const select = (attributes, choices, chosen) => offer(h("select", attributes), choices, chosen);
+
+/** Set a select's choices. Those that it already has are left alone, or an open list would close. */
+export function offer(element, choices, chosen) {
+  const current = [...element.options].map(({ value, textContent }) => [value, textContent]);
+  if (JSON.stringify(current) !== JSON.stringify(choices)) {
+    fill(
+      element,
+      choices.map(([value, title]) => h("option", { value }, title)),
+    );
+  }
+  const index = Math.max(0, choices.findIndex(([value]) => value === chosen));
+  if (element.selectedIndex !== index) element.selectedIndex = index;
+  return element;
+}
 
 export const bar = (share) => h("span.bar", {}, h("span", { style: { width: `${100 * share}%` } }));
 

@@ -8,6 +8,7 @@ export const CONTROLS = {
   target: "Target",
   task: "Task",
   preset: "Preset",
+  params: "Parameters",
   loss: "Loss",
   time_budget: "Time budget",
   positive: "Positive class",
@@ -46,12 +47,17 @@ export const CHOICES = {
   date_order: { dmy: "day, month, year", mdy: "month, day, year", ymd: "year, month, day" },
 };
 
+// What is a list of columns in a request is a choice beside each column here.
+const NAMING = /\b([Nn])ame (?:it|them|the column) in (?=`(?:drop|categorical|numeric|text)`)/g;
 // A user's own text comes in quotes, and is passed over whatever it holds.
 const PIECES = /((?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")|`[^`]+`)/;
 
 /** A message as text and elements. */
 export const prose = (message) =>
-  message.split(PIECES).map((piece, k) => (k % 2 && piece[0] === "`" ? option(piece.slice(1, -1)) : piece));
+  message
+    .replace(NAMING, (_, first) => (first === "N" ? "Choose " : "choose "))
+    .split(PIECES)
+    .map((piece, k) => (k % 2 && piece[0] === "`" ? option(piece.slice(1, -1)) : piece));
 
 /** The options that a message speaks of. */
 export const optionsIn = (message) =>

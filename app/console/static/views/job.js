@@ -39,12 +39,14 @@ export async function jobView(signal, id) {
         status,
         job.status === "cancelled" ? "Cancelled. Nothing was stored." : "The fit failed. Nothing was stored.",
       );
+      const error = new ApiError(job.error);
+      if (draft && job.status === "failed") draft.failure = error;
       const back = h(
         "a.button",
         { href: draft ? toTraining(draft.model) : toModels },
         draft ? "Back to the table" : "See all models",
       );
-      fill(faults, fault(new ApiError(job.error), back));
+      fill(faults, fault(error, back));
     } else if (job.model) {
       if (draft) {
         Draft.firstRows.set(job.model, draft.firstRow());
@@ -69,6 +71,7 @@ export async function jobView(signal, id) {
 
   panel.classList.add("idle");
   follow().catch((error) => {
+    if (signal.aborted) return;
     fill(status, "Lost sight of the fit.");
     fill(faults, fault(error, h("button", { onclick: () => go(toJob(id)) }, "Try again")));
   });

@@ -1,21 +1,19 @@
-// The first page: the models and the fits under way or, while there are none, a way to start.
+// The first page: the models and the latest fits or, while there are none, a way to start.
 
-import { call, isPending } from "../api.js";
+import { call } from "../api.js";
 import { fill, h } from "../dom.js";
 import { Draft } from "../draft.js";
 import { capital, count, counted, headline, moment } from "../format.js";
-import { go, toJob, toModel, toTraining } from "../routes.js";
-import { attempt, heading, table } from "../widgets.js";
+import { latestWithin, pause } from "../latest.js";
+import { go, toModel, toTraining } from "../routes.js";
+import { fault, heading, table } from "../widgets.js";
 import { dropzone } from "./dropzone.js";
+import { fitNotices } from "./fits.js";
 
-const POLL_MS = 2000;
-const STATES = {
-  queued: " is queued.",
-  running: " is training.",
-  succeeded: " is ready.",
-  failed: " could not be trained.",
-  cancelled: " was cancelled.",
-};
+const PAGE = 50;
+const LARGEST_PAGE = 1000;
+const PAUSE_MS = 150;
+const TITLES = ["Model", "Task", "Held out", "Rows", "Features", "Trained"];
 const STEPS = [
   ["Check the columns", "See how each one was read, and pick the one to predict."],
   ["Watch it train", "The model is measured on rows that it has not seen."],
@@ -23,18 +21,13 @@ const STEPS = [
 ];
 
 export async function modelsView(signal) {
-  const fits = (status) => call("GET", "jobs", { query: { status, kind: "fit" }, signal });
-  const page = await call("GET", "models", { signal });
-  const jobs = (await Promise.all(["running", "queued"].map(fits))).flatMap(({ jobs }) => jobs);
-  if (!page.total && !jobs.length) return welcome();
+  const list = listing(signal);
+  const [notices] = await Promise.all([fitNotices(signal, list.refresh), list.load()]);
+  if (list.isEmpty() && !notices.length) return welcome();
   return [
-    heading(
-      "Models",
-      counted(page.total, "model"),
-      h("a.button.primary", { href: toTraining() }, "Train a model"),
-    ),
-    jobs.map((job) => pendingFit(job, signal)),
-    page.total > 0 && listing(h("div.card.list"), page.models, page.next_offset),
+    heading("Models", list.tally, h("a.button.primary", { href: toTraining() }, "Train a model")),
+    notices,
+    list.element,
   ];
 }
 
@@ -56,40 +49,67 @@ function welcome() {
   );
 }
 
-/** It polls, since a stream for each fit would use up the few connections that a browser allows. */
-function pendingFit(first, signal) {
-  const text = h("p");
-  const link = h("a.button", { href: toJob(first.id) });
-  function show(job) {
-    fill(text, isPending(job) && h("span.spinner"), h("strong", {}, job.model), STATES[job.status]);
-    link.textContent = isPending(job) ? "Watch" : "Open";
-    const again = () =>
-      call("GET", `jobs/${job.id}`, { signal }).then(show, (error) => fill(text, error.message));
-    if (isPending(job)) setTimeout(again, POLL_MS);
+/** The search and the number of rows are kept in the browser's history, so that Back finds them again. */
+function listing(signal) {
+  const nextSignal = latestWithin(signal);
+  const [tally, rows, faults] = [h("span", { role: "status" }), h("div"), h("div")];
+  const box = h("input", {
+    type: "search",
+    "aria-label": "Search models",
+    placeholder: "Search by name",
+    value: history.state?.search,
+    spellcheck: "false",
+    oninput: () => report(load(PAGE, PAUSE_MS)),
+  });
+  const more = h("button.quiet.more", { onclick: () => report(showMore()) }, "Show more");
+  const element = h("div.card.list", {}, box, rows, faults, more);
+  let found = null;
+
+  async function load(length = history.state?.length || PAGE, delay = 0, from = { models: [] }) {
+    const [latest, search] = [nextSignal(), box.value.trim()];
+    await pause(delay, latest);
+    let { models, total, next_cursor: cursor } = from;
+    do {
+      const query = { search, cursor, limit: Math.min(length - models.length, LARGEST_PAGE) };
+      const page = await call("GET", "models", { query, signal: latest });
+      [models, total, cursor] = [[...models, ...page.models], page.total, page.next_cursor];
+    } while (cursor != null && models.length < length);
+    latest.throwIfAborted();
+    found = { models, total, next_cursor: cursor, search };
+    history.replaceState({ ...history.state, search, length: Math.max(models.length, PAGE) }, "");
+    show();
   }
-  show(first);
-  return h("div.notice.info", {}, text, link);
+
+  function show() {
+    const { models, total, next_cursor, search } = found;
+    tally.textContent = `${counted(total, "model")}${search && " found"}`;
+    element.hidden = isEmpty();
+    more.hidden = next_cursor == null;
+    const none = h("p.waiting", {}, `No model's name holds “${search}”.`);
+    fill(rows, models.length ? table("Models", TITLES, models.map(row)) : none);
+    fill(faults);
+  }
+
+  async function showMore() {
+    if (found.search !== box.value.trim()) return load(PAGE); // These rows are of an earlier search.
+    const { length } = found.models;
+    await load(length + PAGE, 0, found);
+    rows.querySelectorAll("a")[length]?.focus({ preventScroll: true });
+  }
+
+  const report = (work) => work.catch((error) => error.name === "AbortError" || fill(faults, fault(error)));
+  const isEmpty = () => !found.total && !found.search;
+  return { element, tally, load, isEmpty, refresh: () => report(load()) };
 }
 
-function listing(place, models, offset) {
-  const row = (model) => [
-    [h("a", { href: toModel(model.id) }, model.id), h("span.tag", {}, `v${model.version}`)],
-    capital(model.task),
-    headline(model),
-    count(model.n_samples),
-    count(model.n_features),
-    moment(model.created_at),
-  ];
-  const faults = h("div");
-  const more = async () => {
-    const page = await call("GET", "models", { query: { offset } });
-    listing(place, [...models, ...page.models], page.next_offset);
-    place.querySelectorAll("a")[models.length]?.focus();
-  };
-  return fill(
-    place,
-    table("Models", ["Model", "Task", "Held out", "Rows", "Features", "Trained"], models.map(row)),
-    offset != null && h("button.quiet.more", { onclick: attempt(faults, more) }, "Show more"),
-    faults,
-  );
-}
+const row = (model) => [
+  [
+    h("a", { href: toModel(model.id) }, model.id),
+    model.active ? h("span.tag", {}, `v${model.version}`) : h("span.tag.caution", {}, "staged, not serving"),
+  ],
+  capital(model.task),
+  headline(model),
+  count(model.n_samples),
+  count(model.n_features),
+  moment(model.created_at),
+];

@@ -3,213 +3,172 @@
 import { call, modelPath } from "../api.js";
 import { announce, fill, h } from "../dom.js";
 import { Draft } from "../draft.js";
+import { takes } from "../files.js";
 import { counted } from "../format.js";
-import { go, toJob, toTraining } from "../routes.js";
-import { ask, attempt, card, fault, field, heading, select, warnings } from "../widgets.js";
-import { columnChoices } from "./columns.js";
+import { latestWithin, pause } from "../latest.js";
+import { go, toTraining } from "../routes.js";
+import { attempt, card, fault, field, heading, select } from "../widgets.js";
+import { CONTROLS, optionsIn } from "../wording.js";
 import { dropzone } from "./dropzone.js";
+import { readingOptions } from "./reading.js";
+import { columnsCard } from "./training/columns.js";
+import { refitCard } from "./training/refit.js";
+import { settingsFields } from "./training/settings.js";
+import { nameField, start } from "./training/start.js";
 
-const TASKS = [
-  ["", "From the target"],
-  ["classification", "Classification"],
-  ["regression", "Regression"],
-  ["ranking", "Ranking"],
-];
-const PRESETS = [
-  ["auto", "auto: needs no tuning"],
-  ["classic", "classic: as scikit-learn"],
-  ["leafwise", "leafwise: as LightGBM"],
-  ["depthwise", "depthwise: as XGBoost"],
-  ["symmetric", "symmetric: as CatBoost"],
-];
-const hasLayout = (draft) => draft.isCsv || draft.isWorkbook;
-const READING = [
-  {
-    name: "separator",
-    title: "Separator",
-    choices: ["comma", "semicolon", "tab", "pipe", "space"],
-    fits: (draft) => draft.isCsv,
-  },
-  { name: "header", title: "First row is a header", choices: ["true", "false"], fits: hasLayout },
-  { name: "decimal", title: "Decimal mark", choices: ["point", "comma"] },
-  { name: "date_order", title: "Date order", choices: ["dmy", "mdy", "ymd"] },
-];
+const PAUSE_MS = 150; // Each check uploads the file, so a run of changes gets only one.
 
 export async function trainingView(signal, model) {
   // For a new model too there is a request, so that a key is asked for before a file is uploaded.
   const known = await (model
-    ? call("GET", modelPath(model), { signal })
+    ? call("GET", `${modelPath(model)}/versions`, { signal })
     : call("GET", "models", { query: { limit: 1 }, signal }));
   const title = model ? `Retrain ${model}` : "Train a model";
-  const choose = (file) => {
+  const begin = (file) => {
     Draft.current = file && new Draft(file, model);
     go(toTraining(model));
   };
   const draft = Draft.current;
   if (!draft || draft.model !== model) {
-    const note = model && `Version ${known.version} keeps serving until the new one is ready.`;
-    return h("div.narrow", {}, heading(title, note), dropzone(choose, { withSample: !model }));
+    const serving = known.versions?.find(({ active }) => active);
+    const note = serving && `Version ${serving.version} keeps serving until the new one is ready.`;
+    return h("div.narrow", {}, heading(title, note), dropzone(begin, { withSample: !model }));
   }
+  const replace = () => {
+    if (!input.files.length) return;
+    draft.replaceFile(input.files[0]);
+    go(toTraining(model));
+  };
+  const input = h("input", { type: "file", hidden: true, onchange: replace });
   return [
-    heading(title, draft.file.name, h("button", { onclick: () => choose(null) }, "Use another file")),
-    workbench(signal, draft, model && known),
+    heading(
+      title,
+      draft.file.name,
+      h("button.quiet", { onclick: () => begin(null) }, "Start over"),
+      h("button", { onclick: () => input.click() }, "Use another file"),
+      input,
+    ),
+    workbench(signal, draft),
   ];
 }
 
-function workbench(signal, draft, previous) {
-  const columns = h("div.stack");
-  const sheets = h("div.stack", { hidden: true });
-  const submit = h("button.primary.wide");
-  const retitle = () =>
-    fill(submit, h("span", {}, draft.preview ? `Train to predict ${draft.target}` : "Train"));
-  let reading = new AbortController();
-
-  function showColumns() {
-    const { n_rows, columns: all, warnings: notes } = draft.preview;
-    const size = `${counted(n_rows, "row")} and ${counted(all.length, "column")}`;
-    fill(
-      columns,
-      warnings(notes),
-      card("Columns", `${size}. Pick the one to predict.`, columnChoices(draft, retitle)),
-    );
-    if (sheets.hidden && draft.preview.sheets?.length > 1) {
-      fill(sheets, sheetChoice(draft, read));
-      sheets.hidden = false;
-    }
-    options.open ||= all.some(({ error }) => error);
-    announce(`Read ${size}.`);
-    submit.disabled = false;
-    retitle();
-  }
-
-  async function read() {
-    reading.abort();
-    reading = new AbortController();
-    submit.disabled = true;
-    fill(columns, h("div.card.waiting", {}, h("span.spinner"), "Reading the table…"));
-    const { file: body, headers, reading: query } = draft;
-    try {
-      const request = { body, headers, query, signal: AbortSignal.any([signal, reading.signal]) };
-      draft.adopt(await call("POST", "tables/preview", request), previous);
-      showColumns();
-    } catch (error) {
-      if (error.name === "AbortError") return;
-      draft.preview = null;
-      options.open = true;
-      retitle();
-      fill(columns, fault(error, h("button", { onclick: read }, "Try again")));
-    }
-  }
-
-  const options = readingOptions(draft, read);
-  retitle();
-  if (draft.preview) showColumns();
-  else read();
-  return h("div.split", {}, h("div.stack", {}, sheets, columns, options), settings(draft, submit));
-}
-
-function sheetChoice(draft, read) {
-  const onchange = (event) => {
-    draft.reading.sheet = event.target.value;
-    read();
-  };
-  const names = draft.preview.sheets.map((name) => [name, name]);
-  return h("div.card", {}, field("Sheet", select({ onchange }, names, draft.preview.sheet)));
-}
-
-function readingOptions(draft, read) {
-  const change = (name) => (event) => {
-    draft.reading[name] = event.target.value || null;
-    read();
-  };
-  const choice = ({ name, title, choices }) => {
-    const all = [["", "detect"], ...choices.map((value) => [value, value])];
-    return field(title, select({ onchange: change(name) }, all, draft.reading[name]));
-  };
-  const typed = (name, attributes) =>
-    h("input", { ...attributes, spellcheck: "false", value: draft.reading[name], onchange: change(name) });
-  return h(
-    "details.card",
+/** Every choice asks the service for a new preview. Each part then updates itself in place, keeping the focus. */
+function workbench(signal, draft) {
+  const [unread, sheet, refit, reading, refusal] = [h("div"), h("div"), h("div"), h("div"), h("div")];
+  const nextSignal = latestWithin(signal);
+  const columns = columnsCard(draft, change);
+  const settings = settingsFields(draft, change);
+  const label = h("span");
+  const submit = h("button.primary.wide", {}, label);
+  const form = h(
+    "form.stack",
+    { onsubmit: attempt(refusal, train) },
+    nameField(signal, draft),
+    settings.element,
+    refusal,
+    submit,
+  );
+  const bench = h(
+    "div.split",
     {},
-    h("summary", {}, "How to read the file"),
-    h(
-      "div.fields",
-      {},
-      READING.filter(({ fits }) => fits?.(draft) ?? true).map(choice),
-      hasLayout(draft) &&
-        field("Rows to skip", typed("skip_rows", { type: "number", min: 0, placeholder: "detect" })),
-      draft.isCsv && field("Encoding", typed("encoding", { placeholder: "such as windows-1250" })),
-      field("Also missing", typed("missing", { placeholder: "such as -999, unknown" })),
-    ),
+    h("div.stack", {}, sheet, unread, refit, columns.element, reading),
+    card("Model", null, form),
   );
-}
+  let checked; // Resolves to the reason why the fit would be refused, if there is one.
+  let inherited;
 
-function settings(draft, submit) {
-  const { settings, model, file } = draft;
-  settings.id ??= model ?? idFrom(file.name);
-  const kept = (name) => ({ oninput: (event) => (settings[name] = event.target.value) });
-  const id = h("input", {
-    ...kept("id"),
-    value: settings.id,
-    required: true,
-    readonly: !!model,
-    spellcheck: "false",
-  });
-  const presets = [["", model ? "As in the last fit" : "Default"], ...PRESETS];
-  const placeholder = "n_estimators = 300\nlearning_rate = 0.05";
-  const parameters = h(
-    "textarea",
-    { ...kept("parameters"), rows: 3, placeholder, spellcheck: "false" },
-    settings.parameters,
-  );
-  const hint = model
-    ? "Left alone, the preset and parameters are the last fit's."
-    : "The default preset is auto, or classic once you tune the model here.";
-  const faults = h("div");
-  return card(
-    "Model",
-    null,
-    h(
-      "form.stack",
-      { onsubmit: attempt(faults, () => start(draft)) },
-      field("Name", id),
-      field("Task", select(kept("task"), TASKS, settings.task)),
-      field("Preset", select(kept("preset"), presets, settings.preset)),
-      field("Parameters", parameters, hint),
-      faults,
-      submit,
-    ),
-  );
-}
-
-async function start(draft) {
-  const id = draft.settings.id.trim();
-  const request = {
-    body: draft.file,
-    query: draft.query(),
-    headers: { ...draft.headers, Prefer: "respond-async" },
-  };
-  // A name that is taken must not silently replace the model that others are calling.
-  const isTaken =
-    !draft.model &&
-    (await call("GET", `${modelPath(id)}/versions`).then(
-      () => true,
-      () => false,
-    ));
-  if (isTaken) {
-    const text = `There is already a model called ${id}. This fit would serve in its place, and keep its parameters unless you gave any.`;
-    if (!(await ask("Add a version?", h("p", {}, text), "Add a version"))) return;
-  } else if (!draft.model) {
-    request.headers["If-None-Match"] = "*";
+  function change() {
+    draft.failure = null;
+    settings.update();
+    check(PAUSE_MS);
   }
-  draft.job = (await call("PUT", modelPath(id), request)).id;
-  go(toJob(draft.job));
+
+  function reread() {
+    draft.forgetRead();
+    change();
+  }
+
+  function check(delay) {
+    const latest = nextSignal();
+    showTable();
+    bench.ariaBusy = true;
+    checked = previews(delay, latest).catch((error) => error);
+    checked.then((error) => latest.aborted || conclude(error));
+  }
+
+  async function previews(delay, latest) {
+    await pause(delay, latest);
+    for await (const isFinal of draft.check(latest)) {
+      columns.update(isFinal);
+      settings.update();
+      showTable();
+    }
+    return draft.preview.error && new Error(draft.preview.error);
+  }
+
+  function showTable() {
+    const { isRead, preview } = draft;
+    const target = isRead && draft.option("target");
+    label.textContent = target ? `Train to predict ${target}` : "Train";
+    submit.disabled = columns.element.hidden = refit.hidden = !isRead;
+    fill(unread, !isRead && h("div.card.waiting", {}, h("span.spinner"), "Reading the table…"));
+    if (isRead) fill(refit, refitCard(draft));
+    if (isRead && !sheet.querySelector("select"))
+      fill(sheet, preview.sheets?.length > 1 && sheetChoice(draft, reread));
+    const kept = preview?.last_fit?.reading ?? {};
+    if (inherited === JSON.stringify(kept)) return;
+    inherited = JSON.stringify(kept);
+    fill(reading, readingOptions(draft.file, draft.reading, reread, kept));
+  }
+
+  function conclude(error) {
+    bench.ariaBusy = false;
+    const shown = error || draft.failure;
+    fill(refusal, draft.isRead && shown && fault(shown));
+    if (draft.isRead) {
+      const { n_rows, columns: all } = draft.preview;
+      announce(`Read ${counted(n_rows, "row")} and ${counted(all.length, "column")}.`);
+    } else {
+      fill(unread, fault(error, h("button", { onclick: reread }, "Try again")));
+      reading.firstChild.open = true;
+      if (takes(draft.file, "sheet") && !sheet.firstChild) fill(sheet, sheetChoice(draft, reread));
+    }
+    const faults = [shown?.message, ...(draft.preview?.columns ?? []).map((column) => column.error)];
+    for (const name of faults.filter(Boolean).flatMap(optionsIn)) {
+      bench.querySelector(`details:has([name="${CSS.escape(name)}"])`)?.setAttribute("open", "");
+    }
+  }
+
+  async function train() {
+    if (!bench.matches("[aria-busy=true]") && (await checked)) check(0); // The cause may have passed.
+    let awaited, error;
+    while (awaited !== checked) error = await (awaited = checked);
+    if (error) throw error;
+    await start(signal, draft).catch((refused) => {
+      if (refused.code !== "precondition_failed" || !draft.model) throw refused;
+      draft.failure = new Error(`${refused.message} This page now shows its latest settings. Check them, and train.`);
+      check(0);
+    });
+  }
+
+  if (draft.isRead) columns.update(true);
+  settings.update();
+  check(0);
+  return bench;
 }
 
-function idFrom(fileName) {
-  const stem = fileName
-    .replace(/(\.\w+)?(\.gz)?$/, "")
-    .normalize("NFKD")
-    .replace(/\p{M}/gu, "");
-  return (stem.toLowerCase().match(/[a-z0-9]+/g) ?? ["model"]).join("-").slice(0, 64);
+/** A workbook that could not be read has not told its sheets, so then the name is typed. */
+function sheetChoice(draft, onChange) {
+  const onchange = (event) => {
+    draft.reading.sheet = event.target.value || null;
+    onChange();
+  };
+  const control = draft.isRead
+    ? select(
+        { onchange },
+        draft.preview.sheets.map((name) => [name, name]),
+        draft.preview.sheet,
+      )
+    : h("input", { onchange, value: draft.reading.sheet, placeholder: "the first with a table" });
+  return h("div.card", {}, field(CONTROLS.sheet, control));
 }
