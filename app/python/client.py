@@ -261,7 +261,7 @@ class Client:
     def _json(self, method: str, path: str, body: Json | None = None, /, **options: Any) -> Json:
         return dict(self._connection.send(method, path, body, options).json())
 
-    def _pages(self, name: str, by: str = "offset", **options: Any) -> Iterator[Json]:
+    def _pages(self, name: str, by: str = "offset", /, **options: Any) -> Iterator[Json]:
         start = None
         while True:
             page = self._json("GET", f"/{name}", **options, **{by: start})

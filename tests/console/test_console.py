@@ -47,7 +47,11 @@ def test_the_keyboard_alone_gives_the_key_and_trains_the_sample_offline(page, st
 def test_a_table_can_be_dropped_in(page, server):
     page.set_viewport_size({"width": 360, "height": 700})
     page.goto(f"{server.url}/#/new")
-    carrying = "(text) => { const d = new DataTransfer(); d.items.add(new File([text], 'Our Customers.csv')); return d; }"
+    carrying = """(text) => {
+        const data = new DataTransfer();
+        data.items.add(new File([text], "Our Customers.csv"));
+        return data;
+    }"""
     page.locator(".dropzone").dispatch_event(
         "drop", {"dataTransfer": page.evaluate_handle(carrying, CHURN.read_text())}
     )

@@ -155,6 +155,8 @@ def test_types_warnings_and_the_split_are_shown_and_can_be_changed(page, server)
     }
     open_form(page, server, "policies.csv", pd.DataFrame(table))
     expect(use(page, "premium").locator(":checked")).to_have_text("Amount in €")
+    expect(page.get_by_role("alert")).to_contain_text("Set Task to classification or regression.")
+    control(page, "Task").select_option("Regression")
     expect(column_row(page, "paid")).to_contain_text(re.compile("gives the target away.* choose Leave out"))
     use(page, "paid").select_option("Leave out")
     use(page, "note").select_option("Text")
