@@ -35,6 +35,7 @@ def test_the_keyboard_alone_gives_the_key_and_trains_the_sample_offline(page, st
     tab_to(button(page, "Try the sample"))
     tab_to(button(page, "Train to predict churn"))
     expect(card(page, "Try it")).to_contain_text("probability of")
+    expect(page.locator("pre")).to_contain_text("Bearer $BOOSTD_API_KEY")
     assert "open-sesame" not in page.content()
     assert server.client.get("/models/churn").json()["params"]["preset"] == "auto"
 

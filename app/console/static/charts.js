@@ -2,7 +2,7 @@
 
 import "./vendor/chart.umd.min.js";
 import { h } from "./dom.js";
-import { counted, number, percent } from "./format.js";
+import { counted, level, number, numberTo, percent, weighed } from "./format.js";
 
 const { Chart } = globalThis;
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 15 });
@@ -46,6 +46,8 @@ const axis = (title, { ticks, ...extra } = {}) => ({
   border: { display: false },
   ...extra,
 });
+
+const shareAxis = (title, extra) => axis(title, { ticks: { callback: level }, ...extra });
 
 function plot(signal, description, datasets, scales, label, interaction = { mode: "nearest" }) {
   const canvas = h("canvas", { role: "img", "aria-label": description });
@@ -105,7 +107,7 @@ export function calibrationPlot(signal, { predicted, observed, count }) {
     }),
     guide(points([0, 1], [0, 1])),
   ];
-  const share = { min: 0, max: 1, ticks: { callback: (value) => `${100 * value}%`, stepSize: 0.25 } };
+  const share = { min: 0, max: 1, ticks: { callback: level, stepSize: 0.25 } };
   const label = ({ raw, dataIndex }) =>
     `Predicted ${percent(raw.x)}, observed ${percent(raw.y)} (${counted(count[dataIndex], "row")})`;
   const scales = { x: axis("Predicted", share), y: axis("Observed", share) };
@@ -119,7 +121,41 @@ export function residualPlot(signal, { predicted, actual }) {
     series("Residuals", "accent", points(predicted, errors), dots),
     guide(points([Math.min(...predicted), Math.max(...predicted)], [0, 0])),
   ];
-  const label = ({ raw, dataIndex }) => `Predicted ${number(raw.x)}, actual ${number(actual[dataIndex])}`;
+  const format = numberTo(Math.max(...errors.map(Math.abs)));
+  const label = ({ raw, dataIndex }) => `Predicted ${format(raw.x)}, actual ${format(actual[dataIndex])}`;
   const scales = { x: axis("Predicted"), y: axis("Actual − predicted") };
   return plot(signal, "Residuals against predictions", datasets, scales, label).element;
+}
+
+/** The cost at each threshold, with a dot on the cheapest and one on the `current`, if there is one. */
+export function costPlot(signal, outcomes, best, current) {
+  const spots = (some) => some.map(({ threshold, cost }) => ({ x: threshold, y: cost }));
+  const dot = (name, outcome) =>
+    series("", name, spots(outcome ? [outcome] : []), { pointRadius: 5, clip: false });
+  const datasets = [
+    series("Cost", "accent", spots(outcomes), { order: 1 }),
+    dot("good", best),
+    dot("against", current),
+  ];
+  const label = ({ raw }) => `Threshold ${Number(raw.x.toPrecision(4))}: cost ${weighed(raw.y)}`;
+  const scales = { x: axis("Threshold", { min: 0, max: 1 }), y: axis("Cost", { min: 0 }) };
+  return plot(signal, "The cost at each threshold", datasets, scales, label, { axis: "x" }).element;
+}
+
+/** Predictions against a feature's `values`. Dates and times stand evenly spaced, in their order. */
+export function effectPlot(signal, values, predictions, { isShare, format }) {
+  const areNumbers = values.every((value) => typeof value === "number");
+  const days = values.map((value) => String(value).split(" ")[0]);
+  const labels = new Set(days).size > values.length / 2 ? days : values; // The hour is noise across months.
+  const ticks = { precision: 0, maxTicksLimit: 4, callback: (k) => labels[k] };
+  const named = { min: 0, max: values.length - 1, ticks };
+  const data = points(areNumbers ? values : [...values.keys()], predictions);
+  const datasets = [series("Effect", "accent", data, { pointRadius: 2, clip: false })];
+  const label = ({ raw, dataIndex }) => `At ${labels[dataIndex]}: ${format(raw.y)}`;
+  const scales = {
+    x: axis("Value", areNumbers ? {} : named),
+    y: isShare ? shareAxis("Probability") : axis("Prediction"),
+  };
+  return plot(signal, "The prediction at each value of the feature", datasets, scales, label, { axis: "x" })
+    .element;
 }

@@ -12,8 +12,6 @@ const PARAMS_WITH_CONTROLS = ["preset", "loss", "time_budget"];
 
 export class Draft {
   static current = null;
-  /** By model id, a row of the table that this tab fitted it to, for the form to start from. */
-  static firstRows = new Map();
 
   // Only what the user has chosen is kept here, and sent. An empty value clears the last fit's.
   name = null;
@@ -99,10 +97,6 @@ export class Draft {
       ...Object.entries(given).flatMap(([name, value]) => values(value).map((each) => [name, each])),
       ...this.#changedParams(),
     ];
-  }
-
-  firstRow() {
-    return new Map(this.preview.columns.map(({ name, cells }) => [name, cells?.[0]]));
   }
 
   get #lastParams() {

@@ -93,22 +93,6 @@ export function table(label, titles, rows) {
   );
 }
 
-/** The first few items' elements, and a button for the rest. A table can have thousands of columns. */
-export function someOf(items, most, render) {
-  if (items.length <= most + 1) return items.map(render);
-  const onclick = () => {
-    const rest = items.slice(most).map(render);
-    more.replaceWith(fill(new DocumentFragment(), rest));
-    rest[0].querySelector("input, select")?.focus();
-  };
-  const more = h(
-    "button.quiet.more",
-    { type: "button", onclick },
-    `Show all ${items.length.toLocaleString("en")}`,
-  );
-  return [items.slice(0, most).map(render), more];
-}
-
 /** A listener that runs `work` one at a time, marks its button meanwhile, and shows a failure in `place`. */
 export function attempt(place, work) {
   let busy = false;

@@ -35,6 +35,7 @@ export const CONTROLS = {
   keep: "Columns to copy",
   record: "Record as",
   metric: "Compare by",
+  hours: "Period",
   cost_fp: "Cost of a false positive",
   cost_fn: "Cost of a false negative",
 };
@@ -44,6 +45,9 @@ export const CHOICES = {
   header: { true: "names the columns", false: "is data" },
   split: { random: "Random rows" },
   activate: { true: "Whatever its skill", false: "Not yet" },
+  metric: { log_loss: "Log loss", brier: "Brier score", rmse: "RMSE", mae: "MAE" },
+  hours: { 0: "this hour", 168: "the last week" },
+  interval: { 0.5: "50%", 0.8: "80%", 0.9: "90%", 0.95: "95%", 0.99: "99%" },
   date_order: { dmy: "day, month, year", mdy: "month, day, year", ymd: "year, month, day" },
 };
 

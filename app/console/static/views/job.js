@@ -48,10 +48,7 @@ export async function jobView(signal, id) {
       );
       fill(faults, fault(error, back));
     } else if (job.model) {
-      if (draft) {
-        Draft.firstRows.set(job.model, draft.firstRow());
-        Draft.current = null;
-      }
+      if (draft) Draft.current = null;
       announce("The model is ready.");
       go(toModel(job.model, !job.result.active && job.result.version), { replace: true });
     } else {

@@ -1,59 +1,71 @@
-// A model's page: how good it is, what it relies on, a form to try it, and its versions.
+// A model's page: how good a version is, a form to try it, what it relies on, and the model's life.
 
-import { call, modelPath, send } from "../api.js";
-import { h } from "../dom.js";
+import { modelPath, send } from "../api.js";
+import { fill, h } from "../dom.js";
 import { capital, counted } from "../format.js";
 import { go, toModel, toModels, toTraining } from "../routes.js";
 import { ask, attempt, heading, warnings } from "../widgets.js";
-import {
-  confusionCard,
-  curveCard,
-  diagnosticCard,
-  importanceCard,
-  metricsCard,
-  parametersCard,
-} from "./report.js";
-import { tryout } from "./tryout.js";
-import { serveButton, versionsCard } from "./versions.js";
+import { compareCard } from "./model/compare.js";
+import { confusionCard } from "./model/confusion.js";
+import { driftCard } from "./model/drift.js";
+import { featuresCard } from "./model/features.js";
+import { historyCard } from "./model/history.js";
+import { curveCard, diagnosticCard, parametersCard } from "./model/report.js";
+import { scoringCard } from "./model/scoring.js";
+import { Standing } from "./model/standing.js";
+import { save } from "./model/tables.js";
+import { thresholdCard } from "./model/threshold.js";
+import { tryout } from "./model/tryout.js";
+import { verdictCard } from "./model/verdict.js";
+import { serveButton, versionsCard } from "./model/versions.js";
 
 export async function modelView(signal, id, version) {
-  const { versions } = await call("GET", `${modelPath(id)}/versions`, { signal });
-  // A model whose versions are all staged has none that serves.
-  const shown = version ?? (versions.find(({ active }) => active) ?? versions.at(-1)).version;
-  const model = await call("GET", modelPath(id), { query: { version: shown }, signal });
+  const standing = new Standing(signal, id, version);
+  const model = await standing.open();
   const faults = h("div");
+  const history = historyCard(signal, standing);
+  const trying = tryout(signal, model, standing);
+  const scoring = scoringCard(signal, model, history.reload);
+  const useThreshold = (threshold) => [trying, scoring].forEach((part) => part.set("threshold", threshold));
+  const row = (...cards) => h("div.cards", {}, cards);
+  const parts = {
+    "Try it": h("div.cards.lead", {}, trying.cards),
+    Mistakes: h(
+      "div.stack",
+      {},
+      thresholdCard(signal, model, useThreshold),
+      row(confusionCard(model), diagnosticCard(signal, model), curveCard(signal, model)),
+    ),
+    Features: featuresCard(signal, model),
+    "New data": row(scoring.element, driftCard(signal, model)),
+    Versions: h(
+      "div.stack",
+      {},
+      row(versionsCard(model, standing), history.element),
+      compareCard(signal, model, standing),
+    ),
+  };
+  const body = h(
+    "div.stack.model",
+    {},
+    verdictCard(model),
+    warnings(model.warnings),
+    contents(parts),
+    Object.values(parts),
+    parametersCard(model),
+  );
+  standing.follow(() => (body.hidden = !standing.shown));
   return [
     heading(
-      [
-        model.id,
-        h(
-          model.active ? "span.tag.good" : "span.tag",
-          {},
-          `v${model.version}${model.active ? " · serving" : ""}`,
-        ),
-      ],
+      [model.id, tag(model, standing)],
       facts(model),
-      h("button.quiet", { onclick: attempt(faults, () => remove(model, versions)) }, "Delete"),
+      h("button.quiet", { onclick: attempt(faults, () => remove(standing)) }, "Delete"),
       h("button", { onclick: attempt(faults, () => download(model)) }, "Download"),
       h("a.button", { href: toTraining(id) }, "Retrain"),
     ),
     faults,
-    !model.active && idleNotice(model, versions, faults),
-    warnings(model.warnings),
-    h(
-      "div.model",
-      {},
-      h(
-        "div.report",
-        {},
-        metricsCard(model),
-        curveCard(signal, model),
-        importanceCard(model),
-        diagnosticCard(signal, model),
-      ),
-      h("div.stack.side", {}, tryout(signal, model, Boolean(version) || !model.active)),
-      h("div.stack", {}, versionsCard(model, versions), confusionCard(model), parametersCard(model)),
-    ),
+    notices(model, standing, faults),
+    body,
   ];
 }
 
@@ -62,32 +74,69 @@ function facts({ task, target, n_samples, n_features, n_iterations, fit_seconds 
     target == null ? capital(task) : [`${capital(task)} of `, h("bdi.strong", {}, target)],
     n_samples != null && ` · ${counted(n_samples, "row")}`,
     ` · ${counted(n_features, "feature")} · ${counted(n_iterations, "round")}`,
-    fit_seconds != null && ` · trained in ${Math.max(fit_seconds, 0.01).toFixed(2)} s`,
+    fit_seconds != null && ` · trained in ${Math.max(fit_seconds, 0.01).toFixed(2)}\u00a0s`,
   ];
 }
 
-function idleNotice(model, versions, faults) {
-  const serving = versions.find(({ active }) => active);
-  const other = serving && [
-    " Requests go to ",
-    h("a", { href: toModel(model.id) }, `version ${serving.version}`),
-    ".",
-  ];
-  const text = h("p", {}, `Version ${model.version} is not serving.`, other);
-  return h("div.notice.info", {}, text, serveButton(model, versions, faults));
+/** Buttons, since the address's # is taken by the console's own routes. */
+function contents(parts) {
+  const jump = (part) => {
+    part.tabIndex = -1;
+    part.focus({ preventScroll: true });
+    part.scrollIntoView();
+  };
+  const buttons = Object.entries(parts)
+    .filter(([, part]) => part.querySelector("h2"))
+    .map(([title, part]) => h("button.quiet.small", { onclick: () => jump(part) }, title));
+  return h("div.contents", { role: "navigation", "aria-label": "On this page" }, buttons);
 }
 
-/** Through a blob, because a plain link cannot carry the key. */
+function tag({ version }, standing) {
+  const element = h("span.tag");
+  standing.follow(({ shown }) => {
+    const state = !shown ? "deleted" : shown.active ? "serving" : "not serving";
+    fill(element, `v${version} · ${state}`).classList.toggle("good", state === "serving");
+  });
+  return element;
+}
+
+function notices(model, standing, faults) {
+  const element = h("div", { role: "status" });
+  const notice = (text, ...actions) =>
+    h("div.notice.info", {}, h("p", {}, text), h("div.actions", {}, actions));
+  const show = (title) => h("button.small", { onclick: () => go(toModel(model.id)) }, title);
+
+  function news({ versions, shown, serving, isOutOfTouch }) {
+    if (isOutOfTouch) return notice("The model cannot be read just now, so this page may be out of date.");
+    if (!versions.length)
+      return notice("This model has been deleted.", h("a.button", { href: toModels }, "See all models"));
+    if (!shown)
+      return notice(`Version ${model.version} has been deleted.`, show("Show the model as it is now"));
+    if (shown.active) return null;
+    const state = `This is version ${model.version}, which ${model.active ? "no longer serves" : "is not serving"}.`;
+    return notice(
+      `${state} ${serving ? `Requests go to version ${serving.version}.` : "No version serves yet."}`,
+      serving && show(`Show v${serving.version}`),
+      serveButton(model.version, standing, faults),
+    );
+  }
+  standing.follow(() => fill(element, news(standing)));
+  return element;
+}
+
 async function download({ id, version }) {
-  const file = await (await send("GET", `${modelPath(id)}/export`, { query: { version } })).blob();
-  const href = URL.createObjectURL(file);
-  h("a", { href, download: `${id}-v${version}.boostd` }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  await save(
+    await send("GET", `${modelPath(id)}/export`, { query: { version } }),
+    `${id}-v${version}.boostd`,
+  );
 }
 
-async function remove({ id }, versions) {
+async function remove(standing) {
+  await standing.refresh();
+  const { id, versions, etag } = standing;
+  if (!versions.length) return;
   const text = `This removes ${id} with its ${counted(versions.length, "version")}, and cannot be undone.`;
   if (!(await ask("Delete this model?", h("p", {}, text), "Delete", { danger: true }))) return;
-  await send("DELETE", modelPath(id));
+  await standing.change(etag, "DELETE", modelPath(id));
   go(toModels, { replace: true });
 }

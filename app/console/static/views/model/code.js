@@ -1,20 +1,21 @@
 // The form's request as code to copy.
 
-import { announce, fill, h } from "../dom.js";
-import { currentKey } from "../key.js";
-import { curlSnippet, fetchSnippet } from "../snippets.js";
-import { card } from "../widgets.js";
+import { announce, fill, h } from "../../dom.js";
+import { currentKey } from "../../key.js";
+import { curlSnippet, fetchSnippet } from "../../snippets.js";
+import { card } from "../../widgets.js";
 
 const WRITERS = { curl: curlSnippet, fetch: fetchSnippet };
 
-export function codeCard(url) {
-  let [language, record] = ["curl", {}];
+/** The card, and the function that shows a request in it. */
+export function codeCard() {
+  let [language, url, record] = ["curl", null, null];
   const code = h("pre", { tabindex: 0, role: "group", "aria-label": "Code" });
   const note = h("p.muted.footnote");
   const copy = h("button.small", { onclick: copyCode });
 
-  function show(row = record) {
-    record = row;
+  function show(address = url, row = record) {
+    [url, record] = [address, row];
     fill(code, WRITERS[language](url, record, Boolean(currentKey())));
     fill(copy, "Copy");
     const access = currentKey() ? "the predict key, never the API key, and " : "";
@@ -54,7 +55,13 @@ export function codeCard(url) {
     Object.keys(WRITERS).map(choice),
   );
   return {
-    element: card("Call it", "The form's request.", h("div.toolbar", {}, choices, copy), code, note),
+    element: card(
+      "Call it",
+      "The request for the row in Try it.",
+      h("div.toolbar", {}, choices, copy),
+      code,
+      note,
+    ),
     show,
   };
 }
