@@ -92,10 +92,11 @@ def invalid_request(errors: Sequence[Any]) -> InvalidRequest:
     """Word the first of pydantic's complaints. Its own report would repeat the input in full."""
     first = errors[0]
     names = first["loc"][first["loc"][:1] in (("query",), ("path",), ("header",), ("body",)) :]
-    place = quote(names[0]) if names else "The body"
     if first["type"] == "extra_forbidden":
-        return InvalidRequest(f"{place} is not an option of this route. /docs lists the ones that are.")
-    return InvalidRequest(f"{place} is not valid. {first['msg'][:200]}.")
+        return InvalidRequest(
+            f"{quote(names[0])} is not an option of this route. /docs lists the ones that are."
+        )
+    return InvalidRequest(f"{f'`{names[0]}`' if names else 'The body'} is not valid. {first['msg'][:200]}.")
 
 
 def page(name: str, items: Sequence[object], total: int, offset: int) -> Response:

@@ -182,7 +182,7 @@ def test_every_route_refuses_an_option_that_it_does_not_take(client):
         ("/models?targt=a", "Did you mean 'target'"),
         ("/models?nEstimators=2&n_estimators=3", "twice"),
         ("/models/asked/predict?version=1&version=2", "twice"),
-        ("/models/asked/predict?threshold=2", "'threshold' is not valid"),
+        ("/models/asked/predict?threshold=2", "`threshold` is not valid"),
     ],
 )
 def test_advice_on_a_query_is_true_of_its_route(client, path, advice):
