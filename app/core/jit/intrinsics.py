@@ -68,32 +68,6 @@ def add_pair(pairs: Histogram | Ints, index: int, first: int, second: int) -> No
     pairs.view(np.int64).reshape(-1, 2)[index] += first, second
 
 
-def _emit_accumulate_pairs(builder: Any, pairs: Any, start: Any, stop: Any) -> None:
-    """Four pairs at a time: two shifted adds sum them, and a third brings in the total so far."""
-    four = ir.VectorType(_I64, 8)
-
-    def shuffle(vector: Any, lanes: list[int]) -> Any:
-        return builder.shuffle_vector(vector, four(None), ir.VectorType(_I32, 8)(lanes))
-
-    total = cgutils.alloca_once_value(builder, four(None))
-    with cgutils.for_range_slice(builder, start, stop, _I64(4)) as (index, _):
-        cell = builder.bitcast(
-            builder.gep(builder.bitcast(pairs, _PAIR.as_pointer()), [index]), four.as_pointer()
-        )
-        sums, before = builder.load(cell, align=8), builder.load(total)
-        for shift in (2, 4):
-            sums = builder.add(sums, shuffle(sums, [8] * shift + list(range(8 - shift))))
-        builder.store(builder.add(sums, before), cell, align=8)
-        builder.store(builder.add(shuffle(sums, [6, 7] * 4), before), total)
-
-
-@compiled_as(_emit_accumulate_pairs)
-def accumulate_pairs(pairs: Histogram, start: int, stop: int) -> None:
-    """Replace pairs[start:stop] by their running sums. Up to three pairs after them may be overwritten."""
-    for half in ("sum_gradients", "sum_hessians"):
-        pairs[half][start:stop] = pairs[half][start:stop].cumsum()
-
-
 def _emit_pick(builder: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
     result = builder.select(condition, chosen, otherwise)
     result.set_metadata("unpredictable", builder.module.add_metadata([]))
@@ -184,6 +158,12 @@ def from_bits(bits: int) -> float:
 def reorderable_add(total: float, term: float) -> float:
     """total + term, in a sum that may be spread over vector lanes. The same range gives the same bits."""
     return total + term
+
+
+@compiled_as(lambda builder, a, b: builder.fmul(a, b, flags=["reassoc", "nsz"]), types.float64)
+def reorderable_multiply(product: float, factor: float) -> float:
+    """The same for a product."""
+    return product * factor
 
 
 @compiled_as(lambda builder, a, b, c: call(builder, "llvm.fmuladd.f64", a.type, a, b, c), types.float64)

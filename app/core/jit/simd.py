@@ -115,6 +115,25 @@ def interleave(first: Vector, second: Vector) -> Vector:
     return np.column_stack([first, second]).ravel()
 
 
+def _emit_running_pairs(builder: Any, pairs: Any, result: Any) -> Any:
+    for shift in (2, 4):
+        lanes = [8] * shift + list(range(8 - shift))
+        pairs = builder.add(pairs, _shuffle(builder, pairs, result(None), lanes))
+    return pairs
+
+
+@compiled_as(_emit_running_pairs, lambda pairs: pairs)
+def running_pairs(pairs: Vector) -> Vector:
+    """The running sums of four pairs of integers."""
+    return pairs.reshape(4, 2).cumsum(axis=0).ravel()
+
+
+@compiled_as(lambda b, pairs, result: _shuffle(b, pairs, pairs, [6, 7] * 4), lambda pairs: pairs)
+def last_pair(pairs: Vector) -> Vector:
+    """The last of four pairs, four times."""
+    return np.tile(pairs[6:], 4)
+
+
 @compiled_as(lambda b, flags, x, y, result: b.select(flags, _broadcast(b, x, result), y), lambda _, x, y: y)
 def where(flags: Vector, chosen: Vector | np.unsignedinteger, otherwise: Vector) -> Vector:
     return np.where(flags, chosen, otherwise)

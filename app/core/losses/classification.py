@@ -6,8 +6,8 @@ from typing import ClassVar
 import numpy as np
 
 from ..dtypes import Floats
-from ..jit.compiler import kernel, span
-from ..jit.intrinsics import reorderable_add
+from ..jit.compiler import kernel, span, step
+from ..jit.intrinsics import reorderable_add, reorderable_multiply
 from ..jit.vector_math import exp, log
 from .base import Batch, Loss, record
 from .links import Logit, Softmax, sigmoids
@@ -31,11 +31,29 @@ class LogLoss(Loss):
     @kernel
     def derive(batch: Batch, start: int, stop: int, parameter: float) -> float:
         total = 0.0
-        for i in span(start, stop):
-            sign = 2.0 * batch.y[i] - 1.0
-            wrong, right = sigmoids(sign * batch.raw[0, i])
-            total = reorderable_add(total, record(batch, i, -log(right), -sign * wrong, right * wrong))
+        if len(batch.weight):
+            for i in span(start, stop):
+                likelier, excess = _derive_log_loss(batch, i)
+                total = reorderable_add(total, batch.weight[i] * (excess - log(likelier)))
+            return total
+        # Logarithms would take as long as all the rest. A product of 512 chances of ½ or more needs one.
+        for first in range(start, stop, 512):
+            product = 1.0
+            for i in span(first, min(first + 512, stop)):
+                likelier, excess = _derive_log_loss(batch, i)
+                product, total = reorderable_multiply(product, likelier), reorderable_add(total, excess)
+            total -= log(product)
         return total
+
+
+@step
+def _derive_log_loss(batch: Batch, i: int) -> tuple[float, float]:
+    """Store a row's derivatives. Its loss is the second result less the logarithm of the first."""
+    sign = 2.0 * batch.y[i] - 1.0
+    margin = sign * batch.raw[0, i]
+    wrong, right = sigmoids(margin)
+    record(batch, i, 0.0, -sign * wrong, right * wrong)
+    return (right, 0.0) if margin >= 0 else (wrong, -margin)
 
 
 class Exponential(LogLoss):

@@ -17,7 +17,9 @@ from .assembly import assemble
 from .binned_fold import BinnedFold
 from .presets import BoosterConfig
 
-_CHUNK = 2**17  # Scores in one piece of a pass over the rows. Less is not worth waking a thread for.
+# A pass over the rows is spread over threads in pieces of at least so many scores. Fewer are done as soon as
+# a thread has woken.
+_DERIVED, _STEPPED = 2**15, 2**17
 
 
 class Booster:
@@ -38,7 +40,8 @@ class Booster:
             self._batch.raw[0] += binned.trend.raw
         self._parts = [(0, layout.n_train), (layout.n_train, layout.n_rows)]
         self._totals = [self.loss.weight_of(self._batch, a, b) or 1.0 for a, b in self._parts]
-        self._chunk = max(1024, _CHUNK // n_outputs)
+        self._derived = _piece(layout.n_train, max(1024, _DERIVED // n_outputs))
+        self._stepped = _piece(layout.n_rows, _STEPPED)
         self._take_gradient()
         self._damping = 1.0 if n_outputs == 1 else config.softmax_damping or n_outputs / (n_outputs - 1)
         self._grower = Grower(layout, self._batch, config, binned.n_columns, self._damping, threads)
@@ -49,7 +52,7 @@ class Booster:
         for output, tree in enumerate(self._grower.grow()):
             # The tree's helpers must make way if the next pass over the rows will be spread.
             is_last = output == self.binned.n_outputs - 1
-            if self.binned.layout.n_rows > (self._chunk if is_last else _CHUNK):
+            if self._stepped < len(tree.leaf_of) or (is_last and self._derived < self._train.stop):
                 self._grower.release_threads()
             self._step(tree, self._leaf_values(tree, output), output)
         self._take_gradient()
@@ -81,7 +84,7 @@ class Booster:
             lambda a, b: self.loss.derive(batch, first + a, first + b, parameter),
             last - first,
             self._threads,
-            self._chunk,
+            self._derived,
         )
         curve.append(sum(sums) / total_weight)
         return parameter
@@ -129,9 +132,17 @@ class Booster:
 
     def _step(self, tree: Tree, steps: Floats, output: int) -> None:
         raw = self._batch.raw[output]
-        parallel_map(lambda a, b: _add_steps(raw, tree.leaf_of, steps, a, b), len(raw), self._threads, _CHUNK)
+        parallel_map(
+            lambda a, b: _add_steps(raw, tree.leaf_of, steps, a, b), len(raw), self._threads, self._stepped
+        )
         tree.nodes["value"][tree.leaf_nodes] = steps
         self._trees.append(tree.nodes.tobytes())
+
+
+def _piece(n_rows: int, least: int) -> int:
+    """The rows in each piece of a pass. The pieces number a power of two, so threads get even shares."""
+    n_pieces = 1 << max(1, min(n_rows // least, 16)).bit_length() - 1
+    return -(-n_rows // n_pieces)
 
 
 @kernel

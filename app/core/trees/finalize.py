@@ -41,23 +41,32 @@ def sum_leaves_of_part(ws: Workspace, part: int, thread_id: int) -> None:
     else:
         _traverse(ws.layout, ws.tree, ws.result, start, stop)
 
-    n_leaves, output = ws.state[0]["n_nodes"] // 2 + 1, ws.state[0]["output"]
-    gradient, hessian, weight = ws.batch.gradient[output], ws.batch.hessian[output], ws.batch.weight
-    banks, leaf_of, in_sample = ws.result.banks[thread_id], ws.result.leaf_of, ws.partition.in_sample
+    n_leaves, banks = ws.state[0]["n_nodes"] // 2 + 1, ws.result.banks[thread_id]
     n_banks, nothing = banks.shape[1], join(0.0, 0.0, 0.0, 0.0)
     for cell in range(n_leaves * n_banks):
         store(banks, 4 * cell, nothing)
-    for i in span(start, min(stop, ws.layout.n_train)):
-        at, sampled = 4 * (leaf_of[i] * n_banks + (np.int64(i) & n_banks - 1)), float(in_sample[i])
-        terms = join(
-            sampled * gradient[i], sampled * hessian[i], sampled * weight[i] if len(weight) else 0.0, 0.0
-        )
-        store(banks, at, load(banks, at, 4) + terms)
+    if ws.params[0]["n_sampled"] < ws.layout.n_train or len(ws.batch.weight):
+        _add_to_banks(ws, start, stop, banks, False)
+    else:  # Compiled apart, this case is twice as quick.
+        _add_to_banks(ws, start, stop, banks, True)
     for leaf in range(n_leaves):
         total = nothing
         for cell in range(leaf * n_banks, (leaf + 1) * n_banks):
             total = total + load(banks, 4 * cell, 4)
         store(ws.result.leaf_sums[part], 4 * leaf, total)
+
+
+@step
+def _add_to_banks(ws: Workspace, start: int, stop: int, banks: Floats, is_plain: bool) -> None:
+    """Add the sampled rows from start to stop to their leaves' `banks`. If `is_plain`, each counts once."""
+    output, leaf_of, in_sample = ws.state[0]["output"], ws.result.leaf_of, ws.partition.in_sample
+    gradient, hessian, weight = ws.batch.gradient[output], ws.batch.hessian[output], ws.batch.weight
+    for i in span(start, min(stop, ws.layout.n_train)):
+        at = 4 * (leaf_of[i] * banks.shape[1] + (np.int64(i) & banks.shape[1] - 1))
+        sampled = 1.0 if is_plain else float(in_sample[i])
+        own_weight = sampled * weight[i] if len(weight) and not is_plain else 0.0
+        terms = join(sampled * gradient[i], sampled * hessian[i], own_weight, 0.0)
+        store(banks, at, load(banks, at, 4) + terms)
 
 
 @step

@@ -1,16 +1,17 @@
 """Histograms: a node's sums of gradients and hessians in each bin of each feature.
 
-Feature f has the cells from f × STRIDE on. `build` sums rows by bin, and `accumulate` makes the sums
-cumulative, so that a cell holds the left side of a split at its bin. Only the smaller child's rows are read:
-the larger child's histogram is its parent's less its sibling's.
+Feature f has the cells from f × STRIDE on. `build` sums rows by bin, in scratch memory that stays in the
+cache. `accumulate` moves those sums to the node's histogram and makes them cumulative, so that a cell holds
+the left side of a split at its bin. Only the smaller child's rows are read: the larger child's histogram is
+its parent's less its sibling's.
 """
 
 import numpy as np
 
-from ..dtypes import Histogram, Ints, Record, Records, Rows
+from ..dtypes import Bytes, Histogram, Ints, Record, Records, Rows
 from ..jit.compiler import routine, span, step
-from ..jit.intrinsics import accumulate_pairs, add_pair, prefetch
-from ..jit.simd import interleave, load, store
+from ..jit.intrinsics import add_pair, prefetch
+from ..jit.simd import interleave, last_pair, load, running_pairs, store
 from .fixed_point import (
     RUN_BITS,
     Quantizer,
@@ -21,7 +22,7 @@ from .fixed_point import (
     quantizer_of,
     to_word,
 )
-from .layout import SPARSE_RUN, STRIDE, BinLayout
+from .layout import DENSE_WIDTH, SPARSE_RUN, STRIDE
 from .workspace import Workspace
 
 _AHEAD = 80  # How many rows ahead memory is prefetched.
@@ -33,17 +34,10 @@ _FEW_ROWS = 500  # With fewer rows, flushing the low-precision sums costs more t
 
 
 @routine
-def build(ws: Workspace, group: int, rows: Rows, histogram: Histogram, thread_id: int) -> None:
-    """Overwrite one feature group's cells of `histogram` with the sums of `rows` by bin."""
-    layout, state = ws.layout, ws.state[0]
+def build(ws: Workspace, group: int, rows: Rows, cells: Ints, thread_id: int) -> None:
+    """Add `rows` by bin to `cells`, which start at the group's first feature and have two int64 a bin."""
+    layout, state, packed_sums = ws.layout, ws.state[0], ws.pool.packed_sums[thread_id]
     features = layout.features[layout.group_starts[group] : layout.group_starts[group + 1]]
-    cells, packed_sums = (
-        histogram[layout.group_starts[group] * STRIDE :].view(np.int64),
-        ws.pool.packed_sums[thread_id],
-    )
-    for index in range(len(features)):
-        for at in range(2 * index * STRIDE, 2 * (index * STRIDE + features[index]["n_bins"]), _LINE):
-            store(cells, at, load(cells, at, _LINE) & 0)
     if group >= len(layout.dense):
         _add_sparse(ws, group, rows, cells)
     elif not state["low_precision"] or len(rows) < _FEW_ROWS:
@@ -61,39 +55,35 @@ def _add_dense(
     ws: Workspace, group: int, rows: Rows, run: tuple[int, int], cells: Ints, low_precision: bool
 ) -> None:
     """Add the `run` of `rows` to a dense group's `cells`: two int64 a bin, or one in low precision."""
-    words, width = ws.layout.dense[group], ws.layout.group_starts[group + 1] - ws.layout.group_starts[group]
+    bins, width = ws.layout.dense[group], ws.layout.group_starts[group + 1] - ws.layout.group_starts[group]
     quantizer, packed = quantizer_of(ws), ws.gradients.packed
     for i in span(run[0], run[1]):
         later = rows[min(i + np.uint64(_AHEAD), np.uint64(len(rows) - 1))]
-        prefetch(words, later * words.shape[1])
+        prefetch(bins, later * bins.shape[1])
         if low_precision:
             prefetch(packed, later)
         else:
             prefetch_row(quantizer, later)
         row = rows[i]
+        own = bins[row]
         pair = (to_word(int(packed[row])), 0) if low_precision else quantize(quantizer, row)
-        for word in range(4):  # Fixed counts unroll, and the tests on `width` are always predicted.
-            if 8 * word + 8 <= width:
-                _add_word(cells, low_precision, word, words[row, word], 8, pair)
-            elif 8 * word < width:
-                _add_word(cells, low_precision, word, words[row, word], width - 8 * word, pair)
+        if width & 1:
+            _add_cell(cells, low_precision, own, width - 1, pair)
+        for feature in range(0, DENSE_WIDTH, 2):  # A fixed count unrolls, and the test is always predicted.
+            if feature + 2 > width:
                 break
-            else:
-                break
+            _add_cell(cells, low_precision, own, feature, pair)
+            _add_cell(cells, low_precision, own, feature + 1, pair)
 
 
 @step
-def _add_word(
-    cells: Ints, low_precision: bool, word: int, bins: int, count: int, pair: tuple[int, int]
-) -> None:
-    """Add one row's `pair` of gradient and hessian to `count` features, whose bins are bytes of `bins`."""
-    for byte in range(8):
-        if byte < count:
-            cell = (8 * word + byte) * STRIDE + (bins >> 8 * byte & 255)
-            if low_precision:
-                cells[np.uint64(cell)] += pair[0]
-            else:
-                add_pair(cells, cell, pair[0], pair[1])
+def _add_cell(cells: Ints, low_precision: bool, bins: Bytes, feature: int, pair: tuple[int, int]) -> None:
+    """Add one row's `pair` of gradient and hessian to the bin that it has in one feature."""
+    cell = feature * STRIDE + int(bins[np.uint64(feature)])
+    if low_precision:
+        cells[np.uint64(cell)] += pair[0]
+    else:
+        add_pair(cells, cell, pair[0], pair[1])
 
 
 @step
@@ -137,27 +127,36 @@ def _add_sparse(ws: Workspace, group: int, rows: Rows, cells: Ints) -> None:
 
 
 @step
-def accumulate(layout: BinLayout, feature: int, node: Record, histogram: Histogram) -> None:
-    """Make one feature's cells cumulative, in place."""
-    first, stop = feature * STRIDE, feature * STRIDE + layout.features[feature]["n_bins"]
-    accumulate_pairs(histogram, first, stop)
-    last = histogram[stop - 1]
-    gradient, hessian = (
-        node["sum_gradients"] - last["sum_gradients"],
-        node["sum_hessians"] - last["sum_hessians"],
-    )
-    if hessian:  # The rows that a sparse group does not list are in the most frequent bin.
-        for cell in span(first + layout.features[feature]["common_bin"], stop):
-            add_pair(histogram, cell, gradient, hessian)
+def move_sums(source: Ints, target: Ints, n_bins: int) -> None:
+    """Add one feature's sums by bin to `target`, and leave zeros in `source`."""
+    for at in range(0, 2 * n_bins, _LINE):
+        sums = load(source, at, _LINE)
+        store(target, at, load(target, at, _LINE) + sums)
+        store(source, at, sums & 0)
 
 
 @step
-def combine(layout: BinLayout, feature: int, histogram: Histogram, other: Histogram, subtract: bool) -> None:
-    """Add one feature's cells of `other` to `histogram`, or subtract them."""
-    cells, others = histogram.view(np.int64), other.view(np.int64)
-    for at in range(2 * feature * STRIDE, 2 * (feature * STRIDE + layout.features[feature]["n_bins"]), _LINE):
-        own, theirs = load(cells, at, _LINE), load(others, at, _LINE)
-        store(cells, at, own - theirs if subtract else own + theirs)
+def add_unlisted(sums: Ints, feature: Record, node: Record) -> None:
+    """Add the rows that a sparse group does not list to the feature's most frequent bin."""
+    gradient, hessian = node["sum_gradients"], node["sum_hessians"]
+    for bin_ in span(0, feature["n_bins"]):
+        gradient, hessian = gradient - sums[bin_ + bin_], hessian - sums[bin_ + bin_ + np.uint64(1)]
+    add_pair(sums, feature["common_bin"], gradient, hessian)
+
+
+@step
+def accumulate(sums: Ints, n_bins: int, built: Ints, derived: Ints, has_derived: bool) -> None:
+    """In one pass over a feature: make `sums` cumulative in `built`, take that off `derived`, zero `sums`."""
+    total = load(sums, 0, _LINE) & 0
+    for at in range(0, 2 * n_bins, _LINE):
+        prefetch(built, at + 2 * STRIDE)  # The next feature's, which the processor would not foresee.
+        running = running_pairs(load(sums, at, _LINE))
+        store(sums, at, running & 0)
+        store(built, at, total + running)
+        if has_derived:
+            prefetch(derived, at + 2 * STRIDE)
+            store(derived, at, load(derived, at, _LINE) - (total + running))
+        total = total + last_pair(running)
 
 
 @step

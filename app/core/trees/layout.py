@@ -40,7 +40,7 @@ class BinLayout(NamedTuple):
     upper_edges: Floats
     group_starts: Ints  # Into `features`; dense groups come first.
     codes: Bytes  # (codes, rows). Empty when presorted.
-    dense: Ints  # (groups, rows, words), with eight bins in a word.
+    dense: Bytes  # (groups, rows, bins)
     sparse_starts: Ints  # (groups, rows + 1), into `sparse_cells`.
     sparse_cells: NDArray[np.uint16]  # Positions in the group's histogram.
     wide_codes: NDArray[np.uint32]  # (codes, rows). Empty unless presorted.
@@ -74,7 +74,7 @@ def make_layout(bins: Bins, n_train: int, n_rows: int, monotone: Ints, threads: 
         np.concatenate([np.zeros(0), *bins.upper_edges]),
         _group_starts(len(features), DENSE_WIDTH, threads),
         np.zeros((0, 0), np.uint8),
-        np.zeros((0, 0, 0), np.int64),
+        np.zeros((0, 0, 0), np.uint8),
         np.zeros((0, 0), np.int64),
         np.zeros(0, np.uint16),
         np.zeros((0, 0), np.uint32),
@@ -118,13 +118,11 @@ def _with_groups(layout: BinLayout, threads: int) -> BinLayout:
     )
 
 
-def _dense_groups(layout: BinLayout, groups: list[Records], threads: int) -> Ints:
-    """A row takes one, two or four words, so that none straddles two cache lines."""
-    words = next(n for n in (1, 2, 4) if all(len(group) <= 8 * n for group in groups))
-    packed = aligned((len(groups), layout.n_train, words), np.int64)
-    parallel_map(
-        lambda i, _: _pack_dense(layout.codes, groups[i], packed[i].view(np.uint8)), len(groups), threads, 1
-    )
+def _dense_groups(layout: BinLayout, groups: list[Records], threads: int) -> Bytes:
+    """A row's bytes are a power of two, so that none straddles two cache lines."""
+    width = 1 << (max(map(len, groups), default=1) - 1).bit_length()
+    packed = aligned((len(groups), layout.n_train, width), np.uint8)
+    parallel_map(lambda i, _: _pack_dense(layout.codes, groups[i], packed[i]), len(groups), threads, 1)
     return packed
 
 

@@ -183,9 +183,9 @@ def find_splits(ws: Workspace) -> None:
     for entry in range(state["n_pending"]):
         state["entry"], state["n_partials"] = entry, 0
         node = ws.tree.nodes[search.pending[entry, BUILT]]
-        if len(ws.pool.partials) and search.pending[entry, BUILT] != NONE and node["slot"] != NONE:
+        if state["shares_rows"] and search.pending[entry, BUILT] != NONE:
             n_rows = node["stop"] - node["start"]
-            state["n_partials"] = 1 + min(n_rows // _PARTIAL_ROWS, len(ws.pool.partials))
+            state["n_partials"] = 1 + min(n_rows // _PARTIAL_ROWS, ws.n_threads - 1)
             run_job(ws, BUILD, state["n_partials"])
         run_job(ws, SEARCH, n_groups)
     state["n_pending"] = 0

@@ -3,10 +3,12 @@
 Each function works on the current entry of `search.pending`.
 """
 
-from ..dtypes import Histogram, Record
+import numpy as np
+
+from ..dtypes import Histogram, Ints, Record
 from ..jit.compiler import step
 from .fixed_point import quantizer_of
-from .histogram import accumulate, accumulate_sorted, build, combine
+from .histogram import accumulate, accumulate_sorted, add_unlisted, build, move_sums
 from .layout import STRIDE, is_presorted
 from .partition import partition_presorted
 from .splitting import (
@@ -17,7 +19,7 @@ from .splitting import (
     find_level_split,
     find_threshold,
 )
-from .workspace import BUILT, NONE, SYMMETRIC, Workspace, histogram_start
+from .workspace import BUILT, DERIVED, NONE, SYMMETRIC, Workspace, histogram_start
 
 _SORTING_ROOM = 40  # Cells at the end of a thread's buffers, for sorting a feature's 32 categorical bins.
 
@@ -30,8 +32,7 @@ def build_partial(ws: Workspace, task: int, n_tasks: int, thread_id: int) -> Non
     begin, end = size * task // n_tasks, size * (task + 1) // n_tasks
     rows = ws.partition.rows[node["buffer"], node["start"] :][begin:end]
     for group in range(len(ws.layout.group_starts) - 1):
-        own = ws.pool.cells[histogram_start(ws, node["slot"], group, thread_id) :]
-        build(ws, group, rows, ws.pool.partials[task - 1] if task else own, thread_id)
+        build(ws, group, rows, ws.pool.sums[task, 2 * STRIDE * ws.layout.group_starts[group] :], thread_id)
 
 
 @step
@@ -46,24 +47,40 @@ def search_group(ws: Workspace, group: int, thread_id: int) -> None:
     if built != NONE and not is_presorted(layout) and not state["n_partials"]:
         node = ws.tree.nodes[built]
         rows = ws.partition.rows[node["buffer"], node["start"] : node["stop"]]
-        build(ws, group, rows, built_cells, thread_id)
+        build(ws, group, rows, ws.pool.sums[thread_id], thread_id)
 
     for feature in range(layout.group_starts[group], layout.group_starts[group + 1]):
         if is_presorted(layout):
             if state["entry"] == 0 and state["n_nodes"] > 1:
                 partition_presorted(ws, feature)
         elif built != NONE:
-            for partial in range(state["n_partials"] - 1):
-                combine(layout, feature, built_cells, ws.pool.partials[partial], False)
-            accumulate(layout, feature, ws.tree.nodes[built], built_cells)
-            if derived != NONE:
-                combine(layout, feature, derived_cells, built_cells, True)
+            _finish_histograms(
+                ws, group, feature, built_cells.view(np.int64), derived_cells.view(np.int64), thread_id
+            )
         for index in (built, derived):
             if index != NONE and ws.tree.nodes[index]["splittable"]:
                 cells = built_cells if index == built else derived_cells
                 _search_feature(ws, group, index, feature, cells, thread_id)
         if ws.params[0]["growth"] == SYMMETRIC and state["entry"] == state["n_pending"] - 1:
             find_level_split(feature, layout.features[feature], ws.search.level_gains[feature], best[0])
+
+
+@step
+def _finish_histograms(
+    ws: Workspace, group: int, feature: int, built: Ints, derived: Ints, thread_id: int
+) -> None:
+    """Move a feature's sums by bin, this thread's or else all the partial ones, into the nodes' cells."""
+    state, info, at = ws.state[0], ws.layout.features[feature], 2 * STRIDE * feature
+    if state["n_partials"]:
+        sums = ws.pool.sums[0, at:]
+        for partial in range(1, state["n_partials"]):
+            move_sums(ws.pool.sums[partial, at:], sums, info["n_bins"])
+    else:
+        sums = ws.pool.sums[thread_id, at - 2 * STRIDE * ws.layout.group_starts[group] :]
+    pending = ws.search.pending[state["entry"]]
+    if group >= len(ws.layout.dense):
+        add_unlisted(sums, info, ws.tree.nodes[pending[BUILT]])
+    accumulate(sums, info["n_bins"], built[at:], derived[at:], pending[DERIVED] != NONE)
 
 
 @step

@@ -14,7 +14,7 @@ import numpy as np
 
 from ..dtypes import Floats, Histogram, Ints, Record
 from ..jit.compiler import span, step
-from ..jit.intrinsics import accumulate_pairs, from_bits, multiply_add, pick, shift_down, to_bits
+from ..jit.intrinsics import add_pair, from_bits, multiply_add, pick, shift_down, to_bits
 from ..jit.vector_math import as_float
 from .fixed_point import count_of
 from .sampling import random_below
@@ -196,7 +196,8 @@ def find_category_set(
                 to -= 1
             ordered[to]["sum_gradients"], ordered[to]["sum_hessians"] = gradient, hessian
             order[to] = bins[at]
-    accumulate_pairs(ordered, 1, count + 1)
+    for to in range(2, count + 1):
+        add_pair(ordered, to, ordered[to - 1]["sum_gradients"], ordered[to - 1]["sum_hessians"])
     gain, at = _best_position(ctx, ordered[: count + 1], 0, 0, seed, best["gain"])
     if gain >= 0 and beats(gain, feature, best):
         best["gain"], best["feature"], best["threshold"] = gain, feature, BY_SET

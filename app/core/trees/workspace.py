@@ -53,6 +53,7 @@ TREE_STATE = record(
     "output seed low_precision too_coarse count_bits",  # See `fixed_point`.
     "widest_group min_cached_rows",  # Features in the largest group, and rows that earn a node a slot.
     "n_nodes n_queued n_free n_pending",  # The lengths in use of `nodes`, `heap`, `free_slots` and `pending`.
+    "shares_rows",  # Whether threads outnumber feature groups, and so each sum a share of a node's rows.
     "entry n_partials splitting",  # The running job's row of `pending`, partial histograms, and node.
     "stale_leaf_ids",  # Whether a split has changed since it was applied to them.
     floats="gradient_scale hessian_scale min_hessian l2 l1 min_gain gain_unit",  # Limits are scaled to match.
@@ -89,7 +90,7 @@ class Partition(NamedTuple):
 class HistogramPool(NamedTuple):
     cells: Histogram  # Slots of features × STRIDE cells, and then one feature group's worth for each thread.
     free_slots: Ints
-    partials: Histogram  # (helpers, features × STRIDE). Empty unless threads outnumber feature groups.
+    sums: Ints  # (threads, cells): sums by bin on their way to a slot. All 0 between searches.
     packed_sums: Ints  # (threads, cells): a dense group's low-precision histogram. All 0 between builds.
 
 
@@ -153,11 +154,12 @@ def make_workspace(
     n_parts = max(1, min(layout.n_rows // 4096, 64, 2**18 // n_leaves))
     slot_bytes = HISTOGRAM_BIN.itemsize * STRIDE * max(1, n_features)
     n_slots = 0 if presorted else 1 + min(n_leaves, HISTOGRAM_BYTES // (n_workspaces * slot_bytes))
-    n_partials = threads - 1 if n_groups < threads and not presorted else 0
+    shares_rows = n_groups < threads and not presorted
     n_cells = 64 + (n_train + 2 if presorted else STRIDE)
     n_banks = 1 << max(1, min(16, _BANKED_SUMS // n_leaves)).bit_length() - 1
     state, widest = np.zeros(1, TREE_STATE), int(np.diff(layout.group_starts).max(initial=0))
     state["count_bits"], state["widest_group"] = n_train.bit_length(), widest
+    state["shares_rows"] = shares_rows
     state["gain_unit"] = np.abs(batch.gradient[0, :n_train]).mean() or 1.0
     # The further the slots outgrow the cache, the more rows can be summed again in the time of fetching one.
     state["min_cached_rows"] = min(512, 16 * n_slots * layout.features["n_bins"].sum() // 2**18)
@@ -186,7 +188,7 @@ def make_workspace(
         pool=HistogramPool(
             cells=aligned(((n_slots * n_features + threads * widest) * STRIDE,), HISTOGRAM_BIN),
             free_slots=np.zeros(n_slots, np.int64),
-            partials=aligned((n_partials, n_features * STRIDE), HISTOGRAM_BIN),
+            sums=aligned((threads, 2 * STRIDE * (n_features if shares_rows else widest)), np.int64),
             packed_sums=aligned((threads, DENSE_WIDTH * STRIDE), np.int64),
         ),
         search=SplitSearch(
