@@ -90,7 +90,7 @@ def _numbers(n_rows: int) -> Floats:
 
 def _read(payload: Payload) -> Floats:
     _, cells = read_request(payload, FitRequest, lambda _: ())
-    return infer_schema(cells, range(cells.width), {})[1].X
+    return infer_schema(cells, range(cells.width), {})[1]
 
 
 def _measure(name: str, path: Path, n_rows: int) -> tuple[float, int]:

@@ -4,9 +4,9 @@ import asyncio
 import gzip
 import io
 import zlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from fastapi import Request
@@ -17,11 +17,15 @@ from ..errors import Cancelled, QueueFull, TooLarge, UnreadableBody, Unsupported
 from ..jobs.budget import Share
 from ..jobs.service import Service
 from ..settings import PROGRESS_BYTES
+from ..tables.payload import Payload, is_columnar
+from ..tables.spool import Spool
 
 SMALL_BODY = 2**16  # Up to here, a body is taken even while large ones fill the memory.
 PUBLIC = "boostd.public"  # This key is in the ASGI scope of a request that lacks the API key.
 
 _PIECE = 2**22
+_SPOOLED = 2**20  # Bytes. A smaller body is as quick to copy.
+_STOPPED = "The upload stopped, or was too slow, before the body was complete. Send it again."
 
 
 def header(request: Request, name: bytes) -> str:
@@ -52,21 +56,35 @@ class Body:
     def content_type(self) -> str:
         return self._headers.get(b"content-type", b"").decode("latin-1")
 
+    async def payload(self, options: Mapping[str, Any]) -> Payload:
+        """The body of a job. A large Parquet or Arrow file is spooled, so that its worker needs no copy."""
+        declared = int(self._headers.get(b"content-length", 0))
+        is_small = 0 < declared <= _SPOOLED
+        if is_small or b"content-encoding" in self._headers or not is_columnar(self.content_type):
+            return Payload(await self.read(), self.content_type, options)
+        self._admit(declared)
+        try:
+            spool = Spool()
+            async with self._uploading() as pieces:
+                async for piece in pieces:
+                    spool.write(piece)
+        except OSError:
+            raise QueueFull("The service has no room for this body now. Try again shortly.") from None
+        return Payload(b"", self.content_type, options, spool=spool)
+
     async def read(self) -> bytes:
         """The whole body, inflated."""
         declared = int(self._headers.get(b"content-length", 0))
         if declared > SMALL_BODY:
             self._admit(declared)  # Before the first read, which tells a waiting client to go ahead.
-        try:
-            if 0 < declared <= SMALL_BODY:  # The usual request. The connection's own time-out will do.
+        if 0 < declared <= SMALL_BODY:  # The usual request. The connection's own time-out will do.
+            try:
                 body = await self._request.body()
-                self._hold(len(body))
-            else:
-                body = await self._gather(declared)
-        except (TimeoutError, ClientDisconnect):
-            raise UnreadableBody(
-                "The upload stopped, or was too slow, before the body was complete. Send it again."
-            ) from None
+            except ClientDisconnect:
+                raise UnreadableBody(_STOPPED) from None
+            self._hold(len(body))
+        else:
+            body = await self._gather(declared)
         if b"content-encoding" in self._headers:
             return await self._decode(body)
         return body
@@ -91,18 +109,33 @@ class Body:
                 raise
             raise Cancelled("The client left before its answer was ready.") from None
 
-    async def _gather(self, declared: int) -> bytes:
+    @asynccontextmanager
+    async def _uploading(self) -> AsyncIterator[AsyncIterator[bytes]]:
+        """The body's pieces as they come, for as long as they keep coming and fit the limits."""
         seconds, clock = self.service.settings.client_timeout_seconds, asyncio.get_running_loop().time
-        # A batch of rows is quickest joined at the end. A long upload goes into a buffer that hands over its
-        # bytes without a copy.
-        pieces, buffer = [], None if 0 < declared <= _PIECE else io.BytesIO(bytes(declared))
-        paged_in, due = _PIECE, PROGRESS_BYTES
-        async with asyncio.timeout(seconds) as stall:
+
+        async def pieces() -> AsyncIterator[bytes]:
+            due = PROGRESS_BYTES
             async for piece in self._request.stream():  # It also gives what a user's dependency has read.
                 self._hold(self.size + len(piece))
                 if self.size >= due:
                     due = self.size + PROGRESS_BYTES
                     stall.reschedule(clock() + seconds)
+                yield piece
+
+        try:
+            async with asyncio.timeout(seconds) as stall:
+                yield pieces()
+        except (TimeoutError, ClientDisconnect):
+            raise UnreadableBody(_STOPPED) from None
+
+    async def _gather(self, declared: int) -> bytes:
+        # A batch of rows is quickest joined at the end. A long upload goes into a buffer that hands over its
+        # bytes without a copy.
+        pieces, buffer = [], None if 0 < declared <= _PIECE else io.BytesIO(bytes(declared))
+        paged_in = _PIECE
+        async with self._uploading() as arriving:
+            async for piece in arriving:
                 if buffer is None:
                     pieces.append(piece)
                     continue

@@ -9,7 +9,7 @@ import numpy as np
 from .dtypes import Floats, Indices, Ints
 from .features import Derived
 from .features.text import Vocabulary
-from .inputs import Texts, take_texts
+from .inputs import ColumnMatrix, Texts, take_texts
 from .losses import Loss
 
 
@@ -20,7 +20,9 @@ def outputs_for(n_classes: int) -> int:
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    X: Floats  # (rows, columns), in either order. NaN is missing; categorical columns hold level codes.
+    # (rows, columns), in either order. NaN is missing; categorical columns hold level codes. For a large
+    # table it may be a `ColumnMatrix`, so index it, and do no arithmetic on the whole of it.
+    X: Floats
     y: Floats  # The target, or class indices.
     n_classes: int = 0  # 0 for regression.
     weight: Floats | None = None  # All above 0.
@@ -83,9 +85,8 @@ class Dataset:
         if weight is not None:
             weight = np.maximum(weight / weight.max(), 1e-100)
             weight = None if weight.min() == 1 else weight / weight.mean()
-        return replace(
-            self, X=np.asarray(self.X, np.float64), y=np.asarray(self.y, np.float64), weight=weight
-        )
+        X = self.X if isinstance(self.X, ColumnMatrix) else np.asarray(self.X, np.float64)
+        return replace(self, X=X, y=np.asarray(self.y, np.float64), weight=weight)
 
     def expanded(self) -> Self:
         """With the derived columns worked out, as ordinary numeric ones after the others."""

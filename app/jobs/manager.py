@@ -52,7 +52,7 @@ class Jobs:
 
     @property
     def held_bytes(self) -> int:
-        return sum(len(run.order.payload.body) for run in self.runs.values())
+        return sum(run.order.payload.size for run in self.runs.values())
 
     def refusal(self) -> QueueFull | WorkerLost | None:
         """Why a new job cannot be accepted now, if it cannot."""
@@ -113,6 +113,9 @@ class Jobs:
             yield job
 
     async def wait(self, job: Job) -> Job:
+        """The job once it has ended, and its model answers in this process."""
+        if job.finished:
+            return await self.get(job.id)
         async for job in self.watch(job):  # noqa: B007, B020
             pass
         return job

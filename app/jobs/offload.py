@@ -1,6 +1,8 @@
 """Answers large requests in a worker, because parsing and writing JSON hold the GIL throughout."""
 
 import asyncio
+import math
+import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
@@ -10,7 +12,7 @@ from ..modeling.model import Model
 from ..modeling.native import dump_model
 from ..registry.registry import Served
 from . import tasks
-from .pool import Pool
+from .pool import RETIRE_AFTER, Pool
 from .runner import Report
 
 T = TypeVar("T")
@@ -22,14 +24,20 @@ class Offload:
     """It takes as many workers as it is asked to, so callers hold a slot of their share of the budget."""
 
     def __init__(self, pool: Pool) -> None:
-        self._pool = pool
+        self._pool, self._last_used = pool, -math.inf
+
+    @property
+    def is_in_use(self) -> bool:
+        return time.monotonic() - self._last_used < RETIRE_AFTER
 
     async def run(self, work: Callable[[Report], T]) -> T:
         """Work that needs no model. It and its result must pickle."""
+        self._last_used = time.monotonic()
         return await with_grace(self._pool.run(work))
 
     async def ask(self, served: Served, call: Callable[[Model], T]) -> T:
         """`call(served.model)`, computed in a worker. The call and its result must pickle."""
+        self._last_used = time.monotonic()
         return await with_grace(self._ask(served, call))
 
     async def _ask(self, served: Served, call: Callable[[Model], T]) -> T:

@@ -32,18 +32,20 @@ def _ignore(_: object) -> None:
 
 class Worker:
     def __init__(self) -> None:
-        ours, theirs = socket.socketpair()  # Larger buffers make copies that keep the event loop off the CPU.
+        # Larger buffers make copies that keep the event loop off the CPU.
+        ours, theirs = zip(socket.socketpair(), socket.socketpair(), strict=True)
+        numbers = [each.fileno() for each in theirs]
         environment = {name: value for name, value in os.environ.items() if not name.startswith("BOOSTD_")}
         environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, sys.path))
         environment["OPENBLAS_NUM_THREADS"] = "1"  # Products are small, and idle BLAS threads spin.
-        with theirs:
+        with theirs[0], theirs[1]:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", f"{__package__}.worker", str(theirs.fileno())],
+                [sys.executable, "-P", "-m", f"{__package__}.worker", *map(str, numbers)],
                 stdin=subprocess.PIPE,
-                pass_fds=[theirs.fileno()],
+                pass_fds=numbers,
                 env=environment,
             )
-        self._channel = Channel(ours)
+        self._channel = Channel(*ours)
         self._thread = ThreadPoolExecutor(1, "worker-channel")
         self._stopped = False
         self.idle_since = time.monotonic()
@@ -130,16 +132,17 @@ class Pool:
         finally:
             self._release(worker)
 
-    def maintain(self, *, tight: bool = False) -> None:
-        """Keep one worker idle: drop dead ones, start a spare during long work, and stop extra ones.
+    def maintain(self, *, tight: bool = False, in_demand: bool = False) -> None:
+        """Keep a worker warm: drop dead ones, start a spare during long work, and stop extra ones.
 
-        When memory is `tight`, spares give way.
+        A start takes seconds of a core from that work, so there is a spare only while workers are
+        `in_demand` for more than jobs. When memory is `tight`, spares give way.
         """
         now = time.monotonic()
         self._drop_dead()
         if self._idle or self._starting:
             self._last_idle = now
-        elif now - self._last_idle > SPARE_AFTER and not tight:
+        elif now - self._last_idle > SPARE_AFTER and not tight and (in_demand or not self.n_workers):
             self._start()
         crowded = tight and self._idle and not self._waiting and self.n_workers > RESERVED_WORKERS
         if crowded or (len(self._idle) > 1 and now - self._idle[0].idle_since > RETIRE_AFTER):

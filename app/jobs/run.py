@@ -94,19 +94,24 @@ class Run:
     async def _execute(self, predecessor: "asyncio.Task[Job] | None") -> Job:
         if predecessor:
             await asyncio.wait([predecessor])
-        is_next = partial(records.is_next, job=self.job)
-        while self.job.model and not await _retrying(self._database.read, is_next):
-            await asyncio.sleep(QUEUE_POLL_SECONDS)
-        async with self._queue.slots:
-            self.job, recipe = await _retrying(self._database.change, self._start)
-            if self.job.finished:
-                return self.job
-            result = await self._queue.runner.run(self._task(recipe), self._set_progress)
+        while True:
+            async with self._queue.slots:
+                self.job, recipe = await _retrying(self._database.change, self._start)
+                if self.job.finished:
+                    return self.job
+                if self.job.status == "running":
+                    result = await self._queue.runner.run(self._task(recipe), self._set_progress)
+                    break
+            while not await _retrying(self._database.read, partial(records.is_next, job=self.job)):
+                await asyncio.sleep(QUEUE_POLL_SECONDS)
         if isinstance(result, Artifact):
             return await self._publish(result)
         return await _retrying(self._database.add, lambda db: self._succeed(db, result))
 
     def _start(self, db: Connection) -> tuple[Job, bytes | None]:
+        """Mark the job as running, unless another process has an earlier one for the same model."""
+        if self.job.model and not records.is_next(db, self.job):
+            return self.job, None
         job = records.update_pending(db, self.job.id, status="running", started_at=time.time())
         if job.model is None or job.finished:
             return job, None

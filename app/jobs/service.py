@@ -46,11 +46,12 @@ class Service:
         return self.database.up
 
     async def settle(self, model: str) -> None:
-        """Let a change to a model take effect before it is acknowledged.
-
-        A client cannot choose among the processes behind one port, so this gives them time to notice.
-        """
+        """Let a change to a model take effect before it is acknowledged."""
         await self.registry.catch_up(model)
+        await self.let_others_notice()
+
+    async def let_others_notice(self) -> None:
+        """A client cannot choose among the processes behind one port, so a change must reach them all."""
         if self.settings.workers > 1:
             await asyncio.sleep(2 * POLL_SECONDS)
 
@@ -88,7 +89,7 @@ async def open_service(settings: Settings) -> AsyncIterator[Service]:
         service = Service(settings, database, registry, liveness, pool, Offload(pool), jobs, traffic, budget)
 
         async def maintain_pool() -> None:
-            pool.maintain(tight=budget.is_tight)
+            pool.maintain(tight=budget.is_tight, in_demand=service.offload.is_in_use)
 
         for seconds, action in [
             (POLL_SECONDS, database.probe),

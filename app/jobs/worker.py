@@ -13,30 +13,57 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from io import BufferedRWPair
 from pathlib import Path
 from typing import Any
 
 from .. import logs
 from ..errors import BoostdError, TooLarge, Unexpected
+from ..tables.spool import Spool
 from .no_pandas import hide_pandas_from_arrow
 from .runner import Report
 
 
-class Channel:
-    """Messages over a socket. Pickle streams large byte strings, neither copying them nor holding the GIL."""
+class _Pickler(pickle.Pickler):
+    def __init__(self, stream: BufferedRWPair, descriptors: socket.socket) -> None:
+        super().__init__(stream, pickle.HIGHEST_PROTOCOL)
+        self._descriptors = descriptors
 
-    def __init__(self, connection: socket.socket) -> None:
-        self._stream = connection.makefile("rwb")
+    def persistent_id(self, part: object) -> str | None:
+        if not isinstance(part, Spool):
+            return None
+        socket.send_fds(self._descriptors, [b"."], [part.descriptor])
+        return "spool"
+
+
+class _Unpickler(pickle.Unpickler):
+    def __init__(self, stream: BufferedRWPair, descriptors: socket.socket) -> None:
+        super().__init__(stream)
+        self._descriptors = descriptors
+
+    def persistent_load(self, _: object) -> Spool:
+        return Spool(socket.recv_fds(self._descriptors, 1, 1)[1][0])
+
+
+class Channel:
+    """Messages over a socket. Pickle streams large byte strings, neither copying them nor holding the GIL.
+
+    A `Spool` travels as its file descriptor, over a second socket: a buffered read would drop it.
+    """
+
+    def __init__(self, connection: socket.socket, descriptors: socket.socket) -> None:
+        self._stream, self._descriptors = connection.makefile("rwb"), descriptors
         connection.close()  # The stream keeps it open.
 
     def send(self, message: object) -> None:
-        pickle.dump(message, self._stream, pickle.HIGHEST_PROTOCOL)
+        _Pickler(self._stream, self._descriptors).dump(message)
         self._stream.flush()
 
     def receive(self) -> Any:
-        return pickle.load(self._stream)
+        return _Unpickler(self._stream, self._descriptors).load()
 
     def close(self) -> None:
+        self._descriptors.close()
         with suppress(OSError):
             self._stream.close()
 
@@ -73,8 +100,9 @@ def main() -> None:
     hide_pandas_from_arrow()
     warm_up_service()
     os.nice(5)  # Not sooner: on a busy machine, a request may be waiting for this start.
+    bytes(2**24)  # Once it has freed a block this large, glibc keeps a small fit's memory for the next.
     gc.freeze()  # Or parsing many rows sets off full collections over the libraries' objects.
-    channel = Channel(socket.socket(fileno=int(sys.argv[1])))
+    channel = Channel(*(socket.socket(fileno=int(number)) for number in sys.argv[1:]))
     with suppress(EOFError, ConnectionError, pickle.UnpicklingError):
         channel.send(("result", None))
         while True:

@@ -17,7 +17,7 @@ from ..tables.payload import Payload
 from ..tables.spelling import category_text, fold
 from ..tables.table import Table
 from .answers import MAX_ANSWER_VALUES, Answer, fitted_column, labelled, limit, queries_of, read_labelled
-from .lineage import fingerprint, fingerprint_of_rows
+from .lineage import file_fingerprint, fingerprint_of_rows
 from .model import Model
 from .native import load_model
 from .requests import CompareQuery, CompareRequest
@@ -142,7 +142,7 @@ def _side(
         message = f"Version {number} cannot be scored on these rows. {error.message}"
         raise type(error)(message, error.over_http) from None
     scored, data = model.scored(model.raw(inputs, threads), y, rows.weight, queries), model.report.get("data")
-    prints = fingerprint(payload, model, inputs, y), fingerprint_of_rows(model, inputs, y)
+    prints = file_fingerprint(payload), fingerprint_of_rows(model, *inputs, y)
     has_learnt_rows = bool(data and data["sha256"] in prints)
     warnings += [f"Version {number} was fitted on these very rows, which flatters it."] * has_learnt_rows
     return _Side(number, inputs, scored, model.task.metrics(scored), warnings, has_learnt_rows)

@@ -92,14 +92,14 @@ def _describe(table: Table, position: int, types: Mapping[int, type[Feature]]) -
     """A fault in one column is reported in its place, since a fit can leave that column out."""
     column = {"name": table.labels[position], "is_index": position in table.saved_index, "is_feature": None}
     try:
-        schema, inputs, notes = infer_schema(table, [position], types)
+        schema, X, texts, notes = infer_schema(table, [position], types)
     except InvalidData as error:
         unknown = dict.fromkeys(("type", "unit", "n_distinct", "n_missing", "cells"))
         return column | unknown | {"error": error.message, "warnings": []}
-    feature, values = schema.features[0], inputs.X[:, 0]
+    feature, values = schema.features[0], X[:, 0]
     is_filled = ~np.isnan(values)
     shown: Sequence[str | float | None]
-    if inputs.texts:  # The matrix holds only those texts that recur.
+    if texts:  # The matrix holds only those texts that recur.
         cells = distinct(table.column(position))
         values = cells.index.astype(np.float64)
         shown = [category_text(cells.cells[k]) for k in cells.index[:SHOWN_ROWS]]

@@ -73,8 +73,10 @@ class Choice:
     reason: str
     clock: Clock | None = None
 
-    def describe(self, alternative: dict[str, Any] | None = None) -> dict[str, Any]:
+    def describe(self, alternative: dict[str, Any] | None = None) -> dict[str, Any] | None:
         """`alternative` are the metrics on random folds. They matter only where the data chose."""
+        if self is NOT_SOUGHT:
+            return None
         other = {"kind": RandomSplit.kind, "column": None, "validation": alternative}
         return {
             "kind": self.split.kind,
@@ -96,6 +98,9 @@ class Choice:
         return [feature.show(float(end(values))) for end in (np.nanmin, np.nanmax)]
 
 
+NOT_SOUGHT = Choice(RandomSplit(), None, "", "")
+
+
 @dataclass(frozen=True)
 class Chooser:
     table: Table
@@ -104,11 +109,16 @@ class Chooser:
     dropped: Collection[int]
     loss: Loss
 
-    def choose(self, data: Dataset, stated: Stated) -> tuple[Dataset, Choice]:
+    def choose(self, data: Dataset, stated: Stated, holds_out: bool) -> tuple[Dataset, Choice]:
         """The split, and the data set with its groups and with the use of its dates settled."""
         if stated.is_random:
             reason = "Rows are held out at random, as `split=random` says. Without it, the data decide."
             return data, Choice(RandomSplit(), None, "request", reason)
+        is_plain = not self.dropped and not any(map(_is_date, self.schema.features))
+        if is_plain and not holds_out and stated.time is None and stated.group is None:
+            # Nothing would come of a search. But no encoder may learn a row's target from its copy.
+            is_encoded = data.column_levels.any() or data.texts
+            return replace(data, groups=find_copies(data) if is_encoded else None), NOT_SOUGHT
         clock = None if stated.time is None else self._stated_clock(data, stated.time)
         copies = find_copies(data, clock.values if clock else None)
         groups = copies if stated.group is None else joined(self._stated_groups(stated.group), copies)
@@ -208,8 +218,8 @@ class Chooser:
         return groups_of(codes)
 
     def _read(self, position: int) -> Clock:
-        schema, inputs, _ = infer_schema(self.table, [position], {})
-        return Clock(schema.features[0], inputs.X[:, 0])
+        schema, X, _, _ = infer_schema(self.table, [position], {})
+        return Clock(schema.features[0], X[:, 0])
 
     def _cells(self, position: int) -> Column:
         return without(self.table.column(position), self.table.missing)

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 import orjson
+import pyarrow as pa
 
 from ..core.evaluation import baselines, intervals
 from ..core.evaluation.comparison import compare, yardstick
@@ -18,9 +19,10 @@ from ..core.training.detection.sampling import FEWEST_ROWS
 from ..core.training.fitting import fit
 from ..core.training.results import Fit, HeldOut, Progress
 from ..core.training.splits import GroupSplit
+from ..tables.inference import LARGE_CELLS
 from ..tables.payload import Payload
 from .limits import Limits
-from .lineage import with_lineage
+from .lineage import start_fingerprint, with_lineage
 from .model import Model, Report
 from .reading import read_request
 from .recipe import Recipe, changes
@@ -43,7 +45,7 @@ def fit_model(
     memory_limit: int | None = None,
 ) -> Model:
     """`previous` is the recipe of the model that this one is to replace."""
-    limits = Limits(memory_limit)
+    limits, fingerprint = Limits(memory_limit), start_fingerprint(payload, threads)
     expected, reading = partial(_named_columns, previous), previous.reading if previous else {}
     request, table = read_request(payload, FitRequest, expected, inherited=reading)
     replaced, previous = previous, None if request.inherit is False else previous
@@ -54,6 +56,8 @@ def fit_model(
     choice = training.choice.given(len(training.data)) if validation else training.choice
     metadata = request.metadata
     del request, table  # The cells can take more memory than the fit does.
+    if training.data.X.size >= LARGE_CELLS:
+        pa.default_memory_pool().release_unused()
     result = fit(
         training.data,
         training.params,
@@ -88,7 +92,9 @@ def fit_model(
         model = replace(
             model, intervals=_intervals(model, result.held_out, training.params.random_state, threads)
         )
-    return with_lineage(model, payload, training.data, result.held_out, metadata, choice.time_range)
+    return with_lineage(
+        model, fingerprint(), training.data, result.held_out, metadata, choice.time_range, threads
+    )
 
 
 def held_out_figures(result: Fit, task: Task, seconds: float = math.inf) -> dict[str, Any]:

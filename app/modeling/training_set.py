@@ -8,8 +8,10 @@ import numpy as np
 
 from ..core.dataset import Dataset
 from ..core.dtypes import Ints
+from ..core.inputs import ColumnMatrix
 from ..core.losses import LOSSES, LambdaRank, Loss, SquaredError
 from ..core.params import Params
+from ..core.training.presets import preset_of
 from ..errors import BoostdError, InvalidData, InvalidParams, InvalidRequest, quote
 from ..tables.inference import infer_schema
 from ..tables.readers.csv import single_line
@@ -22,7 +24,7 @@ from .limits import Limits
 from .queries import read_queries, require_an_order
 from .reading import described
 from .recipe import Recipe, inherit
-from .requests import TYPE_OPTIONS, PreviewOptions, TrainingRequest, Validation
+from .requests import TYPE_OPTIONS, FitRequest, PreviewOptions, TrainingRequest, Validation
 from .splitting import Choice, Chooser, Stated
 from .suspects import row_counters, warnings_about
 from .targets import Labelled, Reference
@@ -85,12 +87,10 @@ def make_training_set(
 
     limits.time_budget = params.time_budget
     limits.check_shape(table.n_rows, len(positions), n_classes, params)
-    schema, inputs, notes = infer_schema(
+    schema, X, texts, notes = infer_schema(
         table, positions, types, _layouts(table, positions, rows.reserved), limits.check_cells
     )
-    data = Dataset(
-        inputs.X, y, n_classes, rows.weight, schema.levels, _monotone(params, schema), texts=inputs.texts
-    )
+    data = Dataset(X, y, n_classes, rows.weight, schema.levels, _monotone(params, schema), texts=texts)
     wanted = [k for k, position in enumerate(positions) if told.is_random or position in (*types, told.time)]
     counters, about_counters = row_counters(data, schema, set(wanted))
     if counters:
@@ -107,12 +107,17 @@ def make_training_set(
     warnings += notes + about_counters + warnings_about(rates, schema)
     pilot_loss = SquaredError() if loss.compares_rows else loss  # Its samples would tear queries apart.
     chooser = Chooser(table, schema, positions, sorted(dropped - rows.reserved - {told.group}), pilot_loss)
-    chosen, choice = chooser.choose(rates, told)
+    chosen, choice = chooser.choose(rates, told, not isinstance(request, FitRequest) or _holds_out(params))
     groups = chosen.groups if queries is None else queries
     data = replace(chosen, y=y, weight=rows.weight, exposure=data.exposure, groups=groups)
     if isinstance(rows.subject, int):
         recipe |= {"target_name": table.labels[rows.subject], "target_position": rows.subject}
     return TrainingSet(data, params, schema, task, Recipe.of(schema, task, **recipe), warnings, choice)
+
+
+def _holds_out(params: Params) -> bool:
+    is_one_booster = preset_of(params) in ("classic", "leafwise", "depthwise", "symmetric")
+    return not is_one_booster or bool(params.validation_fraction or params.n_iter_no_change)
 
 
 def _exposure(request: TrainingRequest, table: Table, loss: Loss, taken: set[int | None]) -> int | None:
@@ -135,9 +140,11 @@ def _exposure(request: TrainingRequest, table: Table, loss: Loss, taken: set[int
 
 
 def _with_columns(data: Dataset, kept: list[int]) -> Dataset:
+    X: Any = data.X
+    X = X.with_columns(kept) if isinstance(X, ColumnMatrix) else X[:, kept]
     return replace(
         data,
-        X=data.X[:, kept],
+        X=X,
         levels=data.column_levels[kept],
         monotone=None if data.monotone is None else data.monotone[kept],
         texts={kept.index(column): documents for column, documents in data.texts.items()},

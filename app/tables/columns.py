@@ -16,8 +16,9 @@ from typing import Any, TypeAlias
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from ..core.dtypes import Flags, Floats, Ints
+from ..core.dtypes import Flags, Floats, Indices, Ints
 
 Cell: TypeAlias = str | float | bool | None
 Column: TypeAlias = Floats | pa.ChunkedArray | Sequence[Any]
@@ -71,6 +72,19 @@ class Distinct:
         return BadCell(row, self.cells[self.index[row]], fault)
 
 
+@dataclass(frozen=True)
+class ArrowNumbers:
+    """A column of a `ColumnMatrix` that is still in the body. Null is NaN."""
+
+    column: pa.ChunkedArray
+
+    def __getitem__(self, rows: slice | Indices) -> NDArray[Any]:
+        cells: NDArray[Any] = (
+            self.column[rows] if isinstance(rows, slice) else self.column.take(rows)
+        ).to_numpy()
+        return cells
+
+
 def first_bad(column: Column, bad: Flags, fault: str) -> BadCell:
     """Blame the first of these rows."""
     row = int(bad.argmax())
@@ -79,6 +93,13 @@ def first_bad(column: Column, bad: Flags, fault: str) -> BadCell:
 
 def is_text(column: Column) -> bool:
     return isinstance(column, pa.ChunkedArray) and column.type in (pa.string(), pa.large_string())
+
+
+def is_numbers(column: Column) -> bool:
+    """Whether it is an Arrow column of integers or floats, of any width."""
+    return isinstance(column, pa.ChunkedArray) and bool(
+        pa.types.is_floating(column.type) or pa.types.is_integer(column.type)
+    )
 
 
 def is_timestamp(column: Column) -> bool:

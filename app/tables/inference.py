@@ -3,14 +3,15 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
 from ..core.dtypes import Floats
-from ..core.inputs import Inputs
+from ..core.inputs import ColumnMatrix, Numbers, Texts
 from ..errors import quote
 from . import markers
-from .columns import BadCell, is_timestamp
+from .columns import ArrowNumbers, BadCell, is_numbers, is_timestamp
 from .schema import RowLayout, Schema, shorten
 from .spelling import counted, listing
 from .strays import FEW_LEVELS, check_strays
@@ -19,6 +20,8 @@ from .types import TYPES, Categorical, Duration, Empty, Feature, Numeric, Typed,
 
 Kinds = Sequence[type[Feature]]
 
+LARGE_CELLS = 2**23  # From here on, Arrow's columns of numbers are not copied into a matrix.
+
 
 def infer_schema(
     table: Table,
@@ -26,10 +29,13 @@ def infer_schema(
     stated: Mapping[int, type[Feature]],
     layouts: tuple[RowLayout, ...] = (),
     check_cells: Callable[[int], None] = Untyped.check_cells,
-) -> tuple[Schema, Inputs, list[str]]:
-    """The schema of these columns, their values, and warnings. `stated` are the types that users gave."""
+) -> tuple[Schema, Floats, Texts, list[str]]:
+    """The schema of these columns, their values and texts, and warnings. `stated` are users' types."""
     warnings: list[str] = []
-    features, columns = [], []
+    features: list[Feature] = []
+    columns: list[Numbers] = []
+    is_constant = []
+    is_large = table.n_rows * len(positions) >= LARGE_CELLS
     for position in positions:
         try:
             column = markers.without(table.column(position), table.missing)
@@ -46,23 +52,25 @@ def infer_schema(
             feature = replace(feature, missing=feature.missing + table.missing)
             values = feature.less(table.missing, values)
         features.append(Empty(feature.name) if _is_empty(values) else feature)
-        columns.append(values)
+        is_constant.append(_is_constant(values))
+        is_as_sent = type(feature) is Numeric and not feature.missing and is_numbers(column)
+        columns.append(ArrowNumbers(column) if is_large and is_as_sent else values)
     schema = Schema(tuple(features), table.names is not None, layouts)
     if table.matrix is not None and not table.missing and len(positions) == table.width and schema.is_plain:
         X = table.matrix
+    elif any(isinstance(each, ArrowNumbers) for each in columns):
+        X = cast(Floats, ColumnMatrix(columns, table.n_rows))
     else:
         X = schema.blank(table.n_rows)
         for index in reversed(range(len(columns))):
-            X[:, index] = columns.pop()
+            X[:, index] = columns.pop()[:]
     texts = schema.texts(table, positions)
     empty = [f.name for f in features if isinstance(f, Empty)]
-    constant = [
-        f.name for index, f in enumerate(features) if index not in texts and _is_constant(X[:, index])
-    ]
+    constant = [f.name for index, f in enumerate(features) if is_constant[index] and index not in texts]
     for names, state in ((empty, "empty"), (constant, "constant")):
         if names:
             warnings.insert(0, f"Nothing can be learnt from {state} columns: {listing(names, 20)}.")
-    return schema, Inputs(X, texts), shorten(warnings)
+    return schema, X, texts, shorten(warnings)
 
 
 def _is_constant(values: Floats) -> bool:

@@ -32,9 +32,9 @@ def without(column: Column, markers: tuple[str, ...]) -> Column:
     if not markers:
         return column
     if isinstance(column, np.ndarray) or (
-        isinstance(column, pa.ChunkedArray) and column.type == pa.float64()
+        isinstance(column, pa.ChunkedArray) and pa.types.is_floating(column.type)
     ):
-        return blanked(column, np.isin(np.asarray(column), as_numbers(markers)))
+        return blanked(column, np.isin(np.asarray(column, np.float64), as_numbers(markers)))
     cells, known = distinct(column), spellings(markers)
     return blanked(column, cells.spread([text in known for text in category_texts(cells)]) > 0)
 

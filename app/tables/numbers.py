@@ -11,7 +11,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..core.dtypes import Flags, Floats
-from .columns import FEW, Cell, Column, cast, distinct, first_bad, is_text, is_typed, matches, take
+from .columns import (
+    FEW,
+    Cell,
+    Column,
+    cast,
+    distinct,
+    first_bad,
+    is_numbers,
+    is_text,
+    is_typed,
+    matches,
+    take,
+)
 from .spelling import category_text, means_missing, without_markers
 
 Mark = Literal[".", ","]
@@ -111,7 +123,7 @@ def plain_numbers(column: Column, notation: Notation) -> Numbers | None:
         return Numbers(column)
     if not isinstance(column, pa.ChunkedArray):
         return _few_plain_numbers(column) if "." in notation.decimal else None
-    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+    if is_numbers(column):
         return Numbers(column.to_numpy().astype(np.float64, copy=False))
     if not is_text(column):
         return None

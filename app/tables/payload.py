@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from ..errors import InvalidRequest, UnreadableBody, UnsupportedMediaType, quote
+from .spool import Spool
 
 Format = Literal["json", "jsonl", "csv", "workbook", "parquet", "arrow"]
 
@@ -61,12 +62,21 @@ class Payload:
     options: Mapping[str, Any] = field(default_factory=dict)
     # From Python, in place of a body: the members of a JSON request, with each `X` a `Table` already.
     members: dict[str, Any] | None = None
+    spool: Spool | None = None  # In place of a large Parquet or Arrow body.
+
+    @property
+    def size(self) -> int:
+        return len(self.body if self.spool is None else self.spool)
+
+    def view(self) -> memoryview:
+        """The bytes that were sent, wherever they are."""
+        return memoryview(self.body) if self.spool is None else self.spool.view()
 
     @property
     def format(self) -> Format:
         if self.content_type == JSON:  # Most predictions, which ask more than once.
             return "json"
-        media_type = self.content_type.partition(";")[0].strip().lower()
+        media_type = _media_type(self.content_type)
         if found := _FORMATS.get(JSON if media_type.endswith("+json") else media_type):
             return "workbook" if found == "csv" and self.body.startswith(_WORKBOOK_STARTS) else found
         raise UnsupportedMediaType(
@@ -108,6 +118,15 @@ class Payload:
             f"The text is not UTF-8, and was read as {name}. If letters look wrong, name its character "
             "set in `encoding`, such as windows-1250."
         ]
+
+
+def is_columnar(content_type: str) -> bool:
+    """Whether a body of this type is read in place, and so may be a `Spool`."""
+    return _FORMATS.get(_media_type(content_type)) in ("parquet", "arrow")
+
+
+def _media_type(content_type: str) -> str:
+    return content_type.partition(";")[0].strip().lower()
 
 
 def _codec(name: str) -> str | None:

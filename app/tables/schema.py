@@ -54,7 +54,8 @@ class Schema:
 
     def derive(self, X: Floats) -> tuple[Derived, ...]:
         """The further columns that the features offer, given the training matrix."""
-        return tuple(each for k, feature in enumerate(self.features) for each in feature.derive(k, X[:, k]))
+        deriving = ((k, f) for k, f in enumerate(self.features) if type(f).derive is not Feature.derive)
+        return tuple(each for k, feature in deriving for each in feature.derive(k, X[:, k]))
 
     def encode(self, table: Table, reserved: Collection[int] = ()) -> tuple[Inputs, list[str]]:
         """A table as the core takes it, and warnings. `reserved` columns hold its target and weights."""

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -49,9 +48,8 @@ def means_missing(cell: Cell) -> bool:
 def filled(cells: Distinct) -> list[int]:
     """The positions of the cells that do not mean "no value"."""
     suspects = cells.unlike(r"[^:]*[1-9].*")  # Of the markers, only Err:502 has such a digit.
-    gone = [position for position in suspects if means_missing(cells.cells[position])]
-    positions: list[int] = np.delete(np.arange(len(cells.cells)), gone).tolist()
-    return positions
+    gone = {position for position in suspects if means_missing(cells.cells[position])}
+    return [position for position in range(len(cells.cells)) if position not in gone]
 
 
 def without_markers(texts: pa.ChunkedArray) -> pa.ChunkedArray:

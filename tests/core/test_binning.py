@@ -24,7 +24,7 @@ def test_the_bin_mapper_matches_a_binary_search(edges, values, extra):
         x = np.array([*values, *edges, *np.nextafter(edges, np.inf), *np.nextafter(edges, -np.inf), np.nan])
     mapper = BinMapper.of([0], [edges])
     bins = np.zeros((1, mapper.n_bytes, len(x)), np.uint8)
-    mapper.fill(as_matrix(x[:, None]), 0, len(x), bins)
+    mapper.fill(as_matrix(x[:, None]), len(x), bins)
     for page, found in enumerate(bins[0]):
         expected = 1 + np.clip(np.searchsorted(edges, x) - page * PAGE, 0, PAGE)
         assert found.tolist() == np.where(np.isnan(x), 0, expected).tolist()

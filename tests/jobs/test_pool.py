@@ -69,3 +69,18 @@ def test_work_fails_when_no_worker_can_start(monkeypatch):
     monkeypatch.setattr(sys, "executable", shutil.which("false"))
     with pytest.raises(WorkerLost, match="No worker process could be started"):
         with_pool(lambda pool: pool.run(own_pid))
+
+
+def test_long_work_gets_a_spare_worker_beside_it_only_while_requests_need_workers(monkeypatch):
+    monkeypatch.setattr("boostd.jobs.pool.SPARE_AFTER", -1)
+
+    async def counts(pool):
+        found = []
+        async with pool.lease():
+            for in_demand in (False, True):
+                pool.maintain(in_demand=in_demand)
+                await asyncio.sleep(0)
+                found.append(pool.n_workers)
+        return found
+
+    assert with_pool(counts) == [1, 2]

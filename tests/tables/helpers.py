@@ -91,8 +91,8 @@ def typed(payload, categorical=()):
     """The schema, the matrix and the warnings that a fit would get from all the columns."""
     table = table_of(payload)
     positions = [position for position in range(table.width) if position not in table.saved_index]
-    schema, inputs, warnings = infer_schema(table, positions, dict.fromkeys(categorical, Categorical))
-    return schema, inputs.X, table.warnings + warnings
+    schema, X, _, warnings = infer_schema(table, positions, dict.fromkeys(categorical, Categorical))
+    return schema, X, table.warnings + warnings
 
 
 def encoded(schema, payload):

@@ -76,7 +76,7 @@ class JobRequest:
             raise NotFound(f"Job {job.id} succeeded, but the version that it made has since been deleted.")
         if job.model is None:
             return reply(orjson.Fragment(job.result))
-        await service.settle(job.model)
+        await service.let_others_notice()
         headers = {"Location": link(request, "describe", id=job.model), "ETag": f'"{job.etag}"'}
         return reply(orjson.Fragment(job.result), 201 if job.version == 1 else 200, headers)
 
@@ -85,8 +85,11 @@ class JobRequest:
         if not key and (refusal := jobs.refusal()):  # Before the upload. A retry may need no room.
             raise refusal
         with Body(self.request, self.service) as body:  # Afterwards, the job accounts for the body's memory.
-            payload = Payload(await body.read(), body.content_type, options)
-            retry = await asyncio.to_thread(_retry, key, scope, payload.body) if key else None
+            if kind == "import":
+                payload = Payload(await body.read())
+            else:
+                payload = await body.payload(options)
+            retry = await asyncio.to_thread(_retry, key, scope, payload.view()) if key else None
             return await jobs.submit(
                 Order(kind, payload, retry=retry, request_id=scope.get(REQUEST_ID, ""), **details)
             )
@@ -151,7 +154,7 @@ def _new_id() -> str:
     return secrets.token_hex(8)
 
 
-def _retry(key: str, scope: Scope, body: bytes) -> Retry:
+def _retry(key: str, scope: Scope, body: memoryview) -> Retry:
     request = hashlib.sha256(repr([scope[part] for part in ("method", "path", "query_string")]).encode())
     request.update(body)
     return Retry(hashlib.sha256(key.encode("latin-1")).hexdigest(), request.hexdigest())

@@ -61,9 +61,9 @@ class BinMapper(NamedTuple):
         """Bytes of bins for each row."""
         return int(_pages(self.columns["n_edges"]).sum())
 
-    def fill(self, X: Matrix, start: int, stop: int, bins: Bytes) -> None:
-        """Write the bins of rows start to stop into `bins` (blocks, bytes, rows)."""
-        _fill(self, X, start, stop, bins, np.empty((_TOGETHER, BLOCK)), np.empty(BLOCK, np.uint32))
+    def fill(self, X: Matrix, n_rows: int, bins: Bytes, at: int = 0) -> None:
+        """Write the bins of X's rows into `bins` (blocks, bytes, rows), from row `at` on."""
+        _fill(self, X, n_rows, at, bins, np.empty((_TOGETHER, BLOCK)), np.empty(BLOCK, np.uint32))
 
 
 def _pages(n_edges: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -171,17 +171,17 @@ def _copy_columns(X: Matrix, columns: Records, first: int, n_rows: int, buffer: 
 def _fill(
     mapper: BinMapper,
     X: Matrix,
-    start: int,
     stop: int,
+    at: int,
     bins: Bytes,
     buffer: Floats,
     ranks: NDArray[np.uint32],
 ) -> None:
     """The loop of `BinMapper.fill`. `buffer` (_TOGETHER, BLOCK) and `ranks` (BLOCK,) are scratch."""
     cells, row_step, column_step = X
-    for first in range(start, stop, BLOCK):
+    for first in range(0, stop, BLOCK):
         n_rows = min(BLOCK, stop - first)
-        block, offset = divmod(first, bins.shape[2])
+        block, offset = divmod(at + first, bins.shape[2])
         for index in range(len(mapper.columns)):
             info, values = mapper.columns[index], buffer[index % _TOGETHER, :n_rows]
             if index % _TOGETHER == 0:

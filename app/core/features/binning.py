@@ -7,11 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..dtypes import Flags, Floats, Indices, Ints, as_matrix
+from ..inputs import AnyMatrix
 from ..jit.compiler import kernel, span, step
 from ..jit.threads import parallel_map
 from .bin_mapper import BLOCK, LEVEL_EDGES, PAGE, BinMapper
 
 _SAMPLE = 2**17  # Rows that place the edges of a column with many values.
+_CHUNK_CELLS = 2**18  # Cells that a thread bins in one go.
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +38,7 @@ class Bins:
 
 
 def bin_columns(
-    X: Floats, columns: Ints, categorical: Flags, n_seen: int, max_bins: int | None, threads: int
+    X: AnyMatrix, columns: Ints, categorical: Flags, n_seen: int, max_bins: int | None, threads: int
 ) -> Bins:
     """Bin some columns of X by edges from its first `n_seen` rows. No `max_bins` gives each value a bin."""
     sample = np.sort(
@@ -44,34 +46,39 @@ def bin_columns(
     )
 
     def edges_of(index: int, _: int) -> Floats:
-        column = X[:, columns[index]]
+        column = int(columns[index])
         if categorical[index]:
             return np.append(LEVEL_EDGES, np.inf)
         if max_bins is None:
-            return np.append(np.unique(column[~np.isnan(column)]), np.inf)
+            values = X[:, column]
+            return np.append(np.unique(values[~np.isnan(values)]), np.inf)
         if len(sample):
-            values, counts = _distinct(column[sample])
+            values, counts = _distinct(X[sample, column])
             # Among fewer values, a rare one that the sample lacks may deserve a bin.
             if len(values) > 4 * max_bins:
                 return _quantile_edges(values, counts, max_bins)
-        return _quantile_edges(*_distinct(column[:n_seen]), max_bins)
+        return _quantile_edges(*_distinct(X[:n_seen, column]), max_bins)
 
     threads = threads if len(X) > 8 * BLOCK else 1
     upper_edges = parallel_map(edges_of, len(columns), threads, 1)
     return Bins(_codes(X, columns, upper_edges, threads), upper_edges, columns, categorical)
 
 
-def _codes(X: Floats, columns: Ints, upper_edges: list[Floats], threads: int) -> NDArray[Any]:
+def _codes(X: AnyMatrix, columns: Ints, upper_edges: list[Floats], threads: int) -> NDArray[Any]:
     fit_bytes = all(len(run) <= PAGE + 1 for run in upper_edges)
     codes: NDArray[Any] = np.zeros(
         (len(columns), len(X) + -len(X) % BLOCK), np.uint8 if fit_bytes else np.uint32
     )
     if fit_bytes:
-        mapper, matrix = BinMapper.of(list(columns), [run[:-1] for run in upper_edges]), as_matrix(X)
-        parallel_map(lambda a, b: mapper.fill(matrix, a, b, codes[None]), len(X), threads, 8 * BLOCK)
+        mapper = BinMapper.of(list(columns), [run[:-1] for run in upper_edges])
+        chunk = BLOCK * max(2, _CHUNK_CELLS // (BLOCK * X.shape[1]))
+        parallel_map(
+            lambda a, b: mapper.fill(as_matrix(X[a:b]), b - a, codes[None], a), len(X), threads, chunk
+        )
     else:
         for row, column, run in zip(codes, columns, upper_edges, strict=True):
-            row[: len(X)] = np.where(np.isnan(X[:, column]), 0, np.searchsorted(run, X[:, column]) + 1)
+            values = X[:, column]
+            row[: len(X)] = np.where(np.isnan(values), 0, np.searchsorted(run, values) + 1)
     return codes
 
 
@@ -127,14 +134,14 @@ def _place_edges(values: Floats, counts: Ints, edges: Floats) -> int:
                 break
             heavy = lower
     n_edges = filled = 0
-    for i in range(len(values) - 1):
+    for i in span(0, len(values) - 1):
         if counts[i] >= heavy:
             n_heavy -= 1
         else:
             filled += counts[i]
-        light_bins = len(edges) - n_edges - n_heavy
-        is_full = light_bins > 0 and (filled * light_bins >= light_rows or counts[i + 1] >= heavy)
+        light_bins, after = len(edges) - n_edges - n_heavy, i + np.uint64(1)
+        is_full = light_bins > 0 and (filled * light_bins >= light_rows or counts[after] >= heavy)
         if (counts[i] >= heavy or is_full) and n_edges < len(edges) - 1:
-            edges[n_edges] = midway(values[i], values[i + 1])
+            edges[n_edges] = midway(values[i], values[after])
             n_edges, light_rows, filled = n_edges + 1, light_rows - filled, 0
     return n_edges

@@ -40,7 +40,7 @@ class SplitTests:
     def bin_rows(self, X: Matrix, n_rows: int) -> Bytes:
         """The bytes that the tests read, as (blocks, bytes, SET_ROWS)."""
         bins = aligned((-(-n_rows // SET_ROWS), self.n_bytes, SET_ROWS), np.uint8)
-        self._mapper.fill(X, 0, n_rows, bins)
+        self._mapper.fill(X, n_rows, bins)
         if len(self._tables):
             _read_tables(self._tables, self._outcomes, X, n_rows, bins, np.empty(SET_ROWS, np.int64))
         return bins

@@ -156,12 +156,12 @@ class Bag:
         rounds = [ceil(share * n) for n in self.rounds]
         return Bag(self.members, self._data, self.folds, self._threads, self.shares, rounds)
 
-    def ensemble(self, rows: Ints) -> Ensemble:
+    def ensemble(self, rows: Ints | slice) -> Ensemble:
         """The blend of all the folds, corrected on these rows."""
         blended = self._blend(slice(None))
         return self._correction(blended, rows).to_ensemble(blended)
 
-    def _correction(self, blended: Ensemble, rows: Ints) -> Correction:
+    def _correction(self, blended: Ensemble, rows: Ints | slice) -> Correction:
         return Correction.of(blended, self._data, rows, self.members[0].config, self._threads)
 
     @cached_property

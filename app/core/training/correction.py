@@ -20,12 +20,14 @@ class Correction(NamedTuple):
     floor: float | None = None
 
     @classmethod
-    def of(cls, ensemble: Ensemble, data: Dataset, rows: Ints, config: BoosterConfig, threads: int) -> Self:
+    def of(
+        cls, ensemble: Ensemble, data: Dataset, rows: Ints | slice, config: BoosterConfig, threads: int
+    ) -> Self:
         """From these rows of the data."""
         loss, y = loss_of(ensemble), data.y[rows]
         if config.meets_total and loss.predicts_totals and y.any():
             predicted = loss.link(Predictor(ensemble).raw(data.X, threads, data.texts))[rows]
-            weight = data.dense_weight(rows)
+            weight = np.ones(len(y)) if data.weight is None else data.weight[rows]
             return cls(shift=float(np.log(weight @ y) - np.log(weight @ predicted)))
         is_unbounded = loss.task == "regression" and not loss.link.is_logarithmic
         if config.keeps_sign and is_unbounded and y.min() >= 0:

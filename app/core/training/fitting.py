@@ -70,7 +70,7 @@ def fit(
     else:
         curve = bag.validation_curve() if is_held else None
 
-    ensemble = bag.ensemble(np.arange(n_seen))
+    ensemble = bag.ensemble(slice(n_seen))
     if plan.refits or (is_held and stops_forward):  # The latest rows are the last that a model can spare.
         folds = [Fold(np.zeros(len(data), np.bool_))]
         configs = [
@@ -79,7 +79,7 @@ def fit(
         ]
         members = make_members(configs, data, n_seen, folds, threads)
         run(members, np.inf, threads, None)
-        ensemble = Bag(members, data, folds, threads, bag.shares).ensemble(np.arange(n_seen))
+        ensemble = Bag(members, data, folds, threads, bag.shares).ensemble(slice(n_seen))
     if len(members) * len(members[0].boosters) == 1 and ensemble.floor is None:
         train_loss = members[0].train_loss[: ensemble.n_rounds + 1]
         if loss.predicts_totals:  # The last round has been corrected.

@@ -12,8 +12,9 @@ from typing import Self
 
 import numpy as np
 
-from ...core.dtypes import Floats, Ints
+from ...core.dtypes import Floats, Ints, as_matrix
 from ...core.ensemble import UNSEEN
+from ...core.features.bin_mapper import BLOCK, BinMapper
 from ...core.inputs import Documents, Inputs
 from ...tables.schema import Schema
 from ...tables.types import Feature
@@ -22,7 +23,6 @@ BINS = 32
 MISSING, NOVEL, WIDTH = BINS, BINS + 1, BINS + 2  # A histogram's two further counts, and its size.
 
 _LEAST_IN_BIN = 5  # Training rows, so that the edges of a small table do not spell out its values.
-_CELLS_AT_ONCE = 2**16  # They stay in the cache while they are compared with each edge.
 _LARGEST = 1e300
 _FAR_FUTURE = 30 * 365 * 86400  # So long after the last training date lie only placeholders and mistakes.
 
@@ -67,7 +67,9 @@ class Profile:
         n, counts = len(self.scales), self.counts
         has_shapes = (self.edges.shape, counts.shape) == ((BINS - 1, n), (n, WIDTH))
         has_types = self.edges.dtype == np.float64 and counts.dtype == np.int64
-        return has_shapes and has_types and 0 <= counts.min() <= counts.max() < 2**40
+        if not (has_shapes and has_types and np.isfinite(self.edges).all()):
+            return False
+        return bool((self.edges[1:] >= self.edges[:-1]).all() and 0 <= counts.min() <= counts.max() < 2**40)
 
 
 def _scales(schema: Schema, n_outputs: int) -> Ints:
@@ -118,12 +120,12 @@ def _is_alone(codes: Floats, column: Floats) -> Ints:
 
 def _edges(values: Floats) -> Floats:
     """Quantiles, each halfway between two rows. A value that many rows share gets a bin to itself."""
-    ordered = np.nan_to_num(np.sort(values, axis=0).clip(-_LARGEST, _LARGEST))
+    ordered = np.sort(np.asfortranarray(values), axis=0)
     n = (~np.isnan(values)).sum(axis=0)
     steps = np.maximum(2, np.minimum(BINS, n // _LEAST_IN_BIN))
     ranks = np.ceil(np.arange(1, BINS)[:, None] * (steps - 1) / (BINS - 1)).astype(np.int64) * n // steps
     below, above = (np.take_along_axis(ordered, np.maximum(ranks - k, 0), axis=0) for k in (1, 0))
-    edges = (below + above) / 2
+    edges = np.nan_to_num(below.clip(-_LARGEST, _LARGEST) + above.clip(-_LARGEST, _LARGEST)) / 2
     # The margin keeps a shared value in its bin when it has travelled as a float32.
     spread = edges[-1] - edges[0]
     margin = np.minimum(1e-6 * np.abs(edges), np.where(spread > 0, 1e-4 * spread, np.inf)) + 1e-300
@@ -132,18 +134,19 @@ def _edges(values: Floats) -> Floats:
 
 
 def _count(scales: Ints, edges: Floats, values: Floats) -> Ints:
-    counts = np.zeros(len(scales) * WIDTH, np.int64)
-    is_level, first = scales == Scale.LEVEL, WIDTH * np.arange(len(scales))
-    far = np.where(scales == Scale.DATE, edges[-1] + _FAR_FUTURE, np.inf)
-    step = max(1, _CELLS_AT_ONCE // len(scales))
-    for start in range(0, len(values), step):
-        part = np.asfortranarray(values[start : start + step])
-        bins = np.zeros_like(part, np.uint8)
-        for edge in edges:
-            bins += part > edge
-        codes = np.nan_to_num(part[:, is_level]).astype(np.int64)
-        bins[:, is_level] = np.where(codes == UNSEEN, NOVEL, codes % BINS)
-        bins[part > far] = NOVEL
-        bins[np.isnan(part)] = MISSING
-        counts += np.bincount((bins + first).ravel("K"), minlength=len(counts))
-    return counts.reshape(-1, WIDTH)
+    n_rows, n_measures = values.shape
+    ranks = np.empty((1, n_measures, n_rows + -n_rows % BLOCK), np.uint8)
+    BinMapper.of(range(n_measures), list(edges.T)).fill(as_matrix(values), n_rows, ranks)
+    counts = np.zeros((n_measures, WIDTH), np.int64)
+    for k, scale in enumerate(scales.tolist()):
+        column, bins = values[:, k], ranks[0, k, :n_rows]  # Bin 0 is for missing values.
+        if scale == Scale.LEVEL:
+            codes = column[bins > 0].astype(np.int64)
+            counts[k] = np.bincount(np.where(codes == UNSEEN, NOVEL, codes % BINS), minlength=WIDTH)
+        else:
+            counts[k, :BINS] = np.bincount(bins, minlength=BINS + 1)[1:]
+        if scale == Scale.DATE:
+            counts[k, NOVEL] = np.count_nonzero(column > edges[-1, k] + _FAR_FUTURE)
+            counts[k, BINS - 1] -= counts[k, NOVEL]
+    counts[:, MISSING] = n_rows - counts.sum(axis=1)
+    return counts

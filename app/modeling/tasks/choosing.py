@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from ...core.dtypes import Floats
 from ...errors import InvalidData
-from ...tables.columns import BadCell, Distinct, distinct, is_exact
+from ...tables.columns import BadCell, Distinct, distinct, is_exact, is_numbers
 from ...tables.inference import claim, recognise
 from ...tables.numbers import PLAIN, is_number, plain_numbers, readings
 from ...tables.spelling import category_text, fold, listing, means_missing, tidy
@@ -91,9 +91,7 @@ def _typed(rows: Labelled, task: str | None) -> Floats | Distinct:
         return column
     if rows.table.format in _UNTYPED_FORMATS:
         return _typed_text(rows, task)
-    if isinstance(column, pa.ChunkedArray) and (
-        column.type == pa.float64() or pa.types.is_integer(column.type)
-    ):
+    if is_numbers(column):
         return _as_numbers(rows)
     cells = rows.cells()
     _check_one_kind(cells)

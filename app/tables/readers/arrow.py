@@ -14,7 +14,7 @@ from pyarrow import types
 
 from ...errors import TooLarge, UnreadableBody
 from ..allowance import require
-from ..columns import is_exact, is_text
+from ..columns import is_exact, is_numbers, is_text
 from ..payload import Format
 from ..table import Table, check_size, most_cells
 from .cleanup import saved_index
@@ -22,12 +22,13 @@ from .periods import period_starts
 
 _BYTES_PER_CELL = 16
 _FRAME_MAGICS = (0x184D2204, 0xFD2FB528)  # LZ4 and Zstandard.
+_SCANNED = 2**17  # Words that are searched at a time, so that they stay in the cache.
 _VIEWS = (pa.string_view(), pa.binary_view())
 _TEXTS = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary(), *_VIEWS)
 _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
-def read_arrow(body: bytes, format: Format) -> Table:
+def read_arrow(body: memoryview, format: Format) -> Table:
     try:
         source, fields = _read_parquet(body) if format == "parquet" else _read_ipc(body)
         check_size(source.num_rows, source.num_columns, most_cells(len(body)))
@@ -69,12 +70,12 @@ def _check_bytes(unpacked: int, size: int) -> None:
     require(other_bytes=3 * unpacked)  # The file's bytes, Arrow's and ours.
 
 
-def _open_parquet(body: bytes, **options: Any) -> pq.ParquetFile:
+def _open_parquet(body: memoryview, **options: Any) -> pq.ParquetFile:
     # Spark's timestamps reach the year 9999, which nanoseconds cannot hold.
     return pq.ParquetFile(pa.BufferReader(body), coerce_int96_timestamp_unit="us", **options)
 
 
-def _read_parquet(body: bytes) -> tuple[pa.Table, pa.Schema]:
+def _read_parquet(body: memoryview) -> tuple[pa.Table, pa.Schema]:
     """The columns, and their types as the writer declared them."""
     file = _open_parquet(body)
     metadata = file.metadata
@@ -101,19 +102,23 @@ def _written_schema(metadata: pq.FileMetaData, fields: pa.Schema) -> pa.Schema:
     return fields
 
 
-def _read_ipc(body: bytes) -> tuple[pa.Table, pa.Schema]:
+def _read_ipc(body: memoryview) -> tuple[pa.Table, pa.Schema]:
     _check_bytes(_compressed_claims(body), len(body))
-    opener = pa.ipc.open_file if body.startswith(b"ARROW1") else pa.ipc.open_stream
+    opener = pa.ipc.open_file if bytes(body[:6]) == b"ARROW1" else pa.ipc.open_stream
     source = opener(pa.BufferReader(body), options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()
     return source, source.schema
 
 
-def _compressed_claims(body: bytes) -> int:
+def _compressed_claims(body: memoryview) -> int:
     """What the compressed buffers unpack to. Arrow will not say, but each frame follows its own size."""
     words = np.frombuffer(body, "<i8", len(body) // 8)
-    starts = words.view("<u4")[2::2]
-    sizes = np.concatenate([words[:-1][starts == magic] for magic in _FRAME_MAGICS])
-    return int(sizes[(sizes > 0) & (sizes < 2**40)].sum())  # Larger ones are chance, or cannot be allocated.
+    halves, sizes = words.view("<u4"), [np.zeros(0, np.int64)]
+    for first in range(2, len(halves), _SCANNED):
+        for magic in _FRAME_MAGICS:
+            found = first + np.flatnonzero(halves[first : first + _SCANNED] == magic)
+            sizes.append(words[found[found % 2 == 0] // 2 - 1])
+    claims = np.concatenate(sizes)
+    return int(claims[(claims > 0) & (claims < 2**40)].sum())  # Larger ones are chance, or fit no memory.
 
 
 def _unwrapped(column: pa.ChunkedArray, field: pa.Field) -> pa.ChunkedArray:
@@ -136,6 +141,8 @@ def _unwrapped(column: pa.ChunkedArray, field: pa.Field) -> pa.ChunkedArray:
 def _plain(column: pa.ChunkedArray, size: int) -> pa.ChunkedArray:
     """The same values in one of a few types: numbers, text, booleans, or timestamps."""
     kind = column.type
+    if is_numbers(column) and not types.is_float16(kind):
+        return column
     if types.is_dictionary(kind) or types.is_run_end_encoded(kind):
         chunks = [_looked_up(chunk, size) for chunk in column.chunks]
         if len({chunk.type for chunk in chunks}) == 1:
@@ -152,7 +159,7 @@ def _plain(column: pa.ChunkedArray, size: int) -> pa.ChunkedArray:
     if kind in _VIEWS:  # Any number of views can share one text. Each begins with its length.
         views = (np.frombuffer(chunk.buffers()[1] or b"", "<u4", 4 * len(chunk)) for chunk in column.chunks)
         _check_bytes(sum(int(view[::4].sum()) for view in views), size)
-    if types.is_integer(kind) or types.is_boolean(kind) or is_text(column):
+    if types.is_boolean(kind) or is_text(column):
         return column
     if types.is_decimal(kind):  # Through text, it rounds as the same digits in a CSV do.
         numbers = column.cast(pa.string()).cast(pa.float64())

@@ -34,7 +34,7 @@ def read_file(payload: Payload, reading: Reading) -> Table:
     if format == "workbook":
         return read_workbook(payload.body, reading)
     if format in ("parquet", "arrow"):
-        return read_arrow(payload.body, format)
+        return read_arrow(payload.view(), format)
     text, warnings = payload.decode(reading.options.encoding, reading.inherited.encoding)
     table = read_csv(text, reading) if format == "csv" else read_json_lines(text)
     table.warnings[:0] = warnings

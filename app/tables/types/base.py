@@ -1,6 +1,7 @@
 """What every column type is: it recognises its cells at a fit, and reads them the same way ever after."""
 
 import math
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -12,9 +13,11 @@ import numpy as np
 from ...core.dtypes import Floats
 from ...core.features import Derived
 from ...core.graph import Graph
-from ..columns import Cell, Column, Distinct, distinct
-from ..spelling import category_texts, filled
+from ..columns import Cell, Column, Distinct, distinct, is_text
+from ..spelling import category_texts, filled, means_missing
 from ..table import Table
+
+_WORD = re.compile(r"(?i)(?!.*inf|.*nan)\D*[a-z]\D*")
 
 
 @dataclass
@@ -33,6 +36,12 @@ class Untyped:
         cells = distinct(self.column)
         self.check_cells(len(cells.cells))
         return cells
+
+    @cached_property
+    def starts_with_word(self) -> bool:
+        """A short cut for `from_array`: such a cell is no number or date, nor a marker of a missing one."""
+        first = self.column[0].as_py() if is_text(self.column) else None
+        return bool(first and _WORD.fullmatch(first) and not means_missing(first))
 
     @cached_property
     def filled(self) -> list[int]:

@@ -31,7 +31,7 @@ class Datetime(Feature):
 
     @classmethod
     def from_array(cls, untyped: Untyped) -> Typed | None:
-        found = dates.plain_dates(untyped.column)
+        found = None if untyped.starts_with_word else dates.plain_dates(untyped.column)
         return cls._typed(untyped.name, found) if found else None
 
     @classmethod

@@ -36,6 +36,8 @@ class Numeric(Feature):
 
     @classmethod
     def from_array(cls, untyped: Untyped) -> Typed | None:
+        if untyped.starts_with_word:
+            return None
         column = untyped.column
         found = numbers.plain_numbers(column, untyped.table.notation or PLAIN)
         if not found:
