@@ -11,7 +11,16 @@ from benchmarks.harness import print_results
 from boostd.core.jit.cache import CPU_FEATURES
 from boostd.core.warmup import warm_up
 
-OTHERS = "explaining", "reading", "scaling", "routes", "resilience latency", "over_http", "python"
+OTHERS = (
+    "large_fit",
+    "explaining",
+    "reading",
+    "scaling",
+    "routes",
+    "resilience latency",
+    "over_http",
+    "python",
+)
 # The name alone would leave this processor's instructions switched on.
 AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma,+bmi,+bmi2"}
 
@@ -27,13 +36,16 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--chart", metavar="FILE")
+    parser.add_argument("--tables", metavar="FOLDER", help="real tables to fit too")
     arguments = parser.parse_args()
     warm_up()
     results = {}
     for threads in arguments.threads:
         print(f"\n## Fitting and predicting, threads: {threads}\n")
         results[threads] = print_results(r for part in (fitting, predicting) for r in part.measure(threads))
-    print(f"\n{fitting.peak_memory(max(arguments.threads))}")
+        if arguments.tables:
+            print(f"\n## Fitting real tables, threads: {threads}\n")
+            print_results(fitting.measure_real(arguments.tables, threads))
     if arguments.chart:
         draw(results, arguments.chart)
     for part in OTHERS:

@@ -1,20 +1,23 @@
-"""Fits beside the peers, binning included: `python -m benchmarks.fitting [--threads N] [--only TEXT]`."""
+"""Fits over HTTP from Arrow, beside peers that fit in process.
 
-import multiprocessing
+`python -m benchmarks.fitting [--threads N] [--only PATTERN] [--peers PATTERN] [--tables FOLDER]`
+"""
+
 import re
-import resource
-from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from functools import partial
+from importlib.util import find_spec
 
 import numpy as np
-from sklearn.datasets import make_hastie_10_2
+import pyarrow as pa
 
-from benchmarks import learners
+from benchmarks import arrow_fits, learners, real_tables
 from benchmarks.harness import Result, race, report
-from benchmarks.learners import boostd, held_out_loss
-from benchmarks.tables import Table, synthetic
+from benchmarks.learners import held_out_loss
+from benchmarks.tables import synthetic
 
 HELD_OUT = 20_000
+SHAPES = (5000, 20), (50_000, 28), (1_000_000, 28), (300_000, 5), (20_000, 300)
 
 
 def lightgbms(**settings):
@@ -25,131 +28,106 @@ def lightgbms(**settings):
     }
 
 
+_BEST_FIRST = {"max_leaves": 31, "max_depth": 0, "grow_policy": "lossguide", "learning_rate": 0.1}
+# CatBoost and oneDAL cannot limit the leaves, so they get the depth that allows 32.
 EVERY_PEER = lightgbms() | {
-    "XGBoost": partial(
-        learners.xg_boost, max_leaves=31, max_depth=0, grow_policy="lossguide", learning_rate=0.1
-    ),
+    "XGBoost": partial(learners.xg_boost, **_BEST_FIRST),
     "CatBoost": partial(learners.cat_boost, n_estimators=100, max_depth=5, learning_rate=0.1),
     "HistGradientBoosting": learners.hist_gradient_boosting,
+    "hessboost": partial(learners.hess_boost, **_BEST_FIRST),
+    "hessboost, quantized": partial(learners.hess_boost, **_BEST_FIRST, use_quantized_grad=True),
 }
-
-
-def hastie(n_rows):
-    X, y = make_hastie_10_2(n_rows, random_state=0)
-    return Table(X, (y > 0).astype(float), 2, np.zeros(10, int))
+if find_spec("daal4py"):
+    EVERY_PEER["oneDAL"] = partial(
+        learners.one_dal, maxTreeDepth=5, shrinkage=0.1, minObservationsInLeafNode=20
+    )
 
 
 def cases():
     """Each case's name, rows, table, our settings and the peers. The first peer's loss is the reference."""
     leafwise = {"preset": "leafwise"}
-    for n_rows, n_columns in ((2000, 20), (50_000, 28), (1_000_000, 28), (50_000, 300)):
-        yield (
-            f"{n_rows:,} × {n_columns}",
-            n_rows,
-            partial(synthetic, n_columns=n_columns),
-            leafwise,
-            EVERY_PEER,
-        )
+    for rows, columns in SHAPES:
+        yield f"{rows:,} × {columns}", rows, partial(synthetic, n_columns=columns), leafwise, EVERY_PEER
 
     usual, regression = partial(synthetic, n_columns=28), partial(synthetic, n_columns=28, n_classes=0)
-    yield "Regression", 50_000, regression, leafwise, lightgbms()
-    yield "10 classes", 50_000, partial(usual, n_classes=10), leafwise, lightgbms()
-    yield (
-        "Categories",
-        50_000,
-        partial(usual, categories=(3, 5, 8, 12, 20, 50, 300, 3000)),
-        leafwise,
-        lightgbms(),
-    )
-    yield (
-        "200 columns, 95% zeros",
-        50_000,
-        partial(synthetic, n_columns=200, zeros=0.95),
-        leafwise,
-        lightgbms(),
-    )
-    sampled = {"subsample": 0.5, "max_features": 0.5}
-    yield "Half the rows and features", 50_000, usual, leafwise | sampled, lightgbms(**sampled)
-    pinball = {"loss": "quantile", "quantile": 0.9}
-    yield "Quantile loss", 50_000, regression, leafwise | pinball, lightgbms(**pinball)
-
-    yield "Narrow: 300,000 × 5", 300_000, partial(synthetic, n_columns=5), leafwise, lightgbms()
-    yield "Wide: 500 × 2,000", 500, partial(synthetic, n_columns=2000), leafwise, lightgbms()
+    categories = partial(usual, categories=(3, 5, 8, 12, 20, 50, 300, 3000))
+    for name, make, settings in (
+        ("Regression", regression, {}),
+        ("Quantile loss", regression, {"loss": "quantile", "quantile": 0.9}),
+        ("Gamma loss", amounts, {"loss": "gamma"}),
+        ("5 classes", partial(usual, n_classes=5), {}),
+        ("8 columns of categories", categories, {}),
+        ("200 columns, 95% zeros", partial(synthetic, n_columns=200, zeros=0.95), {}),
+    ):
+        yield name, 50_000, make, leafwise | settings, lightgbms(**settings)
 
     yield "`depthwise`", 50_000, usual, {"preset": "depthwise"}, {"XGBoost": learners.xg_boost}
     short = {"n_estimators": 100, "learning_rate": 0.1}
-    yield (
-        "`symmetric`",
-        50_000,
-        usual,
-        {"preset": "symmetric", **short},
-        {"CatBoost": partial(learners.cat_boost, **short)},
-    )
-    yield (
-        "`classic`, 10,000 × 28",
-        10_000,
-        usual,
-        {"preset": "classic"},
-        {"scikit-learn": learners.gradient_boosting},
-    )
-    long = {"n_estimators": 1200}
-    yield (
-        "`classic`, 1,200 trees on Hastie",
-        1560,
-        hastie,
-        long,
-        {"scikit-learn": partial(learners.gradient_boosting, **long)},
-    )
+    cat_boost = {"CatBoost": partial(learners.cat_boost, **short)}
+    yield "`symmetric`", 50_000, usual, {"preset": "symmetric", **short}, cat_boost
+    scikit_learn = {"scikit-learn": learners.gradient_boosting}
+    yield "`classic`, 5,000 × 28", 5000, usual, {"preset": "classic"}, scikit_learn
 
 
-def measure(threads, only=""):
-    for name, n_rows, make, settings, peers in cases():
-        if not re.search(only, name):
-            continue
-        train, test = make(n_rows + HELD_OUT).split(HELD_OUT)
-        models = {}
-
-        def enter(entrant, learner, train=train, models=models):
-            return lambda: models.update({entrant: learner(train, threads)})
-
-        entrants = {"boostd": partial(boostd, **settings), **peers}
-        seconds = race(
-            {entrant: enter(entrant, learner) for entrant, learner in entrants.items()},
-            repeats=5,
-            enough=8.0,
-            pause=0.02,
-        )
-        ours, theirs = (
-            held_out_loss(test, models[e](test.X), settings.get("quantile")) for e in list(entrants)[:2]
-        )
-        reference = next(iter(peers))
-        speed = seconds[reference] / seconds["boostd"]
-        note = f"loss {ours / theirs:.3f} of {reference}'s, at {speed:.1f}x its speed"
-        yield Result.of(f"Fit: {name}", seconds, note)
+def amounts(n_rows):
+    table = synthetic(n_rows, 28, n_classes=0)
+    noise = np.random.default_rng(1).gamma(2.0, size=n_rows)
+    return replace(table, y=np.exp(table.y / table.y.std()) * noise)
 
 
-def _peak_bytes(learner, threads, settings):
-    """How far a fit raises this process's peak memory above that of holding the table."""
-    X = np.random.default_rng(0).normal(size=(1_000_000, 28))
-    table = Table(X, (X[:, 0] * X[:, 1] + X[:, 2] > X[:, 3]).astype(float), 2, np.zeros(28, int))
-    learner(table.split(990_000)[0], threads, **settings)
-    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    learner(table, threads, n_estimators=20, **settings)
-    return 1024 * (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before)
+def compare(name, server, threads, sent, tables, settings, peers):
+    """boostd's slowest time for the `sent` pairs of Arrow tables, against the fastest peer's on `tables`."""
+    (train, test), models = tables, {}
+    ours = {
+        kind: partial(arrow_fits.fit, server, arrow_fits.body_of(columns), train.n_classes, **settings)
+        for kind, (columns, _) in sent.items()
+    }
+    entrants = ours | {peer: partial(learner, train, threads) for peer, learner in peers.items()}
+    turns = {each: partial(lambda each: models.update({each: entrants[each]()}), each) for each in entrants}
+    seconds = race(turns, repeats=3, enough=8.0, pause=0.02)
+
+    def loss(entrant):
+        predicted = models[entrant](sent[entrant][1] if entrant in sent else test.X)
+        return held_out_loss(test, predicted, settings.get("quantile"))
+
+    reference = loss(next(iter(peers)))
+    note = "; ".join(f"{each} {seconds[each]:.3g} s, loss {loss(each) / reference:.3f}" for each in entrants)
+    times = {"boostd": max(seconds[kind] for kind in ours)} | {peer: seconds[peer] for peer in peers}
+    return Result.of(f"Fit: {name}", times, note)
 
 
-def peak_memory(threads):
-    """A line on the memory that a fit of 1,000,000 × 28 takes, each in a fresh process."""
-    peaks = []
-    for learner, settings in ((boostd, {"preset": "leafwise"}), (learners.light_gbm, {})):
-        with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as process:
-            peaks.append(process.submit(_peak_bytes, learner, threads, settings).result() / 1e6)
-    return (
-        "Peak memory of a 1,000,000 × 28 fit, beyond the table: boostd {:.0f} MB, LightGBM {:.0f} MB".format(
-            *peaks
-        )
-    )
+def measure(threads, only="", peers=""):
+    """The peers are given float32, which is their fastest input."""
+    with arrow_fits.serving(threads) as server:
+        for name, n_rows, make, settings, rivals in cases():
+            if not re.search(only, name):
+                continue
+            tables = make(n_rows + HELD_OUT).split(HELD_OUT)
+            kinds = ["float32", "float64"] if rivals is EVERY_PEER else ["float32"]
+            sent = {kind: [arrow_fits.as_arrow(table, kind) for table in tables] for kind in kinds}
+            tables = [replace(table, X=table.X.astype(np.float32)) for table in tables]
+            chosen = {peer: learner for peer, learner in rivals.items() if re.search(peers, peer)}
+            yield compare(name, server, threads, sent, tables, settings, chosen)
+
+
+def measure_real(folder, threads, only=""):
+    """boostd is sent each table as it is, words and all. LightGBM gets its categories as numbers."""
+    with arrow_fits.serving(threads) as server:
+        for name, frame, task in real_tables.frames(folder):
+            if re.search(only, name):
+                parts = (frame[rows] for rows in real_tables.parts(frame.drop(columns="target")))
+                sent = {"boostd": [pa.Table.from_pandas(part, preserve_index=False) for part in parts]}
+                tables, peers = real_tables.split(frame, task), {"LightGBM": learners.light_gbm}
+                yield compare(name, server, threads, sent, tables, {"preset": "leafwise"}, peers)
+
+
+def either(threads, only, peers, tables):
+    return measure_real(tables, threads, only) if tables else measure(threads, only, peers)
 
 
 if __name__ == "__main__":
-    report(measure)
+    report(
+        either,
+        peers="race only the peers whose name matches this pattern",
+        tables="a folder of real tables to fit, in place of the synthetic ones",
+    )

@@ -1,6 +1,7 @@
 """Timing side by side, and printing the result."""
 
 import argparse
+import statistics
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple, Self
@@ -74,16 +75,19 @@ def print_results(results: Iterable[Result]) -> list[Result]:
             yield [r.work, f"{r.seconds:.3g} s", r.peer, f"{r.peer_seconds:.3g} s", f"{r.ratio:.1f}x", r.note]
 
     print_table(["Work", "boostd", "Fastest peer", "Its time", "Ratio", ""], rows())
+    if seen:
+        print(f"\nGeometric mean: {statistics.geometric_mean(r.ratio for r in seen):.2f}x")
     return seen
 
 
-def report(measure: Callable[[int, str], Iterable[Result]]) -> None:
-    """The command line of a benchmark that takes a number of threads."""
+def report(measure: Callable[..., Iterable[Result]], **options: str) -> None:
+    """The command line of a benchmark that takes a number of threads, and `options` with their help."""
     parser = argparse.ArgumentParser()
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
-    parser.add_argument("--only", default="", help="run only the work whose name matches this pattern")
-    arguments = parser.parse_args()
+    for name, about in ({"only": "run only the work whose name matches this pattern"} | options).items():
+        parser.add_argument(f"--{name}", default="", help=about)
+    arguments = vars(parser.parse_args())
     warm_up()
-    for threads in arguments.threads:
+    for threads in arguments.pop("threads"):
         print(f"\nThreads: {threads}\n")
-        print_results(measure(threads, arguments.only))
+        print_results(measure(threads, **arguments))

@@ -4,6 +4,7 @@ Settings use boostd's names. Predictions are probabilities (rows, classes) or va
 """
 
 import catboost
+import hessboost
 import lightgbm
 import numpy as np
 import pandas
@@ -69,6 +70,31 @@ def xg_boost(table, threads, n_estimators=100, **settings):
     data = xgboost.QuantileDMatrix(table.X, table.y, nthread=threads, **kinds)
     model = xgboost.train(params | settings, data, n_estimators)
     return lambda X: _columns(model.inplace_predict(X), table)
+
+
+def hess_boost(table, threads, **settings):
+    """Numeric tables only. It uses float32 rows as they are, and copies any others."""
+    objective = {0: "reg:squarederror", 2: "binary:logistic"}.get(table.n_classes, "multi:softprob")
+    params = {"objective": objective, "nthread": threads, "tree_method": "hist"}
+    params |= {"num_class": table.n_classes} if table.n_classes > 2 else {}
+    model = hessboost.train(params | settings, hessboost.DMatrix(table.X, label=table.y), 100)
+    return lambda X: _columns(model.predict(X), table)
+
+
+def one_dal(table, threads, **settings):
+    """Numeric tables of classes only. `inexact` is its histogram method, and `float` its faster precision."""
+    import daal4py  # It is built for x86 alone.
+
+    daal4py.daalinit(threads)
+    common = {"nClasses": table.n_classes, "fptype": "float"}
+    training = daal4py.gbt_classification_training(
+        **common, splitMethod="inexact", maxIterations=100, **settings
+    )
+    model = training.compute(table.X, table.y[:, None].astype(table.X.dtype)).model
+    prediction = daal4py.gbt_classification_prediction(
+        **common, resultsToEvaluate="computeClassProbabilities"
+    )
+    return lambda X: prediction.compute(X, model).probabilities
 
 
 def cat_boost(table, threads, validation=None, **settings):

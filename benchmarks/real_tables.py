@@ -21,12 +21,17 @@ def frames(folder, skip=()):
             yield entry["name"], pandas.read_parquet(Path(folder) / f"{entry['name']}.parquet"), entry["task"]
 
 
-def split(frame, task, turn=0):
+def parts(features, turn=0):
     """Training rows, and every fourth row that is no copy of one of them. Each `turn` tests other rows."""
+    is_train = (np.arange(len(features)) + turn) % 4 != 3
+    hashes = pandas.util.hash_pandas_object(features, index=False)
+    return is_train, ~hashes.isin(hashes[is_train]).to_numpy()
+
+
+def split(frame, task, turn=0):
+    """The two `parts`, with categories and classes as numbers."""
     frame, target = frame.drop(columns="target"), frame["target"]
-    is_train = (np.arange(len(frame)) + turn) % 4 != 3
-    hashes = pandas.util.hash_pandas_object(frame, index=False)
-    is_test = ~hashes.isin(hashes[is_train]).to_numpy()
+    is_train, is_test = parts(frame, turn)
     classes = [] if task == "regression" else sorted(set(target))
     y = pandas.Index(classes).get_indexer(target) if classes else target.to_numpy()
     X, levels = np.empty(frame.shape), np.zeros(frame.shape[1], np.int64)
