@@ -1,10 +1,12 @@
 """Batch prediction beside the peers: `python -m benchmarks.predicting [--threads N] [--only TEXT]`.
 
-Every model has 100 trees of 31 leaves, except CatBoost's, whose symmetric trees have 32. Each peer gets
-the rows in the type and order that it likes best; boostd gets float64 rows.
+Every model has 100 trees of 31 leaves, except CatBoost's, whose symmetric trees have 32. Against `auto`,
+CatBoost has as many trees as it, of 64 leaves. Each peer gets the rows in the type and order that it likes
+best; boostd gets float64 rows.
 """
 
 import re
+from functools import partial
 
 import catboost
 import numpy as np
@@ -13,12 +15,40 @@ import onnxruntime
 from benchmarks import learners
 from benchmarks.harness import Result, race, report
 from benchmarks.tables import synthetic
+from boostd.core.dataset import Dataset
 from boostd.core.losses import loss_of
+from boostd.core.params import Params
+from boostd.core.prediction.predictor import Predictor
+from boostd.core.training.fitting import fit
 from boostd.interop.formats import export_model, import_model
+
+
+def cat_boost(train, threads, n_trees, depth):
+    options = {"thread_count": threads, "silent": True, "allow_writing_files": False}
+    return catboost.CatBoostClassifier(n_trees, 0.1, depth, **options).fit(train.X, train.y)
 
 
 def measure(threads, only=""):
     train, test = synthetic(150_000, 28).split(100_000)
+    yield from one_booster(train, test, threads, only)
+    if re.search(only, "auto"):
+        yield from untuned(train.take(slice(5000)), test, threads)
+
+
+def untuned(train, test, threads):
+    model = fit(Dataset(train.X, train.y, 2), Params(preset="auto"), threads=threads).ensemble
+    loss, predictor, n_trees = loss_of(model), Predictor(model), len(model.tree_outputs)
+    cat = cat_boost(train, threads, n_trees, depth=6)
+    for work, X, repeats in ("100,000 rows", test.X, 5), ("1 row", test.X[:1], 200):
+        by_column = np.asfortranarray(X, np.float32)
+        entrants = {
+            "boostd": lambda X=X: loss.link(predictor.raw(X, threads)),
+            "CatBoost": partial(cat.predict_proba, by_column, thread_count=threads),
+        }
+        yield Result.of(f"Predict {work}: auto", race(entrants, repeats), f"{n_trees:,} trees")
+
+
+def one_booster(train, test, threads, only):
     X, singles = test.X, test.X.astype(np.float32)
     light = learners.lightgbm_model(train, threads)
     # boostd and onnxruntime run LightGBM's very trees.
@@ -30,10 +60,7 @@ def measure(threads, only=""):
     extreme = learners.xg_boost(
         train, threads, max_leaves=31, max_depth=0, grow_policy="lossguide", learning_rate=0.1
     )
-    cat = catboost.CatBoostClassifier(
-        100, 0.1, 5, thread_count=threads, silent=True, allow_writing_files=False
-    )
-    cat.fit(train.X, train.y)
+    cat = cat_boost(train, threads, n_trees=100, depth=5)
     by_column = np.asfortranarray(singles)
     peers = {
         "LightGBM": lambda: light.predict(X, num_threads=threads),

@@ -21,6 +21,7 @@ from ..jit.simd import join, store
 PAGE = 254  # The edges that one byte can tell apart, beside the bin for missing values.
 BLOCK = 512  # Rows that are binned together.
 _TOGETHER, _STRIP = 4, 64  # Columns and rows that are copied at a time, as neighbours share cache lines.
+_RUN = 128  # Rows between prefetches. Any more at once, and the processor stalls until they arrive.
 _FEW_EDGES = 12  # Comparing with each of them vectorises, and beats the grid.
 
 # Level codes are binned by fixed edges: bin 1 is an unseen level, code c is in bin c + 2, and bin 31 takes
@@ -167,6 +168,21 @@ def _copy_columns(X: Matrix, columns: Records, first: int, n_rows: int, buffer: 
             _copy_column(cells, start, row_step, buffer[index, strip : min(strip + _STRIP, n_rows)])
 
 
+@step
+def _prefetch_share(X: Matrix, columns: Records, index: int, first: int, at_row: int) -> None:
+    """Start loading one run's share of the block at row `first`, which the processor would not foresee."""
+    cells, row_step, column_step = X
+    if column_step != 1:
+        start, size = columns[index]["column"] * column_step + first + at_row, _RUN
+    elif row_step <= 4 * len(columns):  # Or most of it would go unused.
+        size = _RUN * row_step // len(columns)
+        start = first * row_step + (index * BLOCK + at_row) // _RUN * size
+    else:
+        return
+    for cell in range(start, start + size, 8):
+        prefetch(cells, cell)
+
+
 @kernel
 def _fill(
     mapper: BinMapper,
@@ -178,7 +194,6 @@ def _fill(
     ranks: NDArray[np.uint32],
 ) -> None:
     """The loop of `BinMapper.fill`. `buffer` (_TOGETHER, BLOCK) and `ranks` (BLOCK,) are scratch."""
-    cells, row_step, column_step = X
     for first in range(0, stop, BLOCK):
         n_rows = min(BLOCK, stop - first)
         block, offset = divmod(at + first, bins.shape[2])
@@ -186,13 +201,12 @@ def _fill(
             info, values = mapper.columns[index], buffer[index % _TOGETHER, :n_rows]
             if index % _TOGETHER == 0:
                 _copy_columns(X, mapper.columns[index : index + _TOGETHER], first, n_rows, buffer)
-            if column_step == 1:  # The processor does not foresee the next block when reading by columns.
-                share = BLOCK * row_step // len(mapper.columns)
-                for ahead in range(0, share * (row_step <= 4 * len(mapper.columns)), 8):
-                    prefetch(cells, (first + BLOCK) * row_step + index * share + ahead)
-            _rank(mapper, info, values, ranks)
-            for page in range(max(1, -(-info["n_edges"] // PAGE))):
-                target = bins[block, info["byte"] + page, offset:]
-                for i in span(0, len(values)):
-                    within = min(max(np.int32(ranks[i] - page * PAGE), np.int32(0)), np.int32(PAGE))
-                    target[i] = within + 1 if values[i] == values[i] else 0
+            for at_row in range(0, n_rows, _RUN):
+                _prefetch_share(X, mapper.columns, index, first + BLOCK, at_row)
+                run = values[at_row : at_row + _RUN]
+                _rank(mapper, info, run, ranks)
+                for page in range(max(1, -(-info["n_edges"] // PAGE))):
+                    target = bins[block, info["byte"] + page, offset + at_row :]
+                    for i in span(0, len(run)):
+                        within = min(max(np.int32(ranks[i] - page * PAGE), np.int32(0)), np.int32(PAGE))
+                        target[i] = within + 1 if run[i] == run[i] else 0

@@ -19,10 +19,10 @@ from .intrinsics import call, compiled_as
 
 Vector = NDArray[Any]
 WORD = 64  # Flags in a word.
-CAN_LOOK_UP = "+avx512bw" in CPU_FEATURES
-TABLE_SIZE, LOOKUP_WIDTH = 64, 32  # The lengths of the vectors that `look_up` takes.
+CAN_LOOK_UP = "+avx512f" in CPU_FEATURES
+TABLE_SIZE, LOOKUP_WIDTH = 64, 16  # The lengths of the vectors that `look_up` takes.
 
-_I16, _I32 = ir.IntType(16), ir.IntType(32)
+_I32 = ir.IntType(32)
 
 
 class _VectorType(types.Type):  # type: ignore[misc]
@@ -146,19 +146,22 @@ def pack(flags: Vector) -> np.uint64:
 
 
 def _emit_look_up(builder: Any, table: Any, indices: Any, result: Any) -> Any:
-    """One instruction picks 32 pieces of 16 bits out of 64. So look up each quarter of the floats."""
-    pieces, quarters = builder.bitcast(table, ir.VectorType(_I16, 4 * TABLE_SIZE)), []
-    indices = builder.zext(indices, ir.VectorType(_I16, LOOKUP_WIDTH))
-    for quarter in range(4):
-        low, high = (_shuffle(builder, pieces, pieces, range(at + quarter, at + 128, 4)) for at in (0, 128))
-        quarters.append(call(builder, "llvm.x86.avx512.vpermi2var.hi.512", low.type, low, indices, high))
+    """One instruction picks 16 pieces of 32 bits out of 32. So look up each half of the floats."""
+    pieces = builder.bitcast(table, ir.VectorType(_I32, 2 * table.type.count))
+    indices = builder.zext(indices, ir.VectorType(_I32, LOOKUP_WIDTH))
 
-    halves = ir.VectorType(_I32, LOOKUP_WIDTH)
-    low, high = (_emit_interleave(builder, quarters[at], quarters[at + 1], halves) for at in (0, 2))
-    return _emit_interleave(builder, low, high, result)
+    def among_32(first: int) -> Any:
+        low, high = (_shuffle(builder, pieces, pieces, range(at, at + 32, 2)) for at in (first, first + 32))
+        return call(builder, "llvm.x86.avx512.vpermi2var.d.512", low.type, low, indices, high)
+
+    halves = [among_32(half) for half in (0, 1)]
+    if table.type.count == TABLE_SIZE:
+        is_late = builder.icmp_unsigned(">", indices, indices.type([31] * LOOKUP_WIDTH))
+        halves = [builder.select(is_late, among_32(64 + half), halves[half]) for half in (0, 1)]
+    return _emit_interleave(builder, halves[0], halves[1], result)
 
 
 @compiled_as(_emit_look_up, lambda table, indices: _VectorType(table.dtype, LOOKUP_WIDTH))
 def look_up(table: Vector, indices: Vector) -> Vector:
-    """table[indices], for TABLE_SIZE float64s and LOOKUP_WIDTH uint8s. Only if CAN_LOOK_UP."""
+    """For TABLE_SIZE float64s, or half that, and LOOKUP_WIDTH uint8s. Only if CAN_LOOK_UP."""
     return table[indices]

@@ -12,7 +12,7 @@ from ..features.derived import Expander
 from ..inputs import NO_TEXTS, Texts, take_texts
 from ..jit.threads import parallel_map
 from .bitset_predictor import BitsetPredictor
-from .split_tests import SET_ROWS
+from .row_sets import SET_ROWS
 from .traversal import N_INTERLEAVED, trees_of, walk
 
 _FEW_ROWS = 12  # Up to here, walking the trees beats the bitset predictor on a mostly empty block.

@@ -2,28 +2,32 @@
 
 Numeric columns are binned with the model's own thresholds as edges, so a numeric split compares a bin. For
 categorical splits, a lookup table maps a column's level to a byte that holds the outcomes of eight splits.
+
+A byte's tests share most of their work. From its bit planes come a few dozen *terms*: sets of rows such as
+those whose high four bits are at least 5. Each test then combines four of them.
 """
 
 import numpy as np
 
 from ..dtypes import Bytes, Flags, Ints, Matrix, Record, Records, aligned, starts_of
 from ..ensemble import LEAF, NUMERIC, Ensemble, Nodes
-from ..features.bin_mapper import BLOCK, PAGE, BinMapper
+from ..features.bin_mapper import PAGE, BinMapper
 from ..jit.compiler import kernel, span, step
-from ..jit.simd import Vector, load, where
+from ..jit.simd import Vector
+from .row_sets import SET_ROWS, load_set, no_rows, store_set, transpose
 from .traversal import Trees, goes_left, trees_of
 
-SET_ROWS = 2 * BLOCK  # Rows that are predicted together. With fewer, each split waits for the last.
-SET_BYTES = SET_ROWS // 8  # In a set of rows, bit b of byte i stands for row b × SET_BYTES + i.
+# Term _LOW + k has the rows whose low four bits are at least k. _HIGH + k is the same for the high four.
+_NO_ROWS, _MISSING, _PLANE, _LOW, _HIGH, N_TERMS = 0, 1, 2, 10, 26, 43
 
-# A row goes right if (its byte + shift) & mask > limit.
-_TEST = np.dtype([("limit", "u1"), ("shift", "u1"), ("mask", "u1"), ("unused", "u1"), ("byte", "u4")])
+# Of its byte's terms, a test sends right the rows in `above | level & reaching | missing`.
+_TEST = np.dtype([("above", "u1"), ("level", "u1"), ("reaching", "u1"), ("missing", "u1"), ("byte", "u4")])
 # A table's entries are for a missing value, for a level past the sets' ends, and then for each code.
 _TABLE = np.dtype([(name, np.int64) for name in ("column", "start", "size")])
 
 
 class SplitTests:
-    """`distinct` holds each different test once, and `of_node` (nodes,) is each node's index in it."""
+    """`distinct` holds each different test once, by byte. `of_node` (nodes,) is each node's index in it."""
 
     def __init__(self, model: Ensemble) -> None:
         nodes, tests = model.nodes, np.zeros(len(model.nodes), _TEST)
@@ -38,11 +42,12 @@ class SplitTests:
         self.distinct = distinct.view(_TEST)
 
     def bin_rows(self, X: Matrix, n_rows: int) -> Bytes:
-        """The bytes that the tests read, as (blocks, bytes, SET_ROWS)."""
+        """The planes of the bytes that the tests read, as (blocks, bytes, SET_ROWS)."""
         bins = aligned((-(-n_rows // SET_ROWS), self.n_bytes, SET_ROWS), np.uint8)
         self._mapper.fill(X, n_rows, bins)
         if len(self._tables):
             _read_tables(self._tables, self._outcomes, X, n_rows, bins, np.empty(SET_ROWS, np.int64))
+        _to_planes(bins)
         return bins
 
     def _threshold_tests(self, nodes: Nodes, groups: dict[int, Ints], tests: Records) -> BinMapper:
@@ -50,10 +55,11 @@ class SplitTests:
         ranked = [np.unique(nodes["value"][group], return_inverse=True) for group in groups.values()]
         mapper = BinMapper.of(list(groups), [edges for edges, _ in ranked])
         for group, (_, ranks), byte in zip(groups.values(), ranked, mapper.columns["byte"], strict=True):
-            missing_right = nodes["missing_left"][group] == 0  # Taking 1 from every bin wraps bin 0 round.
+            high, low = divmod(ranks % PAGE + 2, 16)  # Of the first bin that goes right.
             tests["byte"][group] = byte + ranks // PAGE
-            tests["limit"][group] = ranks % PAGE + 1 - missing_right
-            tests["shift"][group], tests["mask"][group] = 255 * missing_right, 255
+            tests["above"][group], tests["level"][group] = _HIGH + high + 1, _HIGH + high
+            tests["reaching"][group] = _LOW + low
+            tests["missing"][group] = np.where(nodes["missing_left"][group], _NO_ROWS, _MISSING)
         return mapper
 
     def _category_tests(
@@ -68,7 +74,7 @@ class SplitTests:
             keys = 4 * subsets + 2 * (nodes["missing_left"][group] != 0) + (nodes["unseen_left"][group] != 0)
             _, firsts, numbers = np.unique(keys, return_index=True, return_inverse=True)
             tests["byte"][group] = self._mapper.n_bytes + len(tables) + numbers // 8
-            tests["mask"][group] = 1 << numbers % 8
+            tests["above"][group] = _PLANE + numbers % 8
             size = 2 + 32 * int(words[subsets].max())
             for first in range(0, len(firsts), 8):
                 tables.append((feature, end, size))
@@ -80,16 +86,32 @@ class SplitTests:
 
 
 @step
-def rows_going_right(test: Record, bins: Bytes, n_rows: int) -> Vector:
-    """The set of the rows that a test sends right, from one block's `bins` (bytes, SET_ROWS)."""
-    shift, mask, limit = test["shift"], test["mask"], test["limit"]
-    start, right = test["byte"] * SET_ROWS, load(bins, 0, SET_BYTES) & np.uint8(0)
-    for bit in range(8):  # A fixed count unrolls.
-        goes_right = (load(bins, start + bit * SET_BYTES, SET_BYTES) + shift) & mask > limit
-        right = where(goes_right, right + np.uint8(1 << bit), right)
-        if (bit + 1) * SET_BYTES >= n_rows:
-            break
-    return right
+def find_terms(planes: Bytes, terms: Bytes) -> None:
+    """Write `terms` from one byte's `planes`. Those that never have a row must be empty already."""
+    every_row = no_rows(terms) | np.uint8(255)
+    for bit in range(8):
+        store_set(terms, _PLANE + bit, load_set(planes, bit))
+    for first, first_bit in ((_LOW, 0), (_HIGH, 4)):
+        store_set(terms, first, every_row)
+        for bit in range(4):  # Each plane doubles the numbers that can be told apart.
+            plane = load_set(planes, first_bit + bit)
+            for term in range(first, first + (1 << bit)):
+                at_least = load_set(terms, term)
+                store_set(terms, term, at_least | plane)
+                store_set(terms, term + (1 << bit), at_least & plane)
+    store_set(terms, _MISSING, (load_set(terms, _LOW + 1) | load_set(terms, _HIGH + 1)) ^ every_row)
+
+
+@step
+def rows_going_right(test: Record, terms: Bytes) -> Vector:
+    by_low_bits = load_set(terms, test["level"]) & load_set(terms, test["reaching"])
+    return load_set(terms, test["above"]) | by_low_bits | load_set(terms, test["missing"])
+
+
+@kernel
+def _to_planes(bins: Bytes) -> None:
+    for byte in range(bins.size // SET_ROWS):
+        transpose(bins, 8 * byte)
 
 
 def _by_feature(nodes: Nodes, chosen: Flags) -> dict[int, Ints]:
