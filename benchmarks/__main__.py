@@ -48,6 +48,7 @@ def main():
             print_results(fitting.measure_real(arguments.tables, threads))
     if arguments.chart:
         draw(results, arguments.chart)
+    run("first_start")
     for part in OTHERS:
         run(part)
     if "+avx512f" in CPU_FEATURES:

@@ -1,16 +1,18 @@
 """Compiling every kernel, or loading it from the cache, before a user has to wait for it.
 
-The kernel that grows trees takes as long to compile as all the others together. So while one process compiles
-it, a helper runs this module as a program, grows its trees in plain Python, and caches the other kernels.
+The kernel that grows trees takes as long to compile as all the others together. So two helpers run this
+module as a program. Each compiles and caches one of those halves, and runs the other as plain Python.
 """
 
+import fcntl
 import gc
 import os
-import subprocess
 import sys
+import threading
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
 from dataclasses import replace
+from itertools import islice
+from subprocess import DEVNULL, PIPE, Popen
 from typing import Any
 
 import numba
@@ -21,6 +23,7 @@ from .evaluation.effects import partial_dependence
 from .features import CalendarParts
 from .features.terms import documents_of
 from .jit.cache import CACHE
+from .jit.compiler import KERNELS, leave_uncompiled
 from .losses import LOSSES, LogLoss, loss_of
 from .params import Params
 from .prediction.explainer import Explainer
@@ -68,27 +71,46 @@ def _use(fits: Iterable[Fit]) -> None:
 
 
 def warm_up() -> None:
+    """Of the processes that start together, one has the kernels compiled and the rest find them cached."""
     if numba.config.DISABLE_JIT:
         return
-    with ExitStack() as stack:
-        if not is_compiled():
-            stack.callback(gc.set_threshold, *gc.get_threshold())
-            gc.set_threshold(200_000)  # Numba makes millions of objects, and few of them are garbage.
-            if CACHE and numba.config.NUMBA_DEFAULT_NUM_THREADS > 1:
-                stack.callback(stack.enter_context(_start_helper()).kill)
-        _use(_fits())
+    if CACHE and not is_compiled():
+        with (CACHE / "lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not is_compiled() and _run_helpers():
+                (CACHE / "complete").touch()
+    _use(_fits())  # This compiles whatever a helper has failed to.
     if CACHE and not is_compiled():
         (CACHE / "complete").touch()
 
 
-def _start_helper() -> "subprocess.Popen[bytes]":
-    """Nothing waits for it. Whatever it has not cached in time, this process compiles."""
-    paths = {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
-    command = [sys.executable, "-P", "-m", __name__]
-    return subprocess.Popen(command, env=os.environ | paths, stderr=subprocess.DEVNULL)
+def _run_helpers() -> bool:
+    """Returns whether both succeeded."""
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+
+    def start(half: str) -> Popen[bytes]:
+        command = [sys.executable, "-P", "-m", __name__, half]
+        return Popen(command, env=environment, stdin=PIPE, stderr=DEVNULL)
+
+    with start("trees") as trees, start("others") as others:
+        return (trees.wait(), others.wait()) == (0, 0)
+
+
+def compile_half(half: str) -> None:
+    """What a helper does. Its process is then fit for nothing else."""
+    for each in KERNELS:
+        if (each is grower._run_thread) != (half == "trees"):
+            leave_uncompiled(each)
+    _use(islice(_fits(), 1 if half == "trees" else None))
+
+
+def _end_with_parent() -> None:
+    os.read(0, 1)  # Returns only when the parent's end closes.
+    os._exit(1)
 
 
 if __name__ == "__main__":
-    gc.set_threshold(200_000)
-    grower._run_thread = grower._run_thread.py_func  # type: ignore[attr-defined]
-    _use(reversed(list(_fits())))  # From the other end, so that the two meet only once.
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    gc.set_threshold(200_000)  # Numba makes millions of objects, and few of them are garbage.
+    compile_half(sys.argv[1])
+    os._exit(0)  # Freeing them would take a second.

@@ -1,16 +1,13 @@
 """One serving process's parts: how they start, stay in sync with other processes, and stop."""
 
 import asyncio
-import fcntl
 import gc
 import sys
-import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, closing
+from contextlib import AsyncExitStack, asynccontextmanager, closing
 from dataclasses import dataclass
 
-from ..core.jit.cache import CACHE
-from ..core.warmup import is_compiled, warm_up
+from ..core.warmup import is_compiled
 from ..errors import DamagedModel, DatabaseLost, DiskFull, Unexpected
 from ..logs import log
 from ..registry.database import Database
@@ -25,7 +22,6 @@ from .manager import Jobs
 from .offload import Offload
 from .pool import Pool
 from .run import Queue
-from .runner import Runner
 from .warmup import warm_up_service
 
 
@@ -59,16 +55,18 @@ class Service:
 @asynccontextmanager
 async def open_service(settings: Settings) -> AsyncIterator[Service]:
     async with AsyncExitStack() as stack:
-        _compile_once()
         pool = Pool()
         stack.push_async_callback(pool.close)
-        pool.maintain()
-        await asyncio.sleep(0)  # The first worker warms up while this process does.
-
+        cluster = Cluster(settings, pool) if settings.ray_address else None
         url = settings.database_url
         backend = PostgreSQL(url.get_secret_value()) if url else SQLite(settings.data_dir)
         database = stack.enter_context(closing(Database(backend)))
         database.migrate()
+
+        pool.maintain()  # Only now, so that a wrong setting is refused at once.
+        await asyncio.sleep(0)  # The first worker warms up while this process does.
+        if not is_compiled():
+            log.info("Compiling the kernels for this machine. It takes up to a minute, on a first start only")
         warm_up_service()
 
         registry = Registry(database, settings.memory_for_models)
@@ -78,7 +76,7 @@ async def open_service(settings: Settings) -> AsyncIterator[Service]:
             job_bytes=lambda: jobs.held_bytes,
             n_workers=lambda: pool.n_workers,
         )
-        runner = _runner(settings, pool, budget)
+        runner = cluster or Budgeted(pool, budget, settings.memory_per_fit)
         stack.push_async_callback(runner.close)
         fits = Queue(runner, asyncio.Semaphore(settings.fit_slots))
         imports = Queue(Budgeted(pool, budget, settings.memory_per_import), asyncio.Semaphore(1))
@@ -134,24 +132,3 @@ async def repeating(seconds: float, action: Callable[[], Awaitable[None]]) -> As
         yield
     finally:
         task.cancel()
-
-
-def _runner(settings: Settings, pool: Pool, budget: Budget) -> Runner:
-    """Where fits and evaluations run."""
-    return (
-        Cluster(settings, pool) if settings.ray_address else Budgeted(pool, budget, settings.memory_per_fit)
-    )
-
-
-def _compile_once() -> None:
-    """Of the processes that start together, one compiles the kernels and the rest find them cached."""
-    if is_compiled():
-        return
-    with ExitStack() as stack:
-        if CACHE:
-            fcntl.flock(stack.enter_context((CACHE / "lock").open("w")), fcntl.LOCK_EX)
-        if not is_compiled():
-            log.info("Compiling the kernels for this machine. It takes up to a minute, on a first start only")
-            start = time.monotonic()
-            warm_up()
-            log.info("Compiled in %.0f s", time.monotonic() - start)

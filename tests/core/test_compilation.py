@@ -95,10 +95,15 @@ def test_a_processor_without_wide_vectors_predicts_the_same_bits():
     assert run(PREDICTIONS, NUMBA_CPU_NAME="generic") == run(PREDICTIONS)
 
 
-def test_the_helper_of_a_first_start_gets_through_without_the_kernel_that_grows_trees():
-    """Its faults are otherwise silent, and only make that start slower."""
-    helper = "runpy.run_module('boostd.core.warmup', run_name='__main__')"
-    assert run(f"import runpy; print({helper}['grower']._run_thread)").startswith("<function")
+def test_each_helper_of_a_first_start_takes_only_its_half():
+    """Their faults are otherwise silent, and only make that start slower."""
+
+    def compiled(half):
+        script = f"import boostd.core.warmup as w; w.compile_half({half!r})"
+        return run(f"{script}; print(*(k.__name__ for k in w.KERNELS if k.signatures))").split()
+
+    assert compiled("trees") == ["_run_thread"]
+    assert {"_run_thread", "walk"} & set(compiled("others")) == {"walk"}
 
 
 def test_cached_kernels_load_without_the_compiler():

@@ -18,13 +18,21 @@ F = TypeVar("F", bound=Callable[..., object])
 # Kernels never allocate, so they need no reference counts, whose atomic updates threads would fight over.
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
+KERNELS: list[Any] = []
+
 
 def kernel(function: F) -> F:
     """Compile a serial loop that Python calls. It releases the GIL, checks no bounds and cannot allocate."""
     compiled = numba.njit(nogil=True, pipeline_class=KernelCompiler, **_OPTIONS)(function)
     if CACHE:
         compiled._cache = KernelCache(function)
+    KERNELS.append(compiled)
     return cast(F, compiled)
+
+
+def leave_uncompiled(compiled: Any) -> None:
+    """Make a kernel that has not been called yet run as plain Python in this process."""
+    compiled._compile_for_args = lambda *_: compiled.py_func
 
 
 def step(function: F) -> F:
