@@ -15,8 +15,8 @@ from tempfile import TemporaryDirectory
 import psutil
 import pytest
 
-from benchmarks.serving import ROOT, Server, free_port, until
-from tests.support import TINY, answer, ended, labelled, noise, ok, refused, start_job, succeeded, training
+from benchmarks.serving import Server, free_port, until
+from tests.support import ASYNC, TINY, answer, ended, noise, ok, refused, start_job, succeeded, training
 
 # Without the first, Ray replaces a loopback address with the one that it would use to reach the internet.
 RAY_ENV = {
@@ -35,7 +35,7 @@ class Ray:
         # A head without this file asks cloud metadata services where it is, even with reporting off.
         (folder / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
         cache = os.environ.get("XDG_CACHE_HOME", str(Path.home() / ".cache"))
-        places = {"HOME": folder, "RAY_TMPDIR": folder, "XDG_CACHE_HOME": cache, "PYTHONPATH": ROOT}
+        places = {"HOME": folder, "RAY_TMPDIR": folder, "XDG_CACHE_HOME": cache}
         self.env = os.environ | RAY_ENV | places
         command = [sys.executable, Path(__file__).with_name("local_ray.py"), str(port), str(client_port)]
         self.process = psutil.Popen(command, env=self.env, stdin=PIPE, stdout=PIPE, text=True, bufsize=1)
@@ -81,18 +81,34 @@ def client(request, ray, tmp_path_factory):
         yield server.client
 
 
-def test_the_cluster_gives_the_same_bits_as_a_local_fit(client, server):
-    request = noise(subsample=0.8, max_features=0.5)
-    results = []
-    for each in (client, server.client):
-        job = succeeded(each, start_job(each, "same-bits", request))
-        predicted = ok(each.post("/models/same-bits/predict_proba", json={"X": request["X"]}))
-        results.append((job["progress"]["round"], job["result"]["history"], predicted["probabilities"]))
-    assert results[0] == results[1]
+def fit_sampled(client):
+    """The rounds, history and probabilities of a fit that draws rows and columns."""
+    request = noise(subsample=0.8, max_features=0.5, n_estimators=20)
+    job = succeeded(client, start_job(client, "kept", request))
+    return job["progress"]["round"], job["result"]["history"], probabilities(client)
 
 
-def test_cancelling_frees_the_node(client, ray):
-    job = start_job(client, "cancelled")
+def probabilities(client):
+    return ok(client.post("/models/kept/predict_proba", json={"X": noise()["X"]}))["probabilities"]
+
+
+@pytest.fixture(scope="module")
+def first_fit(client):
+    """Shared, since each job on the cluster takes seconds. It also leaves the service a warm worker."""
+    return fit_sampled(client)
+
+
+def test_the_cluster_gives_the_same_bits_as_a_local_fit(first_fit, server):
+    assert first_fit == fit_sampled(server.client)
+
+
+def test_a_job_passes_over_a_node_that_was_just_lost_and_cancelling_frees_the_other(client, ray, first_fit):
+    ray.turn_node("down")
+    try:
+        job = start_job(client, "cancelled")
+        time.sleep(1)  # Long enough to book the dead node, and too short for Ray to notice.
+    finally:
+        ray.turn_node("up")
     first = training(client, job)["round"]
     until(lambda: training(client, job)["round"] > first)
     assert ray.fitters()
@@ -102,40 +118,26 @@ def test_cancelling_frees_the_node(client, ray):
 
 
 @pytest.mark.parametrize("client", ["address"], indirect=True)
-def test_evaluations_and_refusals_come_back_from_the_node(client, server):
-    request = noise(200, n_estimators=5) | {"folds": 2}
-    remote, local = (ok(each.post("/evaluations", json=request)) for each in (client, server.client))
-    assert [result["metrics"] for result in remote["results"]] == [
-        result["metrics"] for result in local["results"]
-    ]
+def test_refusals_come_back_from_the_node(client):
     assert "row 2" in refused(client.put("/models/bad", json=TINY | {"y": [0, None, 1, 0]}), 422)
 
 
 @pytest.mark.parametrize("client", ["address"], indirect=True)
-def test_losing_the_node_leaves_the_old_model_serving(client, ray):
-    ok(client.put("/models/kept", json=labelled("old")), 201)
-    before = answer(client, "kept")
+def test_losing_the_node_leaves_the_old_model_serving_and_work_waits_for_another(
+    client, ray, first_fit, server
+):
+    request = noise(200, n_estimators=5) | {"folds": 2}
     job = start_job(client, "kept")
     training(client, job)
     ray.turn_node("down")
     try:
         assert ended(client, job)["error"]["code"] == "worker_lost"
-        assert answer(client, "kept") == before
-        waiting = start_job(client, "kept", labelled("new"))
+        assert probabilities(client) == first_fit[-1]
+        waiting = ok(client.post("/evaluations", json=request, headers=ASYNC), 202)["id"]
     finally:
         ray.turn_node("up")
-    assert succeeded(client, waiting)["result"]["version"] == 2
-
-
-def test_a_job_sent_before_ray_notices_a_lost_node_goes_to_another(client, ray):
-    ok(client.put("/models/resent", json=TINY), 201)  # So that the next job finds a warm worker.
-    ray.turn_node("down")
-    try:
-        job = start_job(client, "resent", TINY)
-        time.sleep(1)  # Long enough to book the dead node, and too short for Ray to notice.
-    finally:
-        ray.turn_node("up")
-    assert succeeded(client, job)["result"]["version"] == 2
+    remote, local = succeeded(client, waiting)["result"], ok(server.client.post("/evaluations", json=request))
+    assert [each["metrics"] for each in remote["results"]] == [each["metrics"] for each in local["results"]]
 
 
 def test_a_fit_that_no_node_can_hold_is_given_up(ray):
@@ -177,6 +179,5 @@ def test_the_checkouts_name_for_the_package_is_refused_with_the_right_one(start_
     with pytest.raises(RuntimeError, match=r"Run `uvicorn boostd\.main:app`"):
         start_server(
             command=[sys.executable, "-m", "uvicorn", "app.main:app"],
-            NUMBA_DISABLE_JIT=1,  # Each name of the package would compile kernels of its own.
             BOOSTD_RAY_ADDRESS=f"127.0.0.1:{free_port()}",
         )
