@@ -60,7 +60,8 @@ def create_app(
         title="boostd",
         version=__version__,
         summary="Gradient boosting as a REST service: post a table, get a model.",
-        description="Every request body may be compressed, under `Content-Encoding: gzip`.",
+        description="The examples run as they stand, from top to bottom, on a model called `demo`. "
+        "Every request body may be compressed, under `Content-Encoding: gzip`.",
         lifespan=lifespan,
         dependencies=dependencies,
         exception_handlers=dict.fromkeys((BoostdError, RequestValidationError, HTTPException), handle_error),

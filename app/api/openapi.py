@@ -18,7 +18,7 @@ FILE = {"schema": {"type": "string", "format": "binary"}}
 
 _REFERENCE = "#/components/schemas/{model}"
 _ERRORS = {
-    400: "The body cannot be read, or the request is not valid HTTP.",
+    400: "The body cannot be read. A request that is not valid HTTP is refused in plain text.",
     401: "The key is missing or wrong.",
     403: "The key, or the request's origin, may not do this.",
     404: "There is no such model, version or job.",
@@ -32,6 +32,10 @@ _ERRORS = {
     503: "A worker or the database was lost (with `Retry-After`), or the stored model is damaged.",
     507: "The disk is full.",
 }
+
+# Swagger UI lists the routes in this order, in which each example needs only the ones before it.
+_TAGS = ["Fitting", "Predicting", "Lifecycle", "Models", "Jobs", "Open Inference Protocol", "Operations"]
+_LAST_TAG = "Deleting"
 
 _bodies: list[type[BaseModel]] = [Problem]
 
@@ -64,7 +68,11 @@ def document(app: FastAPI) -> Json:
         return app.openapi_schema
     found = FastAPI.openapi(app)
     _, bodies = models_json_schema([(model, "validation") for model in _bodies], ref_template=_REFERENCE)
+    for schema in bodies["$defs"].values():
+        for member in schema.get("properties", {}).values():
+            _describe_default(member, member)
     found["components"]["schemas"] |= bodies["$defs"]
+    found["tags"] = [{"name": name} for name in (*_TAGS, _LAST_TAG)]
     for path, operations in found["paths"].items():
         for operation in operations.values():
             if {"key": []} in operation.get("security", ()):
@@ -77,18 +85,26 @@ def document(app: FastAPI) -> Json:
 
 def _complete(path: str, operation: Json) -> None:
     operation["security"].append({})  # A service on loopback may have no key.
+    if operation["operationId"] == "delete_model":
+        operation["tags"] = [_LAST_TAG]
     if not path.startswith("/v2"):
         implied = [400, 401, 403, 422, 503, *([404] if "{" in path else [])]
         operation["responses"] = dict(sorted((operation["responses"] | _problems(implied)).items()))
-    if refusal := operation["responses"].get("400"):  # The HTTP server itself refuses in plain text.
-        refusal["content"] = refusal["content"] | {"text/plain": {"schema": {"type": "string"}}}
     for parameter in operation.get("parameters", ()):
         schema = parameter["schema"] = _without_null(parameter["schema"])
-        # Swagger UI sends a default as if the user had given it, which is not the same as leaving it out.
-        if (default := schema.pop("default", None)) is not None:
-            parameter["description"] = (
-                f"{parameter.get('description', '')} By default `{json.dumps(default)}`."
-            )
+        _describe_default(schema, parameter)
+        if examples := schema.pop("examples", None):  # Swagger UI fills in only a parameter's own example.
+            parameter["example"] = examples[0]
+
+
+def _describe_default(schema: Json, described: Json) -> None:
+    """Move a default into words, as tools take it for a value to send, which is not the same as none.
+
+    Swagger UI would fill it in, and openapi-typescript would make the member a required one.
+    """
+    if (default := schema.pop("default", None)) is not None:
+        words = f"{described.get('description', '')} By default `{json.dumps(default)}`."
+        described["description"] = words.lstrip()
 
 
 def _without_null(schema: Json) -> Json:

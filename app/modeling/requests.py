@@ -237,10 +237,6 @@ class VersionQuery(QueryModel):
     )
 
 
-class StoreQuery(QueryModel):
-    activate: bool | None = Field(None, description=_ACTIVATE)
-
-
 class RowsQuery(RowsOptions, FileOptions, VersionQuery):
     ignored = frozenset(FitOptions.model_fields)  # So that the query of a fit can be sent again.
 
@@ -296,7 +292,8 @@ _PARAMS_AS_TEXT: dict[str, Any] = {
 _ParamsQuery: Any = create_model("ParamsQuery", __base__=QueryModel, **_PARAMS_AS_TEXT)
 
 
-class FitQuery(_ParamsQuery, FileOptions, FitOptions, StoreQuery): ...  # type: ignore[misc]
+class FitQuery(_ParamsQuery, FileOptions, FitOptions, QueryModel):  # type: ignore[misc]
+    activate: bool | None = Field(None, description=_ACTIVATE)
 
 
 class EvaluationQuery(_ParamsQuery, FileOptions, EvaluationOptions, QueryModel): ...  # type: ignore[misc]
@@ -362,8 +359,8 @@ class TrainingRequest(TrainingOptions, LabelledRequest):
 class FitRequest(FitOptions, TrainingRequest):
     query = FitQuery
     model_config = _examples(
-        _XOR | {"params": {"n_estimators": 100, "learning_rate": 0.1, "max_depth": 3, "random_state": 0}},
-        {"X": _RECORDS, "target": "churn"},
+        _XOR,  # /docs fills in the first. With parameters, it would replace those of a model that it refits.
+        {"X": _RECORDS, "target": "churn", "params": {"n_estimators": 100, "max_depth": 3}},
     )
 
     validation: Validation | None = None

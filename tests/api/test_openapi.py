@@ -35,25 +35,21 @@ def test_swagger_ui_has_no_default_to_fill_in(document):
     assert [each["name"] for each in parameters if "default" in each["schema"]] == []
 
 
-def test_every_example_runs_and_every_answer_fits_its_schema(server, document):
+def test_every_example_runs_in_order_and_every_answer_fits_its_schema(server, document):
     client, schema = server.client, schemathesis.openapi.from_dict(document)
-    fit = document["components"]["schemas"]["FitRequest"]["examples"]
-    for example in fit:
-        ok(client.post("/models", json=example), 201)
-    job = ended(client, ok(client.put("/models/demo", json=fit[0], headers=ASYNC), 202)["id"])["id"]
-    file = client.get("/models/demo/export").content
-    ok(client.post("/models/import?id=demo&activate=false", content=file))
+    for example in document["components"]["schemas"]["FitRequest"]["examples"]:
+        job = ended(client, ok(client.post("/models", json=example, headers=ASYNC), 202)["id"])
+        assert job["status"] == "succeeded"
 
-    # Deletes come last, and that of a version before that of its model.
-    for method, path, operation in sorted(operations(document), key=lambda o: (o[0] == "DELETE", -len(o[1]))):
-        content = operation.get("requestBody", {}).get("content", {})
-        body = {"json": content["application/json"]["example"]} if "application/json" in content else {}
-        body |= {"content": file} if path == "/models/import" else {}
-        required = [
-            each for each in operation.get("parameters", ()) if each["in"] == "query" and each["required"]
-        ]
-        query = {each["name"]: each["schema"]["examples"][0] for each in required}
-        response = client.request(method, path.format(id="demo", version=2, job=job), params=query, **body)
+    tags = [tag["name"] for tag in document["tags"]]
+    for method, path, operation in sorted(operations(document), key=lambda o: tags.index(o[2]["tags"][0])):
+        given = {"path": {"id": "demo", "job": job["id"]}, "query": {}}
+        for each in operation.get("parameters", ()):
+            if "example" in each:
+                given[each["in"]][each["name"]] = each["example"]
+        body = next(iter(operation.get("requestBody", {}).get("content", {}).values()), {}).get("example")
+        body = {"content" if isinstance(body, str) else "json": body}
+        response = client.request(method, path.format(**given["path"]), params=given["query"], **body)
         assert response.is_success, (method, path, response.text)
         schema[path][method].validate_response(response)
 

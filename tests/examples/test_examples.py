@@ -79,5 +79,14 @@ def test_a_page_on_another_origin_predicts_with_the_predict_key(start_server, si
     page.get_by_role("button").click()
     customer = {"plan": "basic", "region": "north", "joined": "2024-09-14", "monthly_fee": 14.5}
     customer |= {"logins": None, "support_calls": 4}
-    risk = ok(server.client.post("/models/churn/predict_proba", json={"X": customer}))["probabilities"][0][1]
-    expect(page.get_by_role("status")).to_have_text(f"{risk:.0%} likely to leave")
+
+    def expect_both(*labels):
+        answer = ok(server.client.post("/models/churn/predict_proba", json={"X": customer}))
+        shares = map("{}: {:.0%}".format, labels, answer["probabilities"][0])
+        expect(page.get_by_role("status")).to_have_text(", ".join(shares))
+
+    expect_both("no", "yes")
+    table = (EXAMPLES / "churn.csv").read_text().replace(",no\n", ",0\n").replace(",yes\n", ",1\n")
+    ok(server.client.put("/models/churn", content=table, headers={"Content-Type": "text/csv"}))
+    page.get_by_role("button").click()
+    expect_both(0, 1)

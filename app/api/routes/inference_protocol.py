@@ -82,7 +82,7 @@ class InferenceResponse(BaseModel):
 
 
 _FAULT = {"model": InferenceError, "description": "The statuses are those of the other routes."}
-_VERSION = {"name": "version", "in": "path", "required": True, "schema": {"type": "string"}}
+_VERSION = {"name": "version", "in": "path", "required": True, "schema": {"type": "string"}, "example": "1"}
 
 router = APIRouter(prefix="/v2", tags=["Open Inference Protocol"], responses={"default": _FAULT})
 
@@ -153,7 +153,7 @@ async def model_metadata(request: Request, service: ServiceDep, id: ModelId) -> 
     "POST",
     "/infer",
     response_model=InferenceResponse,
-    responses={200: {"content": {BINARY: FILE}}},
+    response_description=f"JSON, or `{BINARY}` if the request asks for binary tensors.",
     openapi_extra={
         "requestBody": {"required": True, "content": json_body(InferenceRequest) | {BINARY: FILE}}
     },

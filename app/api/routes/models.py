@@ -115,7 +115,7 @@ async def list_versions(service: ServiceDep, id: ModelId) -> Response:
 async def delete_version(
     service: ServiceDep,
     id: ModelId,
-    version: Annotated[int, Path(ge=1, lt=2**31, examples=[1])],
+    version: Annotated[int, Path(ge=1, lt=2**31, examples=[2])],
     condition: ConditionDep,
 ) -> Response:
     """Delete a version that is not serving. Its number is not used again."""

@@ -35,7 +35,7 @@ from ..dependencies import (
     ServiceDep,
     resources,
 )
-from ..openapi import FILE, extra, table_body
+from ..openapi import extra, table_body
 from ..responses import JsonBytes, reply
 from .lifecycle import record_score
 
@@ -91,7 +91,8 @@ def _rows(body: type[RowsRequest] = RowsRequest, key: list[Any] = API_KEY) -> di
     return {
         "dependencies": key,
         "openapi_extra": extra(table_body(body), errors=[406, 409]),
-        "responses": {200: {"content": dict.fromkeys((CSV, ARROW, PARQUET), FILE)}},
+        # Listed as content, these would make a generated client's answer "an object or a string".
+        "response_description": f"JSON, or a table if `Accept` asks for `{CSV}`, `{ARROW}` or `{PARQUET}`.",
     }
 
 

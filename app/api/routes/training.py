@@ -16,7 +16,7 @@ from ...errors import InvalidRequest, NotFound, quote
 from ...interop.formats import ImportFormat
 from ...jobs.records import Job, Kind, Retry
 from ...jobs.run import Order
-from ...modeling.requests import EvaluationQuery, EvaluationRequest, FitQuery, FitRequest, StoreQuery
+from ...modeling.requests import EvaluationQuery, EvaluationRequest, FitQuery, FitRequest, QueryModel
 from ...registry.catalog import ID_PATTERN, is_id
 from ...tables.payload import Payload
 from .. import schemas
@@ -39,10 +39,47 @@ _ACCEPTED: dict[int | str, dict[str, Any]] = {
 _REFITTED = _ACCEPTED | {200: {"model": schemas.Description, "description": "A new version of the model."}}
 _CREATES: dict[str, Any] = {"status_code": 201, "response_model": schemas.Description}
 
+# One tree for the example fit's two columns. It gives that model a second version to compare and roll back.
+_LIGHTGBM_EXAMPLE = """\
+tree
+version=v4
+num_class=1
+num_tree_per_iteration=1
+max_feature_idx=1
+objective=binary sigmoid:1
+feature_names=Column_0 Column_1
+feature_infos=[0:1] [0:1]
 
-class ImportQuery(StoreQuery):
-    format: ImportFormat = "native"
-    id: str | None = Field(None, pattern=ID_PATTERN, description="Store it as a new version of this id.")
+Tree=0
+num_leaves=2
+num_cat=0
+split_feature=1
+split_gain=4
+threshold=0.5
+decision_type=2
+left_child=-1
+right_child=-2
+leaf_value=-2 2
+leaf_count=2 2
+internal_count=4
+
+end of trees
+
+pandas_categorical:null
+"""
+_MODEL_FILE = {
+    "text/plain": {"schema": {"type": "string"}, "example": _LIGHTGBM_EXAMPLE},
+    "application/octet-stream": FILE,
+}
+
+
+class ImportQuery(QueryModel):
+    format: ImportFormat = Field("native", examples=["lightgbm"])
+    id: str | None = Field(
+        None, pattern=ID_PATTERN, description="Store it as a new version of this id.", examples=["demo"]
+    )
+    # In /docs, the example is only staged, so that the fitted version answers the examples after it.
+    activate: bool | None = Field(None, description="With `false`, it is only stored.", examples=[False])
 
 
 @dataclass
@@ -138,12 +175,12 @@ async def evaluate(job: JobDep, query: Annotated[EvaluationQuery, Query()]) -> R
     "/models/import",
     **_CREATES,
     responses=_REFITTED,
-    openapi_extra=extra({"application/octet-stream": FILE}, (409, 412, 507)),
+    openapi_extra=extra(_MODEL_FILE, (409, 412, 507)),
 )
 async def import_model(
     job: JobDep, query: Annotated[ImportQuery, Query()], condition: ConditionDep
 ) -> Response:
-    """Store a model from a file of boostd, LightGBM or XGBoost."""
+    """Store a model from a file of boostd, LightGBM or XGBoost. To upload one, choose `octet-stream`."""
     model = query.id or _new_id()
     return await job.run(
         "import", {}, model=model, activate=query.activate, condition=condition, file_format=query.format
