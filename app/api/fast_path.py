@@ -13,6 +13,7 @@ from fastapi import FastAPI, Request
 from fastapi.dependencies.utils import request_params_to_args
 from fastapi.routing import RouteContext, iter_route_contexts
 from starlette.datastructures import QueryParams
+from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from .access import Role
@@ -24,6 +25,19 @@ _ENDPOINTS = (predict, predict_proba, infer)
 _ENDINGS = ("/predict", "/predict_proba", "/infer")
 _OWN_DEPENDENCIES = [each.dependency for each in PREDICT_KEY]
 _LONGEST_URL = 512  # Paths and queries are cached, so longer ones are left to FastAPI.
+
+
+class FreshRequest(Request):
+    """A request that no dependency has read, and whose body is read once."""
+
+    async def body(self) -> bytes:
+        """Starlette's own goes through a generator, which takes a twentieth of a one-row prediction."""
+        body = b""
+        while (message := await self.receive())["type"] == "http.request":
+            body += bytes(message.get("body", b""))
+            if not message.get("more_body"):
+                return body
+        raise ClientDisconnect
 
 
 class FastRoute:
@@ -55,7 +69,7 @@ class FastPath:
             return await self._router(scope, receive, send)
         route, path_params, arguments = found
         scope["route"], scope["path_params"] = route.route, path_params.copy()
-        request = Request(scope, receive)
+        request = FreshRequest(scope, receive)
         resources(request).access.authorize(scope, Role.PREDICTOR)
         if scope["query_string"]:
             await check_query(request)

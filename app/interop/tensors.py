@@ -9,14 +9,13 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 import orjson
-import simdjson
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from ..core.dtypes import Floats
 from ..errors import InvalidData, InvalidRequest, UnreadableBody, quote
 from ..tables.columns import is_exact, pack
-from ..tables.readers.json import number_array, parse_json
+from ..tables.readers.json import end_of_numbers, number_array, parse_json
 from ..tables.spelling import counted
 from ..tables.table import MAX_COLUMNS, Table, check_size
 
@@ -31,7 +30,6 @@ Cells = Floats | list[Any]  # Flat, row after row.
 
 _LENGTH = struct.Struct("<I")  # It comes before each element of a BYTES tensor.
 _DATA = re.compile(rb'"data"\s*:\s*(\[)\s*(\[?)')
-_AFTER_DATA = (b'"', b"}")
 _WORTH_CUTTING = 1024  # Bytes.
 
 
@@ -130,14 +128,11 @@ def _cut_arrays(text: bytes) -> tuple[bytes, dict[str, Floats]]:
     arrays: dict[str, Floats] = {}
     position = 0
     if len(text) > _WORTH_CUTTING:
-        parser = simdjson.Parser()
         for found in _DATA.finditer(text):
-            start, end = found.start(1), len(text)
-            for mark in _AFTER_DATA:
-                end = at if (at := text.find(mark, start, end)) > 0 else end
-            end = text.rfind(b"]", start, end) + 1
+            start = found.start(1)
+            end = end_of_numbers(text, start)
             if end - start > _WORTH_CUTTING:
-                values = number_array(text[start:end], 2 if found[2] else 1, parser)
+                values = number_array(text[start:end], 2 if found[2] else 1)
                 if values is not None:
                     kept += text[position:start], b'"@%d"' % start
                     arrays[f"@{start}"], position = values, end

@@ -117,15 +117,17 @@ def is_exact(values: Floats) -> bool:
     return bool(max(high, -low) < EXACT)
 
 
+def as_floats(numbers: Sequence[Any]) -> Floats:
+    """Three times as fast as NumPy's own conversion. Anything but a number raises `struct.error`."""
+    return np.frombuffer(struct.pack(f"{len(numbers)}d", *numbers))
+
+
 def pack(cells: Sequence[Any]) -> Column:
     """Move Python cells into an array, if they are all numbers or all text."""
     kinds = set(map(type, cells))
     if kinds <= {float, int, NoneType}:
         try:
-            if NoneType in kinds:
-                values = np.array(cells, np.float64)
-            else:  # Three times as fast as NumPy's own conversion.
-                values = np.frombuffer(struct.pack(f"{len(cells)}d", *cells))
+            values = np.array(cells, np.float64) if NoneType in kinds else as_floats(cells)
         except (OverflowError, struct.error):
             return cells
         return values if int not in kinds or is_exact(values) else cells

@@ -3,6 +3,7 @@
 The matrix has one column for each feature, in order: a number, a category's code, or a date's seconds.
 """
 
+import struct
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from ..core.features import Derived
 from ..core.inputs import Inputs, Texts
 from ..errors import InvalidData, quote
 from . import markers
-from .columns import FEW, BadCell, Cell, Column
+from .columns import FEW, BadCell, Cell, Column, as_floats
 from .numbers import PLAIN
 from .spelling import category_text, counted, listing, suggestion
 from .table import Table
@@ -102,9 +103,9 @@ class Schema:
             return table.matrix if positions == range(table.width) else table.matrix.take(positions, axis=1)
         if table.rows is None or table.n_rows > FEW or "." not in (table.notation or PLAIN).decimal:
             return None
-        if self.is_plain and positions == range(table.width) and _are_numbers(table.rows):
-            with suppress(OverflowError):
-                return np.array(table.rows, np.float64)
+        if self.is_plain and positions == range(table.width):
+            with suppress(OverflowError, struct.error):
+                return as_floats([*chain(*table.rows)]).reshape(-1, table.width)
         readers = self._cell_readers
         with suppress(ValueError, TypeError, KeyError, OverflowError):
             return np.array(
@@ -192,10 +193,6 @@ def read_column(feature: Feature, column: Column, table: Table, warnings: list[s
     """A later table's column, less what the fit or this request calls missing."""
     missing = feature.missing + table.missing
     return feature.less(missing, feature.read(markers.without(column, missing), table, warnings))
-
-
-def _are_numbers(rows: Sequence[Sequence[Cell]]) -> bool:
-    return set(map(type, chain.from_iterable(rows))) <= {float, int}
 
 
 def _cell_reader(feature: Feature) -> Callable[[Cell], float]:

@@ -46,6 +46,14 @@ def test_a_large_table_is_never_held_as_python_cells(form):
     assert table.rows is None
 
 
+@SIZES
+def test_a_list_in_the_place_of_a_number_is_not_flattened(n_rows):
+    rows = numbers(n_rows).tolist()
+    rows[2][1] = [0.5]
+    with pytest.raises(InvalidData, match=r"row 3 .* not a single value"):
+        typed(as_json(X=rows))
+
+
 def test_the_default_json_of_pandas_is_read():
     assert typed(as_json(X={"a": {"0": 1, "1": 2}, "b": {"1": 4, "0": 3}}))[1].tolist() == [[1, 3], [2, 4]]
 

@@ -7,6 +7,7 @@ where an item ends, but a wrong one leaves a piece that is not valid JSON, and t
 
 import json
 import re
+import threading
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -36,6 +37,16 @@ _COMMA = re.compile(rb'\s*,\s*(?=")|\s*(?=\})')
 _FORMS = "a list of rows, a list of records, one record, or an object of columns"
 
 
+class _Scratch(threading.local):
+    """A parser keeps its buffers, and setting them up takes a fifth as long as parsing a batch."""
+
+    def __init__(self) -> None:
+        self.parser = simdjson.Parser()
+
+
+_scratch = _Scratch()
+
+
 def read_json(body: bytes) -> dict[str, Any]:
     """The members of a body. If `X` is large it comes back as a `Table`; `to_table` takes either."""
     start = _start_of_table(body) if len(body) > _SMALL else None
@@ -48,6 +59,11 @@ def read_json(body: bytes) -> dict[str, Any]:
             _refuse_doubles([*(name for name, _ in columns), *members["X"]])
             members["X"] = _from_columns(dict(columns) | members["X"])
         return members
+    if len(body) <= _LARGE_PIECE:
+        end = end_of_numbers(body, start.start(1))
+        if (matrix := number_array(body[start.start(1) : end], 2)) is None or not matrix.size:
+            return _read_object(body, body)
+        return _read_object(body[: start.end()] + body[end - 1 :], body) | {"X": Table.from_matrix(matrix)}
     pieces, end = _cut_rows(body, start.end())
     members = _read_object(body[: start.end()] + body[end:], body)
     if pieces:
@@ -82,8 +98,12 @@ def parse_json(text: bytes) -> Any:
     except orjson.JSONDecodeError:  # Slower, but it knows the NaN and Infinity that Python writes.
         value = pydantic_core.from_json(text)
     # Parsers let the last of two equal keys win. Only the slowest can tell, so count the keys first.
-    n_keys = _count_keys(value)
-    if _count(text, b":") > n_keys and text.count(b'":') + text.count(b'" :') > n_keys:
+    n_colons = _count(text, b":")
+    if (
+        n_colons > 1
+        and n_colons > (n_keys := _count_keys(value))
+        and text.count(b'":') + text.count(b'" :') > n_keys
+    ):
         with suppress(RecursionError):
             json.loads(text, object_pairs_hook=lambda pairs: _refuse_doubles([key for key, _ in pairs]))
     return value
@@ -152,20 +172,28 @@ def _start_of_table(body: bytes) -> re.Match[bytes] | None:
     return None
 
 
-def number_array(text: bytes, dimensions: int, parser: simdjson.Parser) -> Floats | None:
+def end_of_numbers(text: bytes, start: int) -> int:
+    """Where the list that opens at `start` ends, if it holds only numbers: before the next key or brace."""
+    end = len(text)
+    for mark in (b'"', b"}"):
+        end = at if (at := text.find(mark, start, end)) > 0 else end
+    return text.rfind(b"]", start, end) + 1
+
+
+def number_array(text: bytes, dimensions: int) -> Floats | None:
     """An array of nothing but numbers and missing values, without a Python object for any of them."""
     if b'"' in text:
         return None
-    marked = text
+    marked, brackets = text, _count(text, b"[")  # Now, as parsing pushes the text out of the cache.
     for word in (b"null", b"NaN"):
         if word[:1] in marked:  # Looking for one byte is many times quicker.
             marked = marked.replace(word, _MISSING)
+    parser = _scratch.parser if len(text) <= _LARGE_PIECE else simdjson.Parser()
     try:
         items: Any = parser.parse(marked)
         values = np.frombuffer(items.as_buffer(of_type="d"))
         # The buffer is flat whatever the nesting was, so the shape needs proof.
         shape = (len(items), *set(map(len, items))) if dimensions == 2 else (len(items),)
-        brackets = _count(text, b"[")
         if len(shape) != dimensions or brackets != 1 + len(items) * (dimensions - 1):
             return None
         values = values.reshape(shape)
@@ -178,14 +206,13 @@ def number_array(text: bytes, dimensions: int, parser: simdjson.Parser) -> Float
 
 def _cut_columns(body: bytes, position: int) -> tuple[list[tuple[str, Column]], int]:
     columns: list[tuple[str, Column]] = []
-    parser = simdjson.Parser()
     with suppress(ValueError):
         while key := _COLUMN.match(body, position):
             end = body.index(b"]", key.end()) + 1
             if not (comma := _COMMA.match(body, end)):
                 break
             text = body[key.end() : end]
-            values = number_array(text, 1, parser) if len(text) > _SMALL // 4 else None
+            values = number_array(text, 1) if len(text) > _SMALL // 4 else None
             columns.append((orjson.loads(key[1]), pack(parse_json(text)) if values is None else values))
             check_size(0, len(columns))
             position = comma.end()
@@ -197,17 +224,15 @@ def _cut_rows(body: bytes, position: int) -> tuple[list[Table], int]:
     pattern = _BETWEEN.get(body[position : position + 1])
     if not (between := pattern and pattern.search(body, position)):
         return pieces, position
-    parser, room, first_row = simdjson.Parser(), most_cells(len(body)), between.end() - position
-    size = len(body) if len(body) <= _LARGE_PIECE else max(_PIECE, 4 * first_row)
+    room, first_row = most_cells(len(body)), between.end() - position
+    size = max(_PIECE, 4 * first_row)
     with suppress(ValueError):
         while (end := body.rfind(between[0], position, position + size)) > 0:
             text = b"".join((b"[", memoryview(body)[position : end + 1], b"]"))
-            matrix = number_array(text, 2, parser)
+            matrix = number_array(text, 2)
             if matrix is not None and matrix.size:
                 piece = Table.from_matrix(matrix)
                 _check_width(piece.width, pieces[0].width if pieces else piece.width, pieces, 0)
-            elif len(body) <= _LARGE_PIECE:
-                break
             else:
                 piece, size = _from_items(parse_json(text), pieces, room), _mixed_piece(first_row)
                 piece = Table(piece.n_rows, piece.width, piece.names, gaps=piece.gaps, packed=_packed(piece))
