@@ -22,7 +22,8 @@ from .units import BARE, Frame
 
 _LONGEST = 64
 _MOST_FRAMES = 200
-_PARTS = re.compile(  # For Python and for Arrow. The dot in `Rs.500` is no decimal point.
+_ZEROS = bytes.maketrans(b"123456789", b"000000000")
+_PARTS = re.compile(  # The dot in `Rs.500` is no decimal point.
     r"^(?P<before>(?:[A-Za-z]\.|[^0-9.,]){0,16})"
     "(?P<digits>[.,]?[0-9]+(?:[.,' \u00a0\u202f\u2009\u2019][0-9]+)*(?:[eE][+-]?[0-9]+)?)"
     r"(?P<after>(?:[^0-9].{0,31})?)$"
@@ -36,6 +37,31 @@ def _cut(cell: Cell) -> tuple[Cell, str | None]:
         if units.read_frame(frame):
             return match["digits"], frame
     return cell, None
+
+
+def _parts(texts: pa.ChunkedArray) -> list[pa.ChunkedArray]:
+    """What `_PARTS` finds in each text, or null. Texts that differ only in their digits are matched once."""
+    whole = texts.cast(pa.large_string()).combine_chunks()
+    validity, offsets, data = whole.buffers()
+    zeroed = [validity, offsets, pa.py_buffer(bytes(data).translate(_ZEROS))]
+    shapes = distinct(
+        pa.chunked_array([pa.Array.from_buffers(whole.type, len(whole), zeroed, -1, whole.offset)])
+    )
+    spans = np.array(list(map(_span_of_digits, shapes.cells)))[shapes.index]
+    # The same bytes, with three texts in the place of each one.
+    bounds = np.frombuffer(offsets, np.int64, len(whole) + 1, 8 * whole.offset)
+    cuts = np.append(np.column_stack([bounds[:-1], bounds[:-1, None] + spans]), bounds[-1])
+    parts = pa.chunked_array([pa.LargeStringArray.from_buffers(3 * len(whole), pa.py_buffer(cuts), data)])
+    firsts, unmatched = 3 * np.arange(len(whole)), spans[:, 1] == 0
+    return [parts.take(pa.array(firsts + k, mask=unmatched)).cast(pa.string()) for k in range(3)]
+
+
+def _span_of_digits(cell: Cell) -> tuple[int, int]:
+    """In bytes."""
+    if isinstance(cell, str) and (match := _PARTS.match(cell)):
+        start = len(match["before"].encode())
+        return start, start + len(match["digits"].encode())
+    return 0, 0
 
 
 def readings(cell: Cell) -> dict[str, float]:
@@ -77,8 +103,7 @@ class Amounts:
 
     @classmethod
     def _of_texts(cls, texts: pa.ChunkedArray) -> "Amounts":
-        parts = pc.extract_regex(pc.utf8_trim_whitespace(texts), _PARTS.pattern)
-        before, digits, after = (pc.struct_field(parts, k).cast(pa.string()) for k in range(3))
+        before, digits, after = _parts(pc.utf8_trim_whitespace(texts))
         frames = distinct(pc.binary_join_element_wise(before, after, "0"))
         known = [
             isinstance(text, str) and bool(units.read_frame(text)) for text in frames.cells[:_MOST_FRAMES]

@@ -44,6 +44,10 @@ _DATE = re.compile(
 )
 _TIME = re.compile(rf"(?=.*:|\d+\.\d\d\.){_CLOCK}", re.ASCII)
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:\d\d)?)?", re.ASCII)
+_USUAL_TIMESTAMP = (  # For Arrow.
+    r"^(?P<day>\w+[-/. ]\w+(?:[-/. ]|, )\d+,? )(?P<hour>\d\d?):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d))?"
+    r"(?: ?(?P<half>[AaPp])[Mm])?$"
+)
 _CENTURY = r"(?:19|20)\d\d"
 # Spellings that only need their fields parted or put in order.
 _REWRITES = [
@@ -246,9 +250,27 @@ def all_readings(cells: Distinct) -> dict[Order, Floats]:
 
     No object is kept for a cell, since Python's collector would visit each again and again.
     """
-    moments = (found.get(order, _NO_MOMENT) for found in map(readings, cells.cells) for order in _ORDERS)
-    table = np.fromiter(chain.from_iterable(moments), np.float64).reshape(len(cells.cells), len(_ORDERS), -1)
+    days, seconds = _part_clocks(cells)
+    moments = (found.get(order, _NO_MOMENT) for found in map(readings, days.cells) for order in _ORDERS)
+    table = np.fromiter(chain.from_iterable(moments), np.float64).reshape(len(days.cells), len(_ORDERS), -1)
+    table = table[days.index]
+    table[:, :, 0] += 1e6 * seconds[:, None]
     return {order: table[:, k] for k, order in enumerate(_ORDERS)}
+
+
+def _part_clocks(cells: Distinct) -> tuple[Distinct, Floats]:
+    """Usual timestamps as their midnights, which many share, and the seconds since. Others stay whole."""
+    if cells.array is None:
+        return Distinct(cells.cells, np.arange(len(cells.cells))), np.zeros(len(cells.cells))
+    texts = cells.array.cast(pa.string())
+    parts = pc.extract_regex(texts, _USUAL_TIMESTAMP)
+    day, *clock, half = (pc.struct_field(parts, k).fill_null("") for k in range(5))
+    hour, minute, second = (pc.ascii_lpad(each, 1, "0").cast(pa.float64()).to_numpy() for each in clock)
+    is_am, is_pm = (pc.equal(pc.ascii_lower(half), letter).to_numpy() for letter in "ap")
+    is_usual = parts.is_valid().to_numpy() & ~((is_am | is_pm) & (hour > 12))
+    hour = np.where(is_am | is_pm, hour % 12 + 12 * is_pm, hour)
+    midnights = pc.if_else(is_usual, pc.binary_join_element_wise(day, "00:00", ""), texts)
+    return distinct(midnights), is_usual * ((hour * 60 + minute) * 60 + second)
 
 
 def settle_dates(cells: Distinct, found: dict[Order, Floats], orders: tuple[Order, ...]) -> Dates:

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from itertools import takewhile
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -231,9 +232,10 @@ def _both_readings(column: Column, booleans: bool = False) -> tuple[Floats, Floa
     rows = np.flatnonzero(np.isnan(point) & np.isnan(comma))
     if len(rows):
         cells = distinct(take(column, rows))
-        found = [readings(cell) or _no_number(cell, booleans) for cell in cells.cells]
-        if strays := [position for position, options in enumerate(found) if not options]:
-            error = cells.bad(strays, NOT_A_NUMBER)
+        # Up to the first stray only. In a column of amounts, which is read again as such, every cell is one.
+        found = list(takewhile(bool, (readings(cell) or _no_number(cell, booleans) for cell in cells.cells)))
+        if len(found) < len(cells.cells):
+            error = cells.bad([len(found)], NOT_A_NUMBER)
             error.row = int(rows[error.row])
             raise error
         point[rows], comma[rows] = (

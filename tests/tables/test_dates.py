@@ -82,6 +82,22 @@ def test_usual_spellings_give_the_time_on_the_clock(text, fields, copies):
 
 
 @pytest.mark.parametrize(
+    "spelling",
+    ["%d.%m.%Y %H:%M", "%m/%d/%y %I:%M:%S %p", "%b %d, %Y, %I:%M%p", "%Y/%m/%d %H:%M:%S", "%d %b %Y"],
+)
+def test_many_timestamps_are_read_as_each_one_alone(spelling):
+    moments = (dt.datetime(2020, 1, 1) + dt.timedelta(seconds=100_003 * k) for k in range(600))
+    texts = [moment.strftime(spelling) for moment in moments]
+    expected = [seconds(*dt.datetime.strptime(text, spelling).timetuple()[:6]) for text in texts]
+    schema, X, _ = typed(column(*texts, "NA", None, "2024-01-31T18:30", "31 Jan 2024 25:10"))
+    others = [np.nan, np.nan, seconds(2024, 1, 31, 18, 30), seconds(2024, 2, 1, 1, 10)]
+    np.testing.assert_array_equal(X[:, 0], expected + others)
+    for wrong in ("31 Jan 2024 13:10 PM", "31 Jan 2024 10:60", "32 Jan 2024 10:10"):
+        with pytest.raises(InvalidData, match=f"row 601 .* '{wrong}' is not a date"):
+            encoded(schema, column(*texts, wrong))
+
+
+@pytest.mark.parametrize(
     "texts",
     [
         ["May", "June"],
