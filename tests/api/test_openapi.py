@@ -16,8 +16,7 @@ def document(server):
 
 def operations(document):
     for path, methods in document["paths"].items():
-        if not path.startswith("/v2"):
-            yield from ((method.upper(), path, operation) for method, operation in methods.items())
+        yield from ((method.upper(), path, operation) for method, operation in methods.items())
 
 
 def test_every_operation_is_described(document):
