@@ -61,7 +61,8 @@ def _as_metadata(_: click.Context, __: click.Parameter, notes: tuple[str, ...]) 
 def fit(model: str | None, as_json: bool, url: str, **given: Any) -> None:
     """Fit a model to a table, and serve it.
 
-    FILE is CSV, Parquet, Arrow or a JSON request, or - for standard input. Ctrl-C cancels the fit.
+    FILE is CSV, a workbook, Parquet, Arrow, JSON Lines or a JSON request, or - for standard input.
+    Ctrl-C cancels the fit.
     """
     from . import reports
 
