@@ -42,6 +42,7 @@ SLOW_THREAD = THREAD._replace(walks=400_000)
 _NUMBER_BYTES = 2**20  # The most that the serving process parses of a body of bare numbers,
 _NUMBER_ROWS = 20_000  # and in how many rows.
 _MARGIN = 1024  # Bytes at each end of such a body, where its keys and options are.
+_PACKED_SPEED = 8  # Arrow and Parquet are read at least so many times as fast as text.
 _BYTES_PER_CELL = 4  # On the low side, so that rows are overestimated.
 _PARSING = 4  # The memory that a worker takes to receive and parse a body, in times the body's size.
 _EXPORTING = 20  # And to write a model as ONNX, in times the model's size.
@@ -60,13 +61,15 @@ class Work(NamedTuple):
     rows: int = 0  # If they could be counted.
 
 
-def text_bytes(payload: Payload) -> float:
-    body = payload.body
-    if payload.unpacks:
-        return inf
-    if len(body) > LOOP.text_bytes and payload.format == "json" and _is_bare_numbers(body):
+def text_bytes(payload: Payload, body: Body) -> float:
+    """Of an Arrow or Parquet body, this is only a first guess. Its reader tells how much text it unpacks."""
+    size, format = len(payload.body), payload.format
+    if format in ("arrow", "parquet"):
+        # A crafted file may understate its size or crash its parser, and the predict key is no secret.
+        return size / _PACKED_SPEED if body.share is body.service.budget.api else inf
+    if size > LOOP.text_bytes and format == "json" and _is_bare_numbers(payload.body):
         return 0
-    return len(body)
+    return inf if format == "workbook" else size
 
 
 def counted_rows(payload: Payload) -> int:
@@ -125,37 +128,38 @@ async def compute(body: Body, served: Served, task: Callable[..., T], work: Work
     model, service, share = served.model, body.service, body.share
     walks, cells, input_bytes, score_bytes = _rates_of(model)
     row_bytes = input_bytes + max(score_bytes, work.values * work.value_bytes)
-    rows = work.rows or body.size // (_BYTES_PER_CELL * cells)
+    rows, text = work.rows or body.size // (_BYTES_PER_CELL * cells), work.text_bytes
 
     most_rows = LOOP.walks // walks - _FIXED_ROWS
-    if not work.slow and work.text_bytes <= LOOP.text_bytes and rows <= most_rows:
+    if not work.slow and text <= LOOP.text_bytes and rows <= most_rows:
         roomy = body.size > _MARGIN and service.budget.has_room(share, LOOP.memory)
         try:
-            allowance = Allowance(LOOP.memory if roomy else SMALL_WORK, most_rows, row_bytes)
+            allowance = Allowance(LOOP.memory if roomy else SMALL_WORK, most_rows, row_bytes, LOOP.text_bytes)
             return within(allowance, task, model, threads=1)
         except OverAllowance as need:
-            rows = need.rows
+            rows, text = need.rows, max(text, need.text_bytes)
 
     threaded = partial(task, threads=service.settings.threads)
     thread = SLOW_THREAD if work.slow else THREAD
-    thread_rows = thread.walks // walks - _FIXED_ROWS if work.text_bytes <= thread.text_bytes else -1
+    thread_rows = thread.walks // walks - _FIXED_ROWS
     public_rows = MAX_PUBLIC_VALUES // work.values if share is service.budget.public and work.values else ANY
 
     if work.rows > public_rows:
         raise _too_many_values(public_rows)
 
     async def attempt(memory: int) -> T:
-        nonlocal rows
+        nonlocal rows, text
         try:
-            if rows <= thread_rows and memory <= thread.memory:
+            if rows <= thread_rows and memory <= thread.memory and text <= thread.text_bytes:
                 async with share.threads:
-                    call = partial(within, Allowance(memory, thread_rows, row_bytes), threaded, model)
-                    return await with_grace(asyncio.to_thread(call))
+                    allowance = Allowance(memory, thread_rows, row_bytes, thread.text_bytes)
+                    return await with_grace(asyncio.to_thread(within, allowance, threaded, model))
             async with share.slow_workers if work.slow else share.workers:
                 call = partial(within, Allowance(memory, public_rows, row_bytes), threaded)
                 return await service.offload.ask(served, call)
         except OverAllowance as need:
-            if (rows := need.rows) > public_rows:
+            rows, text = need.rows, max(text, need.text_bytes)
+            if rows > public_rows:
                 raise _too_many_values(public_rows) from None
             raise
 

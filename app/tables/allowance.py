@@ -21,15 +21,17 @@ class Allowance(NamedTuple):
     memory: int
     rows: int = ANY
     row_bytes: int = 0  # What the work takes for each row, beside the row's cells.
+    text_bytes: int = ANY  # Text takes far longer to parse than numbers do.
 
 
 class OverAllowance(TooLarge):
-    def __init__(self, memory: int, rows: int) -> None:
+    def __init__(self, memory: int, rows: int, text_bytes: int = 0) -> None:
         super().__init__(
             f"The table needs about {memory / 2**20:,.0f} MiB of memory, which is more than the service has "
             "for one request. Send fewer rows, or raise BOOSTD_MEMORY_BYTES."
         )
-        self.memory, self.rows = self.args = memory, rows  # Pickle passes `args` to the constructor.
+        # Pickle passes `args` to the constructor.
+        self.memory, self.rows, self.text_bytes = self.args = memory, rows, text_bytes
 
 
 _current: ContextVar[Allowance | None] = ContextVar("allowance", default=None)
@@ -43,9 +45,9 @@ def within(allowance: Allowance, work: Callable[..., T], *arguments: Any, **keyw
         _current.reset(token)
 
 
-def require(rows: int = 0, cells: int = 0, other_bytes: int = 0) -> None:
+def require(rows: int = 0, cells: int = 0, other_bytes: int = 0, text_bytes: int = 0) -> None:
     """Stop unless the allowance covers this much. Outside `within`, anything goes."""
     if allowance := _current.get():
         memory = rows * allowance.row_bytes + cells * CELL_BYTES + other_bytes
-        if memory > allowance.memory or rows > allowance.rows:
-            raise OverAllowance(memory, rows)
+        if memory > allowance.memory or rows > allowance.rows or text_bytes > allowance.text_bytes:
+            raise OverAllowance(memory, rows, text_bytes)

@@ -85,11 +85,6 @@ class Payload:
             f"{JSON_LINES} or, for any workbook, {WORKBOOKS['xls']}."
         )
 
-    @property
-    def unpacks(self) -> bool:
-        """Whether the table can be far larger than the body, whose size then says little about the work."""
-        return self.format in ("workbook", "parquet", "arrow")
-
     def decode(self, encoding: str | None = None, fallback: str | None = None) -> tuple[bytes, list[str]]:
         """A text body as UTF-8, and a warning if its character set had to be assumed.
 

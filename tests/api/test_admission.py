@@ -2,7 +2,7 @@
 
 import gzip
 import socket
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 
 import numpy as np
 import orjson
@@ -12,8 +12,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from benchmarks.hard_use import API_KEY, PREDICT_KEY, SETTINGS, amounts, fit_models, head, parquet, post
+from benchmarks.routes import write_stream, written
 from benchmarks.serving import Server, until
-from boostd.tables.payload import CSV, JSON, PARQUET
+from boostd.tables.payload import ARROW, CSV, JSON, PARQUET
 from tests.support import metric, noise, ok, refused
 
 MILLIONS = post("/models/number/predict", parquet(2_000_000), PREDICT_KEY, PARQUET)
@@ -113,20 +114,36 @@ def test_the_predict_keys_uploads_leave_room_for_the_api_keys(server):
         ok(ask(server, "/models/number/predict", b'{"X": [[1]]}', JSON))
 
 
-def test_text_that_is_slow_to_parse_goes_to_a_worker(server):
-    """With every worker stopped, only what the serving process computes itself is answered."""
-    workers, slow = server.children(), amounts(72_500)
-    numbers = orjson.dumps({"X": np.full((1000, 1), 0.1234567890123).tolist()})
+@contextmanager
+def waiting_for_a_worker(server, body, key, content_type):
+    """Every worker is stopped inside, so only what the serving process computes itself is answered."""
+    workers = server.children()
     with socket.create_connection(("127.0.0.1", server.port), 30) as connection:
         for worker in workers:
             worker.suspend()
         try:
-            connection.sendall(post("/models/number/predict", slow, PREDICT_KEY, CSV))
-            until(lambda: metric(server.client, "boostd_work_bytes") > len(slow))
-            ok(ask(server, "/models/number/predict", amounts(100), CSV))
-            ok(ask(server, "/models/number/predict", numbers, JSON))
-            assert metric(server.client, "boostd_body_bytes") == len(slow)
+            connection.sendall(post("/models/number/predict", body, key, content_type))
+            until(lambda: metric(server.client, "boostd_work_bytes") > len(body))
+            yield
+            assert metric(server.client, "boostd_body_bytes") == len(body)
         finally:
             for worker in workers:
                 worker.resume()
         assert connection.recv(12) == b"HTTP/1.1 200"
+
+
+def test_text_that_is_slow_to_parse_goes_to_a_worker(server):
+    numbers = orjson.dumps({"X": np.full((1000, 1), 0.1234567890123).tolist()})
+    with waiting_for_a_worker(server, amounts(72_500), PREDICT_KEY, CSV):
+        ok(ask(server, "/models/number/predict", amounts(100), CSV))
+        ok(ask(server, "/models/number/predict", numbers, JSON))
+
+
+def test_small_files_need_a_worker_only_from_the_public_or_if_they_unpack_to_much_text(server):
+    wordy = written(pq.write_table, pa.table({"a": [1.0], "note": ["x" * 200_000]}))
+    for body, key in ((parquet(1), PREDICT_KEY), (wordy, API_KEY)):
+        with waiting_for_a_worker(server, body, key, PARQUET):
+            for rows in (1, 20_000):
+                ok(ask(server, "/models/number/predict", parquet(rows), key=API_KEY))
+                stream = written(write_stream, pa.table({"a": np.ones(rows)}))
+                ok(ask(server, "/models/number/predict", stream, ARROW, API_KEY))

@@ -139,7 +139,7 @@ async def table_drift(
     with Body(request, service) as body:
         payload = Payload(await body.read(), body.content_type, query.options)
         task = partial(answers.drift, payload=payload)
-        answer = await compute(body, served, task, Work(text_bytes(payload), slow=True))
+        answer = await compute(body, served, task, Work(text_bytes(payload, body), slow=True))
     return reply(answer | {"version": served.version.number})
 
 

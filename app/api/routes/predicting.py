@@ -69,7 +69,7 @@ async def _answer(
         task = partial(write_answer, answer, payload, arguments, served.version.number, media_type)
         value_bytes = VALUE_BYTES if media_type == JSON else _TABLE_VALUE_BYTES
         work = Work(
-            text_bytes(payload),
+            text_bytes(payload, body),
             _values_in_a_row(answer, served.model),
             slow,
             value_bytes,

@@ -1,6 +1,10 @@
 """From a body in any format but JSON, which holds a whole request, to its table."""
 
+import pyarrow as pa
+
 from ...errors import InvalidRequest, quote
+from ..allowance import require
+from ..columns import Column, is_typed
 from ..options import NO_OPTIONS, FileOptions, Reading
 from ..payload import Format, Payload
 from ..table import Table
@@ -34,8 +38,14 @@ def read_file(payload: Payload, reading: Reading) -> Table:
     if format == "workbook":
         return read_workbook(payload.body, reading)
     if format in ("parquet", "arrow"):
-        return read_arrow(payload.view(), format)
+        table = read_arrow(payload.view(), format)
+        require(table.n_rows, text_bytes=sum(map(_text_bytes, table.packed or ())))
+        return table
     text, warnings = payload.decode(reading.options.encoding, reading.inherited.encoding)
     table = read_csv(text, reading) if format == "csv" else read_json_lines(text)
     table.warnings[:0] = warnings
     return table
+
+
+def _text_bytes(column: Column) -> int:
+    return column.nbytes if isinstance(column, pa.ChunkedArray) and not is_typed(column) else 0
