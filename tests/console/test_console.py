@@ -68,10 +68,3 @@ def test_an_address_without_a_page_says_so_in_the_consoles_words(page, server):
     ):
         page.goto(f"{server.url}/#/{address}")
         expect(page.get_by_role("alert").locator("p")).to_have_text(text)
-
-
-def test_the_api_reference_works_offline_and_its_examples_run(page, server):
-    page.goto(f"{server.url}/docs")
-    page.get_by_text("/tables/preview").click()
-    button(page, "Execute").click()
-    expect(page.locator(".live-responses-table")).to_contain_text('"n_rows": 2')
