@@ -4,7 +4,7 @@ import { call, modelPath } from "../../api.js";
 import { fill, h } from "../../dom.js";
 import { upload } from "../../files.js";
 import { apart, counted, number } from "../../format.js";
-import { card, field, select, warnings } from "../../widgets.js";
+import { card, field, select } from "../../widgets.js";
 import { Options } from "./options.js";
 import { answerPanel } from "./panel.js";
 import { finding, metricTitle, metricsTable, named } from "./pieces.js";
@@ -33,7 +33,7 @@ export function compareCard(signal, model, standing) {
       const answer = await call("POST", `${modelPath(model.id)}/compare`, { ...upload(file), query, signal });
       signal.throwIfAborted();
       offer(answer);
-      return report(model, answer, [promotion, faults]);
+      return report(model, answer, [options.warnings(answer.warnings), promotion, faults]);
     }, pause);
   }
 
@@ -81,7 +81,7 @@ export function compareCard(signal, model, standing) {
   return element;
 }
 
-function report(model, answer, actions) {
+function report(model, answer, extras) {
   const { results, better, interval, difference, group } = answer;
   const [first, second] = results.map(({ version }) => `v${version}`);
   const title = model.task === "ranking" ? "1 − NDCG" : metricTitle(model, answer.metric);
@@ -101,8 +101,7 @@ function report(model, answer, actions) {
       range,
       ".",
     ),
-    warnings(answer.warnings),
-    actions,
+    extras,
   );
   return h(
     "div.halves",

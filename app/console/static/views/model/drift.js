@@ -5,7 +5,7 @@ import { h } from "../../dom.js";
 import { upload } from "../../files.js";
 import { finder } from "../../finder.js";
 import { count, counted, percent } from "../../format.js";
-import { bar, card, warnings } from "../../widgets.js";
+import { bar, card } from "../../widgets.js";
 import { Options } from "./options.js";
 import { answerPanel } from "./panel.js";
 import { absent, finding, share } from "./pieces.js";
@@ -64,7 +64,10 @@ export function driftCard(signal, { id, version }) {
         query: { ...reading.query, version },
         signal,
       });
-      return report(answer, `the file's ${counted(answer.n_rows, "row")}`);
+      return [
+        report(answer, `the file's ${counted(answer.n_rows, "row")}`),
+        reading.warnings(answer.warnings),
+      ];
     }, pause);
   }
 
@@ -102,7 +105,6 @@ function report(answer, rows) {
       {},
       "A bar is about the share of rows that have moved. Only a marked one is beyond chance.",
     ),
-    warnings(answer.warnings),
   ];
 }
 

@@ -5,6 +5,7 @@ import { effectPlot } from "../../charts.js";
 import { fill, h } from "../../dom.js";
 import { finder } from "../../finder.js";
 import { apart, numberTo, percent } from "../../format.js";
+import { latestWithin } from "../../latest.js";
 import { bar, card, field, select } from "../../widgets.js";
 import { answerPanel } from "./panel.js";
 import { absent, named, ranked, share } from "./pieces.js";
@@ -75,13 +76,8 @@ function byClass(signal, classes, predictions, draw) {
   const curves = classes.map((_, k) => predictions.map((row) => row[k]));
   const spans = curves.map((curve) => Math.max(...curve) - Math.min(...curve));
   const place = h("div.stack");
-  let drawn;
-
-  function show(k) {
-    drawn?.abort();
-    drawn = new AbortController();
-    fill(place, draw(AbortSignal.any([signal, drawn.signal]), curves[k]));
-  }
+  const nextSignal = latestWithin(signal);
+  const show = (k) => fill(place, draw(nextSignal(), curves[k]));
   const first = spans.indexOf(Math.max(...spans));
   show(first);
   const choices = classes.map((label, k) => [k, String(label)]);

@@ -2,6 +2,7 @@
 
 import { fill, h } from "../../dom.js";
 import { takes } from "../../files.js";
+import { warnings } from "../../widgets.js";
 import { optionsIn } from "../../wording.js";
 import { optionField, readingFields } from "../reading.js";
 import { TYPING_PAUSE_MS } from "./panel.js";
@@ -58,6 +59,12 @@ export class Options {
   reveal(...messages) {
     for (const name of messages.flatMap(optionsIn))
       this.#control(name)?.parentElement.removeAttribute("hidden");
+  }
+
+  /** An answer's warnings, with the fields that they name. */
+  warnings(texts = []) {
+    this.reveal(...texts);
+    return warnings(texts);
   }
 
   set(name, value) {

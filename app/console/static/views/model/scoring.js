@@ -4,7 +4,7 @@ import { call, modelPath, send } from "../../api.js";
 import { h } from "../../dom.js";
 import { upload } from "../../files.js";
 import { counted, level, number, percent } from "../../format.js";
-import { card, field, select, warnings } from "../../widgets.js";
+import { card, field, select } from "../../widgets.js";
 import { Options, decisionOptions } from "./options.js";
 import { answerPanel } from "./panel.js";
 import { finding, metricsTable, named, withUnit } from "./pieces.js";
@@ -47,7 +47,7 @@ export function scoringCard(signal, model, onRecord) {
     const name = `${file.name.replace(/\.\w+(\.gz)?$/i, "")}-${id}-v${version}.csv`;
     await save(response, name);
     const text = finding(null, "Saved ", named(name), ", with a row for each of the file's.");
-    return [text, warnings(JSON.parse(response.headers.get("Boostd-Warnings")))];
+    return [text, options.warnings(JSON.parse(response.headers.get("Boostd-Warnings")))];
   }
 
   async function measure(signal) {
@@ -72,7 +72,7 @@ export function scoringCard(signal, model, onRecord) {
           {},
           `The ${level(interval)} intervals hold ${percent(answer.coverage)} of the targets, and are ${withUnit(model, number(answer.mean_width))} wide on average.`,
         ),
-      warnings(answer.warnings),
+      options.warnings(answer.warnings),
     ];
   }
 

@@ -5,7 +5,7 @@ import { costPlot } from "../../charts.js";
 import { announce, h } from "../../dom.js";
 import { upload } from "../../files.js";
 import { apart, counted, percent, weighed } from "../../format.js";
-import { card, table, warnings } from "../../widgets.js";
+import { card, table } from "../../widgets.js";
 import { Options } from "./options.js";
 import { answerPanel } from "./panel.js";
 import { absent, finding, named } from "./pieces.js";
@@ -37,7 +37,10 @@ export function thresholdCard(signal, model, onUse) {
         ? await call("POST", `${modelPath(id)}/score`, { ...upload(file), query, signal })
         : await call("GET", `${modelPath(id)}/thresholds`, { query, signal });
       const rows = counted(answer.n_samples, file ? "row" : "held-out row");
-      return [tradeOff(signal, answer, model.threshold ?? 0.5, rows, onUse), warnings(answer.warnings)];
+      return [
+        tradeOff(signal, answer, model.threshold ?? 0.5, rows, onUse),
+        options.warnings(answer.warnings),
+      ];
     }, pause);
   }
 

@@ -4,7 +4,7 @@ import { call, modelPath, urlOf } from "../../api.js";
 import { fill, h } from "../../dom.js";
 import { finder } from "../../finder.js";
 import { apart, level, percent } from "../../format.js";
-import { bar, card, fault, select, warnings } from "../../widgets.js";
+import { bar, card, fault, select } from "../../widgets.js";
 import { codeCard } from "./code.js";
 import { contributions } from "./contributions.js";
 import { Options, decisionOptions } from "./options.js";
@@ -62,8 +62,7 @@ export function tryout(signal, model, standing) {
       ]);
       signal.throwIfAborted();
       latest = signal;
-      fill(notes, warnings(answer.warnings));
-      options.reveal(...answer.warnings);
+      fill(notes, options.warnings(answer.warnings));
       odds?.show(chances);
       // The answer does not wait for its reasons, which take longer.
       const isCurrent = () => latest === signal;
