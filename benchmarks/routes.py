@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
-from benchmarks.harness import race, table
+from benchmarks.harness import print_table, race
 from benchmarks.serving import Server
 from boostd.tables.payload import ARROW, CSV, JSON, PARQUET
 
@@ -78,23 +78,26 @@ def repeat(count, action, *arguments):
         action(*arguments)
 
 
+def measure(ask, forms):
+    for route, sizes in SIZES.items():
+        for size in sizes:
+            path, count = f"/models/m/{route}", IN_A_ROW.get(size, 1)
+            entrants = {
+                form: partial(repeat, count, ask, "POST", path, *body) for form, body in forms[size].items()
+            }
+            seconds = [each / count for each in race(entrants, repeats=2).values()]
+            yield [f"`{route}`", f"{size:,}", *(f"{1000 * each:.3g}" for each in seconds)]
+
+
 def main():
     forms = {size: bodies(customers(size, seed=1)) for size in set().union(*SIZES.values())}
-    lines = []
     with tempfile.TemporaryDirectory() as folder, Server(Path(folder), "--no-access-log") as server:
         ask = partial(send, HTTPConnection("127.0.0.1", server.port))
         model = orjson.loads(ask("PUT", "/models/m?target=churn", *bodies(customers(5000, seed=0))["CSV"]))
-        for route, sizes in SIZES.items():
-            for size in sizes:
-                path, count = f"/models/m/{route}", IN_A_ROW.get(size, 1)
-                entrants = {
-                    form: partial(repeat, count, ask, "POST", path, *body)
-                    for form, body in forms[size].items()
-                }
-                seconds = [each / count for each in race(entrants, repeats=2).values()]
-                lines.append([f"`{route}`", f"{size:,}", *(f"{1000 * each:.3g}" for each in seconds)])
-    print(f"Milliseconds, for a model of {model['n_features']} columns and {model['n_iterations']} rounds.\n")
-    print(table(["Route", "Batch", *forms[1]], lines))
+        print(
+            f"Milliseconds, for a model of {model['n_features']} columns and {model['n_iterations']} rounds.\n"
+        )
+        print_table(["Route", "Batch", *forms[1]], measure(ask, forms))
 
 
 if __name__ == "__main__":
