@@ -94,9 +94,8 @@ def main():
     with tempfile.TemporaryDirectory() as folder, Server(Path(folder), "--no-access-log") as server:
         ask = partial(send, HTTPConnection("127.0.0.1", server.port))
         model = orjson.loads(ask("PUT", "/models/m?target=churn", *bodies(customers(5000, seed=0))["CSV"]))
-        print(
-            f"Milliseconds, for a model of {model['n_features']} columns and {model['n_iterations']} rounds.\n"
-        )
+        size = f"{model['n_features']} columns and {model['n_iterations']} rounds"
+        print(f"Milliseconds, for a model of {size}.\n")
         print_table(["Route", "Batch", *forms[1]], measure(ask, forms))
 
 

@@ -1,5 +1,6 @@
 """From a command's options to a call of the client."""
 
+import sys
 import warnings
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -10,6 +11,9 @@ from .options import Query
 
 if TYPE_CHECKING:
     from ..python.client import Client
+
+# httpx imports its own command line if it can, with rich and pygments, which takes a fifth of a command.
+sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
 
 # The client's own keywords, which no option that is passed on may replace.
 _NOT_OPTIONS = {"self", "id", "X", "y", "sample_weight", "groups", "wait", "route", "accept"}

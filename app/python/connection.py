@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import ssl
 import threading
 import time
 import uuid
@@ -60,9 +61,12 @@ class Connection:
     def __init__(self, url: str, key: str, timeout: float | None, retries: int) -> None:
         if not key.isprintable():  # httpx would refuse the header, and print it.
             raise InvalidRequest("The key holds a line break or another control character.")
+        url = url if "://" in url else f"http://{url}"
         try:
             self.http = httpx.Client(
-                base_url=url if "://" in url else f"http://{url}",
+                base_url=url,
+                # Loading certificates is slow, and plain HTTP needs none. An empty context trusts nobody.
+                verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if url.startswith("http://") else True,
                 headers={b"Authorization": f"Bearer {key}".encode()} if key else None,
                 timeout=httpx.Timeout(timeout, connect=10),
                 mounts=_NO_PROXY,
