@@ -165,6 +165,7 @@ def test_types_warnings_and_the_split_are_shown_and_can_be_changed(page, server)
     control(page, "Hold out").select_option("Random rows")
 
     make_quick(page)
+    expect(page.get_by_text("Held out: no rows")).to_be_visible()
     control(page, "Exposure").select_option("years")
     expect(page.get_by_role("alert")).to_contain_text("Set Loss to one of them")
     control(page, "Loss").select_option("poisson")

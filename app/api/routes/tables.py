@@ -60,6 +60,7 @@ class Preview(BaseModel):
     classes: list[Label] | None
     positive_class: Label | None
     split: Split | None = Field(None, description="With a target, how a fit would hold rows out.")
+    holds_out: bool | None = Field(description="Whether it would hold any out, with these parameters.")
     last_fit: LastFit | None = Field(description="With `model`, the fit that a refit would inherit from.")
     sheets: list[str] | None = Field(None, description="A workbook's sheets.")
     sheet: str | None = Field(None, description="The one that was read.")

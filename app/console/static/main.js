@@ -3,17 +3,14 @@
 
 import { fill, h } from "./dom.js";
 import { toModels } from "./routes.js";
-import { jobView } from "./views/job.js";
-import { modelView } from "./views/model.js";
-import { modelsView } from "./views/models.js";
-import { trainingView } from "./views/training.js";
 import { fault, heading } from "./widgets.js";
 
+// The first page waits only for its own modules. The rest, with the plots, load behind it.
 const VIEWS = new Map([
-  ["", modelsView],
-  ["new", trainingView],
-  ["jobs", jobView],
-  ["models", modelView],
+  ["", async () => (await import("./views/models.js")).modelsView],
+  ["new", async () => (await import("./views/training.js")).trainingView],
+  ["jobs", async () => (await import("./views/job.js")).jobView],
+  ["models", async () => (await import("./views/model.js")).modelView],
 ]);
 const main = document.querySelector("main");
 const places = new Map(); // By entry of the browser's history: where the user was when they left it.
@@ -49,7 +46,8 @@ async function build(name, parts, signal) {
   if (!VIEWS.has(name) || (["jobs", "models"].includes(name) && !parts[0])) {
     throw Object.assign(new Error("The console has no page at this address."), { code: "not_found" });
   }
-  return VIEWS.get(name)(signal, ...parts.map(decodeURIComponent));
+  const view = await VIEWS.get(name)();
+  return view(signal, ...parts.map(decodeURIComponent));
 }
 
 function failure(error) {
@@ -67,4 +65,5 @@ addEventListener("hashchange", show);
 for (const name of ["dragover", "drop"]) {
   addEventListener(name, (event) => event.dataTransfer.types.includes("Files") && event.preventDefault());
 }
-show();
+await show();
+for (const load of VIEWS.values()) load().catch(() => {}); // Opening the view shows any fault.

@@ -75,12 +75,13 @@ function workbench(signal, draft) {
     card("Model", null, form),
   );
   let checked; // Resolves to the reason why the fit would be refused, if there is one.
-  let inherited;
+  let isRefused = false;
+  let inherited; // The reading options of the last fit, as their card shows them.
 
-  function change() {
+  function change(delay = PAUSE_MS) {
     draft.failure = null;
     settings.update();
-    check(PAUSE_MS);
+    check(delay);
   }
 
   function reread() {
@@ -92,6 +93,7 @@ function workbench(signal, draft) {
     const latest = nextSignal();
     showTable();
     bench.ariaBusy = true;
+    isRefused = false;
     checked = previews(delay, latest).catch((error) => error);
     checked.then((error) => latest.aborted || conclude(error));
   }
@@ -123,6 +125,7 @@ function workbench(signal, draft) {
 
   function conclude(error) {
     bench.ariaBusy = false;
+    isRefused = Boolean(error);
     const shown = error || draft.failure;
     fill(refusal, draft.isRead && shown && fault(shown));
     if (draft.isRead) {
@@ -140,9 +143,9 @@ function workbench(signal, draft) {
   }
 
   async function train() {
-    if (!bench.matches("[aria-busy=true]") && (await checked)) check(0); // The cause may have passed.
+    if (isRefused) check(0); // The cause may have passed, as a lost connection does.
     let awaited, error;
-    while (awaited !== checked) error = await (awaited = checked);
+    while (awaited !== checked) error = await (awaited = checked); // A choice made meanwhile counts too.
     if (error) throw error;
     await start(signal, draft).catch((refused) => {
       if (refused.code !== "precondition_failed" || !draft.model) throw refused;

@@ -9,29 +9,24 @@ const NAMED = 8;
 export function refitCard({ preview }) {
   const { last_fit: last, columns, options } = preview;
   if (!last) return null;
+  // While a fit would be refused, `is_feature` is null.
   const used = new Set(columns.filter(({ is_feature }) => is_feature !== false).map(({ name }) => name));
   const before = last.kept.map(({ name }) => name);
-  const known = new Set([...before, ...last.new]);
-  // While a fit would be refused, nothing says which columns it would learn from.
-  const returning = columns.filter(({ name, is_feature }) => is_feature && !known.has(name));
-  const added = [...last.new.filter((name) => used.has(name)), ...returning.map(({ name }) => name)];
+  const kept = before.filter((name) => used.has(name));
+  const leftOut = before.filter((name) => !used.has(name));
+  // A column that the last fit left out is new to callers too.
+  const isAdded = ({ name, is_feature }) => (is_feature ?? last.new.includes(name)) && !before.includes(name);
+  const added = columns.filter(isAdded).map(({ name }) => name);
   return card(
     "Since the last fit",
     "Its settings are filled in, and its features are matched by name.",
     h(
       "dl.changes",
       {},
-      change(
-        "Kept",
-        before.filter((name) => used.has(name)),
-      ),
+      change("Kept", kept),
       change("New", added, "Callers will have to send these."),
       change("Absent", last.absent, "The new version will do without these."),
-      before.some((name) => !used.has(name)) &&
-        change(
-          "Left out",
-          before.filter((name) => !used.has(name)),
-        ),
+      leftOut.length > 0 && change("Left out", leftOut),
       last.target && h("div", {}, h("dt", {}, "Target"), h("dd", {}, targetChange(last, options.target))),
     ),
   );

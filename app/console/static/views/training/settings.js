@@ -15,9 +15,14 @@ const PRESET_NOTES = {
   symmetric: "as CatBoost",
 };
 const HELD_OUT = { random: "random rows", time: "the latest rows by ", group: "whole groups of " };
+const UNMEASURED =
+  "This preset fits all rows, so the model will not be measured. To measure it, choose `preset=auto`, " +
+  "or give a `validation_fraction` in `params`.";
+const TYPING_MS = 600;
 
 const plain = (values = []) => values.map((value) => [String(value), String(value)]);
 
+/** `onChange` is told how long to wait for more, if text is being typed. */
 export function settingsFields(draft, onChange) {
   const updates = [];
 
@@ -27,7 +32,7 @@ export function settingsFields(draft, onChange) {
     set ??= (value) => (draft.options[name] = value);
     const oninput = () => {
       set(element.value);
-      onChange();
+      onChange(choices ? undefined : TYPING_MS);
     };
     const element = h(choices ? "select" : tag, { ...attributes, name, oninput });
     const whole = field(CONTROLS[name], element, hint);
@@ -42,13 +47,17 @@ export function settingsFields(draft, onChange) {
 
   const param = (name, rest) =>
     control(name, { get: () => draft.param(name), set: (value) => (draft.params[name] = value), ...rest });
-  const column = (name, rest) =>
+  const column = (name, { blank = () => "None", ...rest } = {}) =>
     control(name, {
-      choices: ({ columns }) => [["", "None"], ...plain(columns?.map((each) => each.name))],
+      choices: ({ columns }) => [["", blank()], ...plain(columns?.map((each) => each.name))],
       ...rest,
     });
   const ordering = (name, hint) =>
-    column(name, { hint, set: (value) => Object.assign(draft.options, { [name]: value, split: "" }) });
+    column(name, {
+      hint,
+      blank: () => (["split", "time", "group"].some(draft.option) ? "None" : "Detect"),
+      set: (value) => Object.assign(draft.options, { [name]: value, split: "" }),
+    });
   const isBinary = ({ classes }) => classes?.length === 2;
 
   const [heldOut, reason] = [h("span"), h("p.muted.footnote")];
@@ -79,7 +88,7 @@ export function settingsFields(draft, onChange) {
         {},
         reason,
         control("split", {
-          choices: () => [["", "As the data call for"], ...Object.entries(CHOICES.split)],
+          choices: () => [["", "By time or group, if any"], ...Object.entries(CHOICES.split)],
           set: (split) => Object.assign(draft.options, { split }, split && { time: "", group: "" }),
         }),
         ordering("time", "The model will be asked about later rows."),
@@ -119,10 +128,10 @@ export function settingsFields(draft, onChange) {
 
   function update() {
     for (const each of updates) each();
-    const split = draft.preview?.split;
-    const rows = split && [HELD_OUT[split.kind], split.column != null && h("bdi", {}, split.column)];
-    fill(heldOut, "Held out", rows && h("span.choice", {}, ": ", rows));
-    fill(reason, split && prose(split.reason));
+    const { split, holds_out } = draft.preview ?? {};
+    const rows = holds_out ? [HELD_OUT[split.kind], split.column != null && h("bdi", {}, split.column)] : "no rows";
+    fill(heldOut, "Held out", split && h("span.choice", {}, ": ", rows));
+    fill(reason, split && prose(holds_out ? split.reason : UNMEASURED));
   }
   return { element, update };
 }
