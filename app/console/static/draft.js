@@ -71,7 +71,7 @@ export class Draft {
 
   /** Ask for previews until one is of the very fit that `query` asks for. Yields whether each is that one. */
   async *check(signal) {
-    for (let isFinal = false; !isFinal; ) {
+    for (let isFinal = false; !isFinal;) {
       const query = [...this.query(), ["model", this.model], ["partial", true]];
       const response = await send("POST", "tables/preview", { ...upload(this.file), query, signal });
       const preview = await read(response);

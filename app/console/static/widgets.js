@@ -57,10 +57,16 @@ export function offer(element, choices, chosen) {
       choices.map(([value, title]) => h("option", { value }, title)),
     );
   }
-  const index = Math.max(0, choices.findIndex(([value]) => value === chosen));
+  const index = Math.max(
+    0,
+    choices.findIndex(([value]) => value === chosen),
+  );
   if (element.selectedIndex !== index) element.selectedIndex = index;
   return element;
 }
+
+/** A long name wraps after an underscore, rather than in the middle of a word. */
+export const breakable = (name) => name.split(/(?<=_)/).map((part, k) => [k > 0 && h("wbr"), part]);
 
 export const bar = (share) => h("span.bar", {}, h("span", { style: { width: `${100 * share}%` } }));
 

@@ -65,7 +65,9 @@ export const prose = (message) =>
 
 /** The options that a message speaks of. */
 export const optionsIn = (message) =>
-  message.split(PIECES).flatMap((piece, k) => (k % 2 && piece[0] === "`" ? piece.slice(1, -1).split("=")[0] : []));
+  message
+    .split(PIECES)
+    .flatMap((piece, k) => (k % 2 && piece[0] === "`" ? piece.slice(1, -1).split("=")[0] : []));
 
 function option(written) {
   const [name, value] = written.split("=");

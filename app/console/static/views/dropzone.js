@@ -23,7 +23,11 @@ export function dropzone(onFile, { withSample = true } = {}) {
     },
     h("span.sheet", { "aria-hidden": "true" }),
     h("h2", {}, "Drop a table here"),
-    h("p.muted", {}, "CSV, a workbook, Parquet, Arrow or JSON Lines, with a row for each example and a column to predict."),
+    h(
+      "p.muted",
+      {},
+      "CSV, a workbook, Parquet, Arrow or JSON Lines, with a row for each example and a column to predict.",
+    ),
     h(
       "div.actions",
       {},

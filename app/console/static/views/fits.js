@@ -32,7 +32,12 @@ export async function fitNotices(signal, onStored) {
     ...pending.map((job) => pendingFit(job, signal, onStored)),
     ...failures,
     earlier.length > 0 &&
-      h("details.earlier", {}, h("summary", {}, counted(earlier.length, "earlier failure")), h("div.stack", {}, earlier)),
+      h(
+        "details.earlier",
+        {},
+        h("summary", {}, counted(earlier.length, "earlier failure")),
+        h("div.stack", {}, earlier),
+      ),
   ].filter(Boolean);
 }
 

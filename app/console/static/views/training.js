@@ -149,7 +149,9 @@ function workbench(signal, draft) {
     if (error) throw error;
     await start(signal, draft).catch((refused) => {
       if (refused.code !== "precondition_failed" || !draft.model) throw refused;
-      draft.failure = new Error(`${refused.message} This page now shows its latest settings. Check them, and train.`);
+      draft.failure = new Error(
+        `${refused.message} This page now shows its latest settings. Check them, and train.`,
+      );
       check(0);
     });
   }

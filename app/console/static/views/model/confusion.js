@@ -3,8 +3,8 @@
 import { h } from "../../dom.js";
 import { finder } from "../../finder.js";
 import { percent, weighed } from "../../format.js";
-import { card, table } from "../../widgets.js";
-import { breakable, named } from "./pieces.js";
+import { breakable, card, table } from "../../widgets.js";
+import { named } from "./pieces.js";
 
 const MOST_DRAWN_CLASSES = 60; // Beyond this, only the list of mistakes can be read.
 const MOST_WITHOUT_LIST = 5;

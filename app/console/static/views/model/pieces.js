@@ -2,13 +2,11 @@
 
 import { h } from "../../dom.js";
 import { METRICS, metricFormat, numberTo } from "../../format.js";
-import { table } from "../../widgets.js";
+import { breakable, table } from "../../widgets.js";
 
 const LOG_LINK_LOSSES = ["poisson", "gamma", "tweedie"];
 const OWN_LOSSES = { quantile: "Pinball loss", huber: "Huber loss" }; // No other metric measures these.
 
-/** A long name wraps after an underscore, rather than in the middle of a word. */
-export const breakable = (name) => name.split(/(?<=_)/).map((part, k) => [k > 0 && h("wbr"), part]);
 /** A user's name for a column or a class, inside a sentence. */
 export const named = (name) => h("bdi.strong", {}, breakable(String(name)));
 export const absent = (...text) => h("p.absent", {}, text);

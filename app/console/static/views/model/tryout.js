@@ -4,12 +4,12 @@ import { call, modelPath, urlOf } from "../../api.js";
 import { fill, h } from "../../dom.js";
 import { finder } from "../../finder.js";
 import { apart, level, percent } from "../../format.js";
-import { bar, card, fault, select } from "../../widgets.js";
+import { bar, breakable, card, fault, select } from "../../widgets.js";
 import { codeCard } from "./code.js";
 import { contributions } from "./contributions.js";
 import { Options, decisionOptions } from "./options.js";
 import { TYPING_PAUSE_MS, answerPanel } from "./panel.js";
-import { breakable, named, predictionFormat, ranked, share, withUnit } from "./pieces.js";
+import { named, predictionFormat, ranked, share, withUnit } from "./pieces.js";
 
 const SHOWN_FIELDS = 8;
 const SHOWN_CLASSES = 5;

@@ -3,7 +3,7 @@
 import { fill, h } from "../../dom.js";
 import { finder } from "../../finder.js";
 import { count, counted } from "../../format.js";
-import { card, offer, warnings } from "../../widgets.js";
+import { breakable, card, offer, warnings } from "../../widgets.js";
 import { CONTROLS, prose } from "../../wording.js";
 
 const SHOWN = 30;
@@ -57,7 +57,12 @@ export function columnsCard(draft, onChange) {
     size.textContent = `${counted(n_rows, "row")} and ${counted(columns.length, "column")}.`;
   }
 
-  const element = h("div.stack", {}, notes, card("Columns", [size, " Pick the one to predict."], list.element));
+  const element = h(
+    "div.stack",
+    {},
+    notes,
+    card("Columns", [size, " Pick the one to predict."], list.element),
+  );
   return { element, update };
 }
 
@@ -76,7 +81,7 @@ function row(draft, name, onChange) {
   const element = h(
     "div.column",
     {},
-    h("label", {}, radio, h("span", {}, h("bdi", {}, name), tags)),
+    h("label", {}, radio, h("span", {}, h("bdi", {}, breakable(name)), tags)),
     h("span.use", {}, use, h("span.tag.accent", {}, CONTROLS.target)),
     facts,
   );

@@ -2,7 +2,7 @@
 
 import { h } from "../../dom.js";
 import { count } from "../../format.js";
-import { card } from "../../widgets.js";
+import { breakable, card } from "../../widgets.js";
 
 const NAMED = 8;
 
@@ -39,7 +39,7 @@ function targetChange({ target, target_now }, chosen) {
 }
 
 function change(title, names, consequence) {
-  const listing = (some) => some.map((name, k) => [k > 0 && ", ", h("bdi", {}, name)]);
+  const listing = (some) => some.map((name, k) => [k > 0 && ", ", h("bdi", {}, breakable(name))]);
   const rest = names.slice(NAMED);
   return h(
     "div",

@@ -129,7 +129,9 @@ export function settingsFields(draft, onChange) {
   function update() {
     for (const each of updates) each();
     const { split, holds_out } = draft.preview ?? {};
-    const rows = holds_out ? [HELD_OUT[split.kind], split.column != null && h("bdi", {}, split.column)] : "no rows";
+    const rows = holds_out
+      ? [HELD_OUT[split.kind], split.column != null && h("bdi", {}, split.column)]
+      : "no rows";
     fill(heldOut, "Held out", split && h("span.choice", {}, ": ", rows));
     fill(reason, split && prose(holds_out ? split.reason : UNMEASURED));
   }
