@@ -84,7 +84,7 @@ def compare(name, server, threads, sent, tables, settings, peers):
     }
     entrants = ours | {peer: partial(learner, train, threads) for peer, learner in peers.items()}
     turns = {each: partial(lambda each: models.update({each: entrants[each]()}), each) for each in entrants}
-    seconds = race(turns, repeats=3, enough=8.0, pause=0.02)
+    seconds = race(turns, repeats=3, enough=3.0, pause=0.1)
 
     def loss(entrant):
         predicted = models[entrant](sent[entrant][1] if entrant in sent else test.X)
