@@ -52,8 +52,7 @@ class _TreeBuilder:
     def grow(self, output: int, seed: int, low_precision: list[bool]) -> Tree:
         """`low_precision` says for each output whether 15-bit gradients have been enough so far."""
         ws = self.work
-        self.team.start_helpers(_run_thread, ws, 0, 0, False)
-        n_leaves = _run_thread(ws, output, seed, low_precision[output], 0)
+        n_leaves = self.team.lead(_run_thread, ws, output, seed, low_precision[output])
         if not n_leaves:
             low_precision[output] = False
             return self.grow(output, seed, low_precision)

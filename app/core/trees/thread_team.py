@@ -7,6 +7,7 @@ first does it. The leader takes tasks too, so a helper that is late or absent on
 
 from collections.abc import Callable
 from concurrent.futures import Future
+from typing import TypeVar
 
 import numpy as np
 
@@ -15,13 +16,15 @@ from ..jit.compiler import step
 from ..jit.intrinsics import fetch_add, fetch_max, read_shared, yield_core
 from ..jit.threads import POOL
 
+T = TypeVar("T")
+
 # The board's cells, each on a cache line of its own.
 _LINE = 8
-_SERIAL, _TICKET, _FINISHED, _DISMISSED, _CLAIMS = (cell * _LINE for cell in range(5))
+_SERIAL, _TICKET, _FINISHED, _DISMISSED, _GROWING, _CLAIMS = (cell * _LINE for cell in range(6))
 # A ticket holds a serial number, the number of tasks and the job. As one word it is never read half-changed.
 _JOB_BITS, _TASK_BITS = 4, 16
 _SPINS = 20_000
-_MAX_YIELDS = 300  # Yields, about a millisecond or two, after which an idle helper leaves.
+_MAX_YIELDS = 300  # Yields, about a millisecond or two, after which a helper leaves between trees.
 
 
 class ThreadTeam:
@@ -31,12 +34,16 @@ class ThreadTeam:
         self.board: Ints = aligned((_CLAIMS + max_tasks * _LINE,), np.int64)
         self._helpers: list[Future[object] | None] = [None] * (threads - 1)
 
-    def start_helpers(self, assist: Callable[..., object], *arguments: object) -> None:
-        """Start `assist(*arguments, thread_id)` for each helper that is not already running."""
-        self.board[_DISMISSED] = 0
-        for index, helper in enumerate(self._helpers):
-            if helper is None or helper.done():
-                self._helpers[index] = POOL.submit(assist, *arguments, index + 1)
+    def lead(self, work: Callable[..., T], *arguments: object) -> T:
+        """Run `work(*arguments, thread_id)` as thread 0, and in each helper that is not already running."""
+        self.board[_DISMISSED], self.board[_GROWING] = 0, 1
+        try:
+            for index, helper in enumerate(self._helpers):
+                if helper is None or helper.done():
+                    self._helpers[index] = POOL.submit(work, *arguments, index + 1)
+            return work(*arguments, 0)
+        finally:
+            self.board[_GROWING] = 0
 
     def dismiss(self) -> None:
         self.board[_DISMISSED] = 1
@@ -83,13 +90,15 @@ def await_tasks(board: Ints, n_tasks: int) -> None:
 
 @step
 def await_ticket(board: Ints, last: int) -> int:
-    """The next ticket, or 0 when it is time to leave."""
-    for _ in range(_MAX_YIELDS):
+    """The next ticket, or 0 when it is time to leave. On a tall table, waits within a tree can be long."""
+    n_yields = 0
+    while n_yields < _MAX_YIELDS:
         for _ in range(_SPINS):
             ticket = read_shared(board, _TICKET)
             if ticket != last:
                 return ticket
         if read_shared(board, _DISMISSED):
             break
+        n_yields = 0 if read_shared(board, _GROWING) else n_yields + 1
         yield_core()
     return 0
