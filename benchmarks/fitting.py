@@ -17,7 +17,7 @@ from benchmarks.learners import held_out_loss
 from benchmarks.tables import synthetic
 
 HELD_OUT = 20_000
-SHAPES = (5000, 20), (50_000, 28), (1_000_000, 28), (300_000, 5), (20_000, 300)
+SHAPES = (5000, 20), (50_000, 28), (1_000_000, 28), (300_000, 5), (5000, 300)
 
 
 def lightgbms(**settings):
@@ -84,7 +84,7 @@ def compare(name, server, threads, sent, tables, settings, peers):
     }
     entrants = ours | {peer: partial(learner, train, threads) for peer, learner in peers.items()}
     turns = {each: partial(lambda each: models.update({each: entrants[each]()}), each) for each in entrants}
-    seconds = race(turns, repeats=3, enough=3.0, pause=0.1)
+    seconds = race(turns, repeats=3, enough=1.5, pause=0.1)
 
     def loss(entrant):
         predicted = models[entrant](sent[entrant][1] if entrant in sent else test.X)

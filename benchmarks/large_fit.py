@@ -16,7 +16,7 @@ from benchmarks.harness import print_table
 from benchmarks.learners import held_out_loss
 from benchmarks.tables import synthetic
 
-ROWS, HELD_OUT, THREADS = 6_000_000, 100_000, 2
+ROWS, HELD_OUT, TREES, THREADS = 6_000_000, 100_000, 30, 2
 
 
 def memory_of(server):
@@ -35,7 +35,9 @@ def boostd(train, test, dtype):
     with arrow_fits.serving(THREADS) as server, ThreadPoolExecutor(1) as sender:
         idle = peak = memory_of(server)
         start = time.perf_counter()
-        fit = sender.submit(arrow_fits.fit, server, body, train.n_classes, preset="leafwise")
+        fit = sender.submit(
+            arrow_fits.fit, server, body, train.n_classes, preset="leafwise", n_estimators=TREES
+        )
         while not wait([fit], timeout=0.05).done:
             peak = max(peak, memory_of(server))
         seconds = time.perf_counter() - start
@@ -47,7 +49,7 @@ def boostd(train, test, dtype):
 def light_gbm(train, test):
     train = replace(train, X=train.X.astype(np.float32))
     start = time.perf_counter()
-    predict = learners.light_gbm(train, THREADS, use_quantized_grad=True)
+    predict = learners.light_gbm(train, THREADS, n_estimators=TREES, use_quantized_grad=True)
     seconds = time.perf_counter() - start
     return ["LightGBM, quantized", f"{seconds:.1f} s", f"{held_out_loss(test, predict(test.X)):.4f}", ""]
 
