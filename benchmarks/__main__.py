@@ -17,6 +17,7 @@ OTHERS = (
     "reading",
     "scaling",
     "routes",
+    "features",
     "resilience latency",
     "over_http",
     "python",

@@ -3,6 +3,8 @@
 import numpy as np
 from matplotlib.figure import Figure
 
+_TICKS = 0.5, 1, 2, 5, 10, 20, 50
+
 
 def draw(results, path):
     """`results` has a list of the same pieces of work for each number of threads."""
@@ -17,9 +19,11 @@ def draw(results, path):
         )
         axes.bar_label(bars, [f"{ratio:.1f}x" for ratio in ratios], padding=3, fontsize=8)
     axes.set_yticks(np.arange(len(works)) + 0.4 - height / 2, works)
-    axes.set(xscale="log", xlim=(0.9, 90), xlabel="Times as fast as the fastest peer")
-    axes.set_xticks([1, 2, 5, 10, 20, 50], ["1", "2", "5", "10", "20", "50"])
-    axes.axvline(2, color="#64748b", linewidth=0.8, linestyle=":", zorder=0)
+    axes.set(xscale="log", xlabel="Times as fast as the fastest peer")
+    axes.set_xticks(_TICKS, map(str, _TICKS))
+    axes.minorticks_off()
+    axes.set_xlim(0.5, 1.5 * max(result.ratio for each in results.values() for result in each))
+    axes.axvline(1, color="#64748b", linewidth=0.8, linestyle=":", zorder=0)
     axes.invert_yaxis()
     axes.margins(y=0.01)
     axes.spines[["top", "right"]].set_visible(False)

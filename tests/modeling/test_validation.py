@@ -320,3 +320,9 @@ def test_a_fit_that_can_spare_no_row_says_so():
     table = independent(24) | {"y": np.arange(24)}
     model = fit(table, "task=classification&preset=auto&n_estimators=2&validation_fraction=0.2")
     assert (model.report["validation"], warned(model, "No row could be held out")) == (None, True)
+
+
+def test_subjects_are_sought_only_where_rows_are_held_out():
+    query = "preset=leafwise&n_estimators=1"
+    assert fit(patients(), query).report["split"] is None
+    assert fit(patients(), f"{query}&validation_fraction=0.3").report["split"]["kind"] == "group"
