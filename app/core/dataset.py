@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from .dtypes import Floats, Indices, Ints
+from .dtypes import Flags, Floats, Indices, Ints
 from .features import Derived
 from .features.text import Vocabulary
 from .inputs import ColumnMatrix, Texts, take_texts
@@ -35,6 +35,8 @@ class Dataset:
     # In a ranking, these are the queries.
     groups: Ints | None = None
     unused: tuple[int, ...] = ()  # Columns that the trees must not split on. They may still be sources.
+    # Dates, and derived columns that `expanded` has worked out. No further column is derived from these.
+    uncombined: tuple[int, ...] = ()
     trend: int | None = None  # A column of dates, along which boosting starts from a straight line.
     exposure: int | None = None  # A column, above 0, that the expected target is proportional to.
 
@@ -52,6 +54,14 @@ class Dataset:
     @property
     def column_levels(self) -> Ints:
         return np.zeros(self.n_columns, np.int64) if self.levels is None else np.asarray(self.levels)
+
+    @property
+    def combinable(self) -> Flags:
+        """The columns that may be combined with others. That would undo a monotone constraint."""
+        flags = np.ones(self.n_columns, np.bool_) if self.monotone is None else self.monotone == 0
+        special = (*self.uncombined, *self.texts, self.trend, self.exposure)
+        flags[[column for column in special if column is not None]] = False
+        return flags
 
     @cached_property
     def vocabularies(self) -> dict[int, Vocabulary]:
@@ -101,7 +111,11 @@ class Dataset:
         X[:, list(self.unused)] = 0
         levels = np.pad(self.column_levels, added)
         monotone = None if self.monotone is None else np.pad(self.monotone, added)
-        return replace(self, X=X, levels=levels, monotone=monotone, derived=(), unused=())
+        sources = (column for each in self.derived for column in each.columns)
+        uncombined = (*self.uncombined, *sources, *range(self.n_columns, at))
+        return replace(
+            self, X=X, levels=levels, monotone=monotone, derived=(), unused=(), uncombined=uncombined
+        )
 
     def take(self, rows: Indices) -> Self:
         return replace(

@@ -53,3 +53,9 @@ def aligned(shape: tuple[int, ...], dtype: DTypeLike, make: Callable[..., Bytes]
 def starts_of(sizes: Iterable[int]) -> Ints:
     """Where runs of these sizes start when laid end to end, and where the last one stops."""
     return np.cumsum([0, *sizes], dtype=np.int64)
+
+
+def rounded(values: Floats, bits: int) -> Floats:
+    """To so many significant bits. The rest would be noise, which does not compress."""
+    fractions, exponents = np.frexp(values)
+    return np.asarray(np.ldexp(np.rint(fractions * 2.0**bits), exponents - bits))

@@ -5,7 +5,7 @@ level codes 0, 1, ..., and `UNSEEN` for a level that training never met.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -66,7 +66,7 @@ class Ensemble:
 
     @property
     def sources(self) -> list[tuple[int, ...]]:
-        """For each feature that a node can name, the one or two columns that it is made from."""
+        """For each feature that a node can name, the columns that it is made from."""
         derived = [each.columns for each in self.derived for _ in range(each.width)]
         return [(column,) for column in range(self.n_columns)] + derived
 
@@ -82,17 +82,30 @@ class Ensemble:
             raw[:, 0] += np.log(X[:, self.exposure])
         return raw
 
+    def until(self, n_rounds: int) -> Self:
+        """The first rounds alone."""
+        if n_rounds >= self.n_rounds:
+            return self
+        n_trees = self.round_starts[n_rounds]
+        return replace(
+            self,
+            nodes=self.nodes[: self.tree_starts[n_trees]],
+            tree_starts=self.tree_starts[: n_trees + 1],
+            tree_outputs=self.tree_outputs[:n_trees],
+            round_starts=self.round_starts[: n_rounds + 1],
+        )
+
     def floored(self, raw: Floats) -> Floats:
         return raw if self.floor is None else np.maximum(raw, self.floor)
 
     def importances(self) -> Floats:
         """Each column's share of the total gain; zeros for a model without any."""
         splits = self.nodes[self.nodes["feature"] != LEAF]
-        sources = self.sources
-        gains = np.bincount(splits["feature"], splits["gain"], len(sources))
-        shares = np.zeros(self.n_columns)
-        for columns, gain in zip(sources, gains, strict=True):
-            shares[list(columns)] += gain / len(columns)
+        gains = np.bincount(splits["feature"], splits["gain"], len(self.sources)).astype(np.float64)
+        shares, at = gains[: self.n_columns], self.n_columns
+        for each in self.derived:
+            shares[list(each.columns)] += gains[at : at + each.width] @ each.shares()
+            at += each.width
         return shares / (shares.sum() or 1.0)
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
@@ -159,7 +172,7 @@ def _check(model: Ensemble) -> None:
     _require(_divides(model.round_starts, len(model.tree_outputs)), "rounds")
     _require(_divides(model.subset_starts, len(model.subset_words)), "subsets")
     for each in model.derived:
-        has_sources = len(each.columns) in (1, 2) and all(0 <= c < model.n_columns for c in each.columns)
+        has_sources = 0 < len(each.columns) == len({c for c in each.columns if 0 <= c < model.n_columns})
         _require(has_sources and each.is_valid(), "derived columns")
     _check_nodes(model)
 

@@ -24,7 +24,7 @@ from .losses import LOSSES, LogLoss, Loss, SquaredError, make_loss
 MAX_ROUNDS = 100_000
 MAX_LEAVES = 2**17
 
-Preset = Literal["auto", "classic", "leafwise", "depthwise", "symmetric"]
+Preset = Literal["auto", "best", "classic", "leafwise", "depthwise", "symmetric"]
 Task = Literal["classification", "regression", "ranking"]
 
 
@@ -59,7 +59,8 @@ class Params(BaseModel):
     model_config = ConfigDict(strict=True, frozen=True, extra="forbid", allow_inf_nan=False)
 
     preset: Preset | None = _optional(
-        "The algorithm. Left out, it is `auto`, or `classic` if the model is tuned."
+        "The algorithm. Left out, it is `auto`, or `classic` if the model is tuned. "
+        "`best` takes up to ten times as long as `auto`, for a lower loss."
     )
     loss: LossName | None = _optional("By default `squared_error`, `log_loss` or `lambdarank`, by the task.")
     n_estimators: Whole | None = _optional("Rounds of boosting.", ge=1, le=MAX_ROUNDS)

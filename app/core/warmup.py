@@ -50,7 +50,8 @@ def _fits() -> Iterator[Fit]:
             else replace(constrained, y=mixed.y + 1)
         )
         yield data, {"loss": name, "subsample": 0.9}
-    yield replace(mixed, y=rows % 3, n_classes=3), {"preset": "auto", "validation_fraction": 0.2}
+    numbers = replace(mixed, y=rows % 3, n_classes=3, levels=np.zeros(3, np.int64))
+    yield numbers, {"preset": "auto", "validation_fraction": 0.2}
     yield (
         replace(mixed, y=rows, derived=(CalendarParts.of(0, rows * 1e5),)),
         {"max_depth": None, "max_leaves": 2},

@@ -70,9 +70,11 @@ class _Graph:
 
 def to_onnx(model: Model) -> bytes:
     graph, ensemble, names = _Graph(), model.ensemble, model.schema.names
-    columns = _inputs(graph, model.schema)
+    X = graph.op("Concat", *_inputs(graph, model.schema), axis=1)
+    sources = sorted({column for each in ensemble.derived for column in each.columns})
+    values = {column: graph.op("Gather", X, np.array([column]), axis=1) for column in sources}
     features = graph.op(
-        "Concat", *columns, *(d.export(graph, columns, names) for d in ensemble.derived), axis=1
+        "Concat", X, *(each.export(graph, values, names) for each in ensemble.derived), axis=1
     )
     raw = write_trees(graph, ensemble, features)
     if ensemble.exposure is not None:

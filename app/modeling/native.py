@@ -1,30 +1,28 @@
-"""boostd's own model file: a JSON header, raw arrays and a checksum. docs/model-format.md has the layout.
+"""boostd's own model file: a JSON header, packed arrays and a checksum. docs/model-format.md has the layout.
 
-Nothing in it is compressed or executed, so loading takes time and memory in proportion to the file.
+Nothing in it is executed, and loading takes time and memory in proportion to the file.
 """
 
 import hashlib
-import math
 import struct
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import fields
 from functools import cache
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import orjson
-from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, TypeAdapter, ValidationError
+from pydantic import BaseModel, ConfigDict, JsonValue, TypeAdapter, ValidationError
 
 from ..core.dataset import outputs_for
-from ..core.ensemble import NODE, Ensemble
+from ..core.ensemble import Ensemble
 from ..core.evaluation.intervals import Intervals
 from ..errors import InvalidModel
 from ..tables.schema import RowLayout, Schema
 from ..tables.table import MAX_COLUMNS
 from ..tables.types import TYPES, Feature
-from . import format_1
+from . import format_1, packing
 from .drift.profile import Profile
 from .model import Model, Report
 from .recipe import Recipe
@@ -39,19 +37,6 @@ _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 _PREFIX = struct.Struct("<8sII")  # The magic, the version, and the header's size.
 _INTERVALS = "intervals_"  # The start of the names of their arrays.
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
-_DTYPES: dict[str, np.dtype[Any]] = {
-    "f8": np.dtype("<f8"),
-    "f4": np.dtype("<f4"),
-    "i8": np.dtype("<i8"),
-    "u4": np.dtype("<u4"),
-    "node": NODE,
-}
-_TYPE_NAMES = {dtype: name for name, dtype in _DTYPES.items()}
-
-
-class _Array(BaseModel):
-    type: Literal["f8", "f4", "i8", "u4", "node"]
-    shape: Annotated[tuple[Annotated[int, Field(ge=0, lt=2**31)], ...], Field(min_length=1, max_length=2)]
 
 
 class _Header(BaseModel):
@@ -64,7 +49,7 @@ class _Header(BaseModel):
     report: Report
     recipe: Recipe
     scalars: dict[str, str | int | float]
-    arrays: dict[str, _Array]
+    arrays: dict[str, packing.Array]
 
 
 def dump_model(model: Model) -> bytes:
@@ -73,7 +58,7 @@ def dump_model(model: Model) -> bytes:
         parts |= {"profile_edges": profile.edges, "profile_counts": profile.counts}
     if model.intervals:
         parts |= {_INTERVALS + name: part for name, part in model.intervals.to_arrays().items()}
-    arrays = {name: np.ascontiguousarray(part) for name, part in parts.items() if part.ndim}
+    arrays = {name: part for name, part in parts.items() if part.ndim}
     schema, report = model.schema, dict(model.report)  # Written in the order in which it is loaded.
     header = orjson.dumps(
         {
@@ -84,12 +69,11 @@ def dump_model(model: Model) -> bytes:
             "report": {name: report[name] for name in Report.__annotations__ if name in report},
             "recipe": model.recipe.model_dump(),
             "scalars": {name: part.item() for name, part in parts.items() if not part.ndim},
-            "arrays": {name: {"type": _TYPE_NAMES[a.dtype], "shape": a.shape} for name, a in arrays.items()},
+            "arrays": {name: packing.describe(array) for name, array in arrays.items()},
         },
         option=orjson.OPT_SERIALIZE_NUMPY,
     )
-    pieces: list[Any] = [_PREFIX.pack(MAGIC, VERSION, len(header)), header]
-    pieces += [array.reshape(-1).view(np.uint8) for array in arrays.values()]
+    pieces = [_PREFIX.pack(MAGIC, VERSION, len(header)), header, packing.pack(arrays)]
     checksum = hashlib.sha256()
     for piece in pieces:
         checksum.update(piece)
@@ -123,8 +107,9 @@ def load_model(data: bytes) -> Model:
         raise _damaged(f"its header is not valid{f' at {place}' if place else ''}") from None
     except (ValueError, LookupError, TypeError, AttributeError):
         raise _damaged("its header is not valid") from None
-    arrays |= {name: np.asarray(value) for name, value in header.scalars.items()}
-    arrays |= _read_arrays(header.arrays, content[start:])
+    if (unpacked := packing.unpack(header.arrays, content[start:])) is None:
+        raise _damaged("its arrays are not of the sizes that its header gives")
+    arrays |= {name: np.asarray(value) for name, value in header.scalars.items()} | unpacked
     edges, counts = arrays.pop("profile_edges", None), arrays.pop("profile_counts", None)
     ensemble, profile = Ensemble.from_arrays(arrays), None
     if edges is not None and counts is not None:
@@ -159,19 +144,6 @@ def _fields(part: Feature | Task, kind: str) -> dict[str, Any]:
 def _build(kinds: Mapping[str, type[T]], stored: dict[str, Any]) -> T:
     built: T = _adapter(kinds[stored["kind"]]).validate_json(orjson.dumps(stored), strict=True)
     return built
-
-
-def _read_arrays(listed: dict[str, _Array], content: memoryview) -> dict[str, NDArray[Any]]:
-    sizes = [math.prod(array.shape) * _DTYPES[array.type].itemsize for array in listed.values()]
-    if sum(sizes) != len(content):
-        raise _damaged("its arrays are not of the sizes that its header gives")
-    arrays, start = {}, 0
-    for (name, array), size in zip(listed.items(), sizes, strict=True):
-        # The copy is aligned, and lets the file go.
-        raw = np.frombuffer(content[start : start + size], np.uint8).copy()
-        arrays[name] = raw.view(_DTYPES[array.type]).reshape(array.shape)
-        start += size
-    return arrays
 
 
 def _check(model: Model) -> None:

@@ -9,9 +9,10 @@ from ..core.evaluation.effects import partial_dependence
 from ..errors import InvalidRequest, quote
 from ..tables.allowance import VALUE_BYTES, require
 from ..tables.spelling import fold, listing, suggestion
+from .drift.profile import BINS, NOVEL, Scale
 from .model import Model
 
-_MOST_VALUES = 50
+_MOST_VALUES, _TYPICAL_ROWS = 50, 16
 
 
 def largest_contributions(model: Model, contributions: Floats, raw: Floats, top: int) -> dict[str, Any]:
@@ -40,13 +41,26 @@ def effects(model: Model, name: str) -> dict[str, Any]:
         if feature.n_levels
         else _grid(model, column)
     )
-    raw = partial_dependence(model.ensemble, column, values)
+    raw = partial_dependence(model.ensemble, column, values, _typical_rows(model))
     answer: dict[str, Any] = {"feature": feature.name, "values": list(map(feature.show, values.tolist()))}
     if not model.classes:
         return answer | {"predictions": model.predictions(raw)}
     chances = model.loss.link(raw)
     answer["predictions"] = np.ascontiguousarray(chances[:, 1] if len(model.classes) == 2 else chances)
     return answer | {"classes": model.classes, "positive_class": model.task.positive_class}
+
+
+def _typical_rows(model: Model) -> Floats | None:
+    """Made-up rows in which each column, by itself, is spread as it was in training."""
+    if (profile := model.profile) is None:
+        return None
+    shares, columns = (np.arange(_TYPICAL_ROWS) + 0.5) / _TYPICAL_ROWS, []
+    for column in range(model.ensemble.n_columns):
+        edges, counts = profile.edges[:, column], profile.counts[column, :NOVEL].cumsum()
+        middles = (np.append(edges[0], edges) + np.append(edges, edges[-1])) / 2
+        in_bins = np.arange(BINS) if profile.scales[column] == Scale.LEVEL else middles
+        columns.append(np.append(in_bins, np.nan)[np.searchsorted(counts, shares * counts[-1])])
+    return np.random.default_rng(0).permuted(np.column_stack(columns), axis=0)
 
 
 def _column_of(name: str, names: list[str]) -> int:

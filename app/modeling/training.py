@@ -17,6 +17,7 @@ from ..core.evaluation.thresholds import count_mistakes
 from ..core.losses import loss_of
 from ..core.training.detection.sampling import FEWEST_ROWS
 from ..core.training.fitting import fit
+from ..core.training.presets import BLENDS
 from ..core.training.results import Fit, HeldOut, Progress
 from ..core.training.splits import GroupSplit
 from ..tables.inference import LARGE_CELLS
@@ -98,7 +99,7 @@ def fit_model(
 
 
 def held_out_figures(result: Fit, task: Task, seconds: float = math.inf) -> dict[str, Any]:
-    """The metrics of the held-out rows and, under `auto`, those of simpler models on the same rows.
+    """The metrics of the held-out rows and, for a blend, those of simpler models on the same rows.
 
     A simpler model that would take more than `seconds` is left out.
     """
@@ -107,7 +108,7 @@ def held_out_figures(result: Fit, task: Task, seconds: float = math.inf) -> dict
     loss = loss_of(result.ensemble)
     scored = held_out.scored(loss)
     scored, simpler = replace(scored, loss=yardstick(scored)), None
-    if result.params["preset"] == "auto":
+    if result.params["preset"] in BLENDS:
         raws = baselines.beside(held_out, loss, result.params["random_state"], seconds)
         simpler = {name: task.metrics(replace(scored, raw=raw)) for name, raw in raws.items()}
     lead = compare(scored, baselines.constants(held_out, loss), held_out.blocks)

@@ -180,3 +180,24 @@ def test_without_the_extra_the_answer_is_the_install_command():
     error = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
     assert "MissingExtra" in error
     assert 'pip install ".[onnx]"' in error
+
+
+@pytest.mark.parametrize("has_category", [False, True])
+def test_columns_derived_from_several_others(has_category):
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(random.normal(size=(1500, 4)).round(2), columns=list("abcd"))
+    X[["e", "f", "g"]] = codes = random.integers(0, 5, (1500, 3))
+    shop = random.integers(0, 8, 1500)
+    y = X["a"] * X["b"] + np.abs(X["c"] + X["d"]) + X["a"] / (X["e"] + 1) + np.sign(X["d"])
+    y += random.normal(size=(5, 5, 5))[tuple(codes.T)] + 2 * np.sign(X[list("abcd")].sum(axis=1))
+    if has_category:
+        X = X.assign(d=X["d"] + 5 * shop, shop=[f"shop {k}" for k in shop])
+    model = fitted(X, y, preset="auto", n_estimators=30)
+    assert {each.kind for each in model.ensemble.derived} == {"arithmetic", "projection", "encoding"}
+    assert max(len(each.columns) for each in model.ensemble.derived if each.kind == "encoding") > 2
+
+    new = X.astype(object)
+    new.loc[::5, "a"], new.loc[::7, "e"], new.loc[::11, "f"], new.loc[::13, "g"] = np.nan, -3, 1e15, 1.5
+    if has_category:
+        new.loc[::3, "shop"], new.loc[::17, "shop"] = "elsewhere", np.nan
+    assert_onnx_agrees(model, new)

@@ -5,12 +5,13 @@ from pathlib import Path
 
 import numpy as np
 import orjson
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from boostd.errors import BoostdError, InvalidModel
-from boostd.modeling import answers
+from boostd.modeling import answers, packing
 from boostd.modeling.answers import explain, predict, predict_proba
 from boostd.modeling.native import VERSION, dump_model, load_model
 from boostd.modeling.training import fit_model
@@ -36,6 +37,11 @@ def with_header(change, file=FILE):
     return sealed(file[:12] + struct.pack("<I", len(text)) + text + file[16 + size : -32])
 
 
+def unpacked(file):
+    start = 16 + struct.unpack_from("<I", file, 12)[0]
+    return sealed(file[:start] + pa.input_stream(pa.py_buffer(file[start:-32]), "zstd").read())
+
+
 def assert_refused_or_usable(file):
     try:
         model = load_model(file)
@@ -57,7 +63,9 @@ def test_the_stored_file_of_format_1_still_answers():
     np.testing.assert_allclose(answer["probabilities"], expected["probabilities"], rtol=1e-12)
 
 
-@pytest.mark.parametrize("name", [*(f"v{version}" for version in range(2, VERSION + 1)), "v2-exposure"])
+@pytest.mark.parametrize(
+    "name", [*(f"v{version}" for version in range(2, VERSION + 1)), "v2-exposure", "v2-derived"]
+)
 def test_the_stored_files_of_each_later_format_still_answer(name):
     model = load_model((SAMPLES / f"{name}.boostd").read_bytes())
     for each in json.loads((SAMPLES / f"{name}.json").read_bytes()):
@@ -102,9 +110,22 @@ def test_a_damaged_or_cut_file_is_always_refused(position, flip):
 
 
 @PROPERTY
-@given(st.integers(8, len(FILE) - 33), st.binary(min_size=1, max_size=4))
-def test_a_file_with_forged_bytes_is_refused_or_usable(position, patch):
-    assert_refused_or_usable(sealed(FILE[:position] + patch + FILE[position + len(patch) : -32]))
+@given(st.sampled_from([FILE, *map(unpacked, FILES[1:])]), st.floats(0, 1), st.binary(min_size=1, max_size=4))
+def test_a_file_with_forged_bytes_is_refused_or_usable(file, place, patch):
+    position = 8 + int(place * (len(file) - 41))
+    assert_refused_or_usable(sealed(file[:position] + patch + file[position + len(patch) : -32]))
+
+
+def test_arrays_are_compressed_but_also_load_as_they_are():
+    assert len(FILE) < 0.7 * len(unpacked(FILE))
+    assert dump_model(load_model(unpacked(FILE))) == FILE
+
+
+def test_a_small_file_cannot_unpack_into_a_huge_model():
+    zeros = {"base": np.zeros(10**6)}
+    listed = {"base": packing.Array(**packing.describe(zeros["base"]))}
+    assert packing.unpack(listed, memoryview(pa.compress(zeros["base"].tobytes(), "zstd"))) is None
+    assert len(packing.unpack(listed, memoryview(packing.pack(zeros)))["base"]) == 10**6
 
 
 @PROPERTY

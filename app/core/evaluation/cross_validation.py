@@ -52,11 +52,14 @@ def evaluate(
         raise InvalidData("No later rows are left to hold out. Send rows of more times or more groups.")
     folds = len(parts)
     scores: dict[str, list[Metrics]] = {name: [] for name in _TITLES}
+    lengths: dict[str, int] = {}
     for number, fold in enumerate(parts):
 
         def report(now: Progress, number: int = number) -> None:
+            lengths.setdefault("first", now.rounds)  # A fit lowers its own count as it stops early.
             if progress:
-                progress(now._replace(round=number * now.rounds + now.round, rounds=folds * now.rounds))
+                done = number * lengths["first"] + now.round * lengths["first"] // now.rounds
+                progress(now._replace(round=done, rounds=folds * lengths["first"]))
 
         # Other splits are in the data's groups, or change only what a fit reports.
         inner = split.take(fold.train) if isinstance(split, TimeSplit) else None

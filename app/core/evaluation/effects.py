@@ -1,6 +1,7 @@
 """Partial dependence: the mean raw score of the training rows, had they all held one value in a column.
 
-No rows are needed. At a split on another column, a tree's own counts say how many went each way.
+No rows are needed. At a split on another column, a tree's own counts say how many went each way. Only a
+column that is derived from this one and others needs values of the others, and a few typical ones serve.
 """
 
 import numpy as np
@@ -14,21 +15,30 @@ from ..prediction.traversal import goes_left
 from ..prediction.tree_shap import left_share
 
 
-def partial_dependence(ensemble: Ensemble, column: int, values: Floats) -> Floats:
-    """Raw scores (values, outputs). The column is not text. An exposure is 1, unless it is the column."""
-    X = np.full((len(values), ensemble.n_columns), np.nan)
+def partial_dependence(
+    ensemble: Ensemble, column: int, values: Floats, others: Floats | None = None
+) -> Floats:
+    """Raw scores (values, outputs). The column is not text. An exposure is 1, unless it is the column.
+
+    `others` are rows that stand for the training rows. Without them, only this column's own splits count.
+    """
+    own = [each for each in ensemble.derived if column in each.columns]
+    if others is None or all(len(each.columns) == 1 for each in own):
+        own = [each for each in own if len(each.columns) == 1]
+        others = np.full((1, ensemble.n_columns), np.nan)
+    X = np.tile(others, (len(values), 1))
     if ensemble.exposure is not None:
         X[:, ensemble.exposure] = 1.0
-    X[:, column] = values
-    is_fixed = np.array([source == (column,) for source in ensemble.sources])
-    own = [each for each in ensemble.derived if each.columns == (column,)]
-    features = np.full((len(values), len(is_fixed)), np.nan)
-    features[:, is_fixed] = np.column_stack([values, Expander(X.shape[1], own)(X)[:, X.shape[1] :]])
+    X[:, column] = np.repeat(values, len(others))
+    is_own = [each in own for each in ensemble.derived for _ in range(each.width)]
+    is_fixed = np.array([*(np.arange(X.shape[1]) == column), *is_own])
+    features = np.full((len(X), len(is_fixed)), np.nan)
+    features[:, is_fixed] = np.column_stack([X[:, column], Expander(X.shape[1], own)(X)[:, X.shape[1] :]])
 
     raw, starts = ensemble.start(X), ensemble.tree_starts
     reach, subsets = np.ones(np.diff(starts).max(initial=1)), (ensemble.subset_starts, ensemble.subset_words)
     _add_means(ensemble.nodes, starts, ensemble.tree_outputs, *subsets, is_fixed, features, reach, raw)
-    return ensemble.floored(raw)
+    return ensemble.floored(raw.reshape(len(values), len(others), -1).mean(axis=1))
 
 
 @kernel

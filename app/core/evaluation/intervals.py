@@ -19,7 +19,8 @@ from ..dataset import Dataset
 from ..dtypes import Floats, Ints
 from ..ensemble import Ensemble
 from ..prediction.predictor import Predictor
-from ..training.bagging import Bag, make_members, run
+from ..training.bagging import Bag
+from ..training.members import make_members, run
 from ..training.presets import BoosterConfig
 from ..training.splits import RandomSplit
 
@@ -143,7 +144,7 @@ def _fit_sizes(
     run(members, np.inf, threads, None)
     bag, sizes = Bag(members, data, folds, threads), np.empty(len(data))
     sizes[np.concatenate([fold.held for fold in folds])] = _sizes(bag.raw())
-    return bag.ensemble(np.arange(len(data))), sizes
+    return bag.ensemble(slice(None)), sizes
 
 
 def _band_edges(predicted: Floats) -> Floats:

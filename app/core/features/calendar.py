@@ -1,6 +1,6 @@
 """The cycles of the calendar, which trees cannot find in a count of seconds since 1970."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -37,7 +37,7 @@ class CalendarParts(Derived):
         _fill_parts(X[:, self.columns[0]].copy(), self.parts, values)
         return values
 
-    def export(self, graph: Graph, values: Sequence[str], names: Sequence[str]) -> str:
+    def export(self, graph: Graph, values: Mapping[int, str], names: Sequence[str]) -> str:
         """ONNX knows no calendar, so each part is an input."""
         inputs = [graph.input(f"{names[self.columns[0]]}.{PARTS[part]}", np.float64) for part in self.parts]
         return graph.op("Concat", *inputs, axis=1)

@@ -28,7 +28,7 @@ class Derived(ABC):
 
     kind: ClassVar[str]
     reads_text: ClassVar[bool] = False  # Whether its sources must be text columns.
-    columns: tuple[int, ...]  # Its sources: one input column, or two.
+    columns: tuple[int, ...]  # Its sources, which are input columns.
 
     def __init_subclass__(cls) -> None:
         if hasattr(cls, "kind"):
@@ -44,12 +44,20 @@ class Derived(ABC):
         """Its values (rows, width) for the input columns X and their texts."""
 
     @abstractmethod
-    def export(self, graph: Graph, values: Sequence[str], names: Sequence[str]) -> str:
-        """`compute` in ONNX, given each input column's value in the graph and its name for users."""
+    def export(self, graph: Graph, values: Mapping[int, str], names: Sequence[str]) -> str:
+        """`compute` in ONNX, given its sources' values in the graph and each column's name for users."""
 
     @abstractmethod
     def is_valid(self) -> bool:
         """Whether arrays that came from a file are safe to compute with."""
+
+    def shares(self) -> Floats:
+        """How each output's credit is divided among the sources: (width, sources)."""
+        return np.full((self.width, len(self.columns)), 1 / len(self.columns))
+
+    def row_shares(self, X: Floats) -> Floats:
+        """`shares`, with an axis for the rows of X before the others if they differ from row to row."""
+        return self.shares()
 
     @property
     def identity(self) -> Hashable:

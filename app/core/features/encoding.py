@@ -1,6 +1,6 @@
-"""Numbers looked up by the level of a categorical column, or by the levels of a pair."""
+"""Numbers looked up by the level of a categorical column, or by the levels or whole numbers of several."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -13,8 +13,18 @@ from ..jit.compiler import kernel, step
 from ..jit.intrinsics import pick
 from .derived import Derived, Fill
 
-# A key gives each column 32 bits, which hold 0 if it is missing and otherwise its code plus this offset.
-_KEY_BITS, _OFFSET = 32, 2
+# Each column has a field in a key. It holds the code plus this offset, or 0 if that is missing or too large.
+_OFFSET = 2
+MOST_COLUMNS = 8
+
+
+def _field_bits(n_columns: int) -> int:
+    return 32 if n_columns <= 2 else 63 // n_columns
+
+
+def most_codes(n_columns: int) -> int:
+    """How many codes each of so many columns can have in a key, with the offset."""
+    return int(2 ** min(_field_bits(n_columns), 30))
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +47,9 @@ class Encoding(Derived):
     @classmethod
     def filler(cls, run: Sequence[Self]) -> Fill:
         tables = _Tables(
-            np.array([(-1, *each.columns)[-2:] for each in run], np.int64),
+            np.array([column for each in run for column in each.columns], np.int64),
+            starts_of(len(each.columns) for each in run),
+            np.array([(_field_bits(len(each.columns)), most_codes(len(each.columns))) for each in run]),
             np.concatenate([each.keys for each in run]),
             starts_of(len(each.keys) for each in run),
             np.concatenate([each.values.ravel() for each in run]),
@@ -45,11 +57,13 @@ class Encoding(Derived):
         )
         return lambda features, _, at: _look_up(tables, features, at)
 
-    def export(self, graph: Graph, values: Sequence[str], names: Sequence[str]) -> str:
+    def export(self, graph: Graph, values: Mapping[int, str], names: Sequence[str]) -> str:
         key: Operand = np.zeros(1, np.int64)
         for codes in (values[column] for column in self.columns):
-            part = graph.op("Where", graph.op("IsNaN", codes), 0.0, graph.op("Add", codes, float(_OFFSET)))
-            shifted = graph.op("Mul", key, np.array(2**_KEY_BITS))
+            whole = graph.op("Add", graph.op("Floor", codes), float(_OFFSET))
+            is_small = graph.op("Less", whole, float(most_codes(len(self.columns))))
+            part = graph.op("Where", graph.op("And", graph.op("Greater", whole, 0.0), is_small), whole, 0.0)
+            shifted = graph.op("Mul", key, np.array(2 ** _field_bits(len(self.columns))))
             key = graph.op("Add", shifted, graph.op("Cast", part, to=np.dtype(np.int64)))
         row = graph.op(
             "LabelEncoder",
@@ -64,6 +78,7 @@ class Encoding(Derived):
         keys, values = self.keys, self.values
         return bool(
             (keys.dtype.str, keys.ndim, values.dtype.str, values.ndim) == ("<i8", 1, "<f8", 2)
+            and len(self.columns) <= MOST_COLUMNS
             and (keys[:-1] < keys[1:]).all()
             and len(values) == len(keys) + 1
             and values.size
@@ -72,28 +87,31 @@ class Encoding(Derived):
 
 
 def level_keys(X: Floats, columns: tuple[int, ...]) -> Ints:
-    """One integer a row, which stands for its level of a column or its levels of a pair."""
+    """One integer a row, which stands for its levels of these columns."""
     keys = np.zeros(len(X), np.int64)
     for column in columns:
-        _extend_keys(keys, X[:, column].copy())
+        _extend_keys(keys, X[:, column].copy(), _field_bits(len(columns)), most_codes(len(columns)))
     return keys
 
 
 @step
-def _extended(key: int, code: float) -> int:
-    return key << _KEY_BITS | (int(code) + _OFFSET if abs(code) < 2**30 else 0)
+def _extended(key: int, code: float, bits: int, most: int) -> int:
+    whole = np.floor(code) + _OFFSET
+    return key << bits | (int(whole) if 0 < whole < most else 0)
 
 
 @kernel
-def _extend_keys(keys: Ints, codes: Floats) -> None:
+def _extend_keys(keys: Ints, codes: Floats, bits: int, most: int) -> None:
     for row in range(len(keys)):
-        keys[row] = _extended(keys[row], codes[row])
+        keys[row] = _extended(keys[row], codes[row], bits, most)
 
 
 class _Tables(NamedTuple):
     """Several encodings, laid end to end."""
 
-    columns: Ints  # (encodings, 2); the first is -1 unless it is a pair.
+    columns: Ints
+    column_starts: Ints
+    fields: Ints  # (encodings, 2): the bits, and the most codes, of each column in a key.
     keys: Ints
     key_starts: Ints
     values: Floats
@@ -103,14 +121,15 @@ class _Tables(NamedTuple):
 @kernel
 def _look_up(tables: _Tables, features: Floats, at: int) -> None:
     """Read each row's codes from `features`, and write its encodings there from column `at` on."""
-    for index in range(len(tables.columns)):
+    for index in range(len(tables.fields)):
+        columns = tables.columns[tables.column_starts[index] : tables.column_starts[index + 1]]
         keys = tables.keys[tables.key_starts[index] : tables.key_starts[index + 1]]
         values = tables.values[tables.value_starts[index] : tables.value_starts[index + 1]]
         width = len(values) // (len(keys) + 1)
         for row in features:
             key = 0
-            for column in tables.columns[index]:
-                key = _extended(key, row[column]) if column >= 0 else 0
+            for column in columns:
+                key = _extended(key, row[column], tables.fields[index, 0], tables.fields[index, 1])
             found = _find(keys, key) * width
             for output in range(width):
                 row[at + output] = values[found + output]

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..dataset import Dataset
-from ..dtypes import Floats, Indices, Ints
+from ..dtypes import Floats, Indices, Ints, rounded
 from ..jit.compiler import kernel
 from .derived import Fitted
 from .encoding import Encoding, level_keys
@@ -22,6 +22,7 @@ _FEW_LEVELS, _MANY_ROWS = 32, 50  # With so few levels, or so many rows for each
 _PAIRED_COLUMNS, _PAIRS, _PAIR_ROWS = 10, 24, 100_000
 _PAIR_LEVELS = 300  # Trees can tell fewer combinations apart by themselves.
 _RARE = 8
+_MEAN_BITS = 12
 
 
 class Effect(NamedTuple):
@@ -49,17 +50,20 @@ class _Cells(NamedTuple):
 class Encoder:
     """Encodes the `rows` of a data set, from the targets of the first `n_train` of them."""
 
-    def __init__(self, data: Dataset, rows: Indices, n_train: int, seed: int) -> None:
+    def __init__(
+        self, data: Dataset, rows: Indices, n_train: int, seed: int, targets: Floats | None = None
+    ) -> None:
+        """`targets` (n_train, outputs) take the place of the data's own."""
         self._data, self._rows, train = data, rows, rows[:n_train]
         self._weight = data.dense_weight(train)
         self._order = np.random.default_rng(seed).permutation(n_train)
-        self._targets = targets_of(data.y[train], data.n_classes)
+        self._targets = targets_of(data.y[train], data.n_classes) if targets is None else targets.copy()
         self._targets -= np.average(self._targets, axis=0, weights=self._weight)
         self._targets /= np.abs(self._targets).max() or 1.0  # Fourth powers must not overflow.
         self._groups = None if data.groups is None else data.groups[train]
 
     def encode(self, columns: tuple[int, ...]) -> Fitted | None:
-        """The mean targets and counts of a column or a pair; None if its levels are noise, as ids are."""
+        """The mean targets and counts of one or more columns; None if the levels are noise, as ids are."""
         n_train, codes = len(self._order), self._data.X[:, columns][self._rows]
         sources = tuple(range(len(columns)))
         known, levels = np.unique(level_keys(codes[:n_train], sources), return_inverse=True)
@@ -74,8 +78,10 @@ class Encoder:
         # common levels that matters less than being told apart by a count that stays the same.
         counts = np.bincount(cells.levels, minlength=len(values))
         seen, values = (
-            np.column_stack([seen, (counts - (counts < _RARE))[cells.levels]])[cells.of_row],
-            np.column_stack([values, counts]),
+            np.column_stack([rounded(seen, _MEAN_BITS), (counts - (counts < _RARE))[cells.levels]])[
+                cells.of_row
+            ],
+            np.column_stack([rounded(values, _MEAN_BITS), counts]),
         )
         others = Encoding(sources, known, values).compute(codes[n_train:])
         return Fitted(Encoding(columns, known, values), np.vstack([seen, others]))

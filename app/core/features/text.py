@@ -1,6 +1,6 @@
 """What trees see of a text: linear scores of its terms, its length, and whether it has certain words."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -70,7 +70,7 @@ class _TermSums(Derived):
         )
         return sums
 
-    def export(self, graph: Graph, values: Sequence[str], names: Sequence[str]) -> str:
+    def export(self, graph: Graph, values: Mapping[int, str], names: Sequence[str]) -> str:
         name = quote(names[self.columns[0]])
         raise CannotExport(
             f"The model learns from the words of column {name}, which ONNX cannot express. Export it with "

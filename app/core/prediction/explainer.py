@@ -2,11 +2,13 @@
 
 import math
 from functools import cache
+from itertools import count, islice
 
 import numpy as np
 
 from ..dtypes import Floats, Ints
 from ..ensemble import Ensemble
+from ..features import Derived
 from ..inputs import NO_TEXTS, Texts, take_texts
 from ..jit.threads import parallel_map
 from .predictor import Predictor
@@ -19,18 +21,15 @@ _MAX_CELLS = 2**22  # Nodes times rows of scratch, so that huge trees get narrow
 class Explainer:
     """Made once per model; thread-safe. An input column and those derived from it share one Shapley value.
 
-    The columns derived from a pair are a group of their own, whose contribution the two share evenly.
+    The columns derived from a pair are a group of their own, as is each that is derived from more. Its
+    contribution is then divided among its sources.
     """
 
     def __init__(self, ensemble: Ensemble) -> None:
         self._ensemble, self._predictor = ensemble, Predictor(ensemble)
         self._n_columns = ensemble.n_columns
-        owners = [tuple(sorted(set(source))) for source in ensemble.sources]
-        pairs = sorted({owner for owner in owners if len(owner) == 2})
-        self._pair_groups: dict[tuple[int, ...], int] = {
-            pair: pair_group for pair_group, pair in enumerate(pairs, self._n_columns)
-        }
-        feature_groups = np.array([self._pair_groups.get(owner, owner[0]) for owner in owners], np.int64)
+        groups, self._joint = _groups(ensemble)
+        feature_groups, self._n_groups = np.array(groups, np.int64), max(groups) + 1
 
         nodes, starts, outputs = ensemble.nodes, ensemble.tree_starts, ensemble.tree_outputs
         self._largest = int(np.diff(starts).max(initial=1))
@@ -69,12 +68,30 @@ class Explainer:
 
     def _explain_block(self, X: Floats, texts: Texts) -> Floats:
         columns = np.array(self._predictor.features(X, texts).T, order="C")
-        shap_values = np.zeros((len(self.base_value), self._n_columns + len(self._pair_groups), len(X)))
+        shap_values = np.zeros((len(self.base_value), self._n_groups, len(X)))
         add_contributions(self._trees, columns, scratch_for(self._largest, len(X)), shap_values)
-        for pair, pair_group in self._pair_groups.items():
-            for group in pair:
-                shap_values[:, group] += shap_values[:, pair_group] / 2
-        return shap_values[:, : self._n_columns].transpose(2, 0, 1)
+        result = shap_values[:, : self._n_columns].transpose(2, 0, 1)
+        for each, groups in self._joint:
+            shares = each.row_shares(X)[..., : len(groups), :]
+            result[:, :, each.columns] += shap_values[:, groups].transpose(2, 0, 1) @ shares
+        return result
+
+
+def _groups(ensemble: Ensemble) -> tuple[list[int], list[tuple[Derived, list[int]]]]:
+    """Each feature's group; and the groups of several sources, with the derived column that divides them."""
+    groups, joint, numbers = list(range(ensemble.n_columns)), [], count(ensemble.n_columns)
+    known = {frozenset([column]): column for column in groups}
+    for each in ensemble.derived:
+        sources = frozenset(each.columns)
+        if len(sources) > 2:
+            joint.append((each, list(islice(numbers, each.width))))
+            groups += joint[-1][1]
+            continue
+        if sources not in known:
+            known[sources] = next(numbers)
+            joint.append((each, [known[sources]]))
+        groups += [known[sources]] * each.width
+    return groups, joint
 
 
 def _quadrature(degrees: Ints) -> tuple[Floats, Ints]:

@@ -5,13 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..dtypes import starts_of
+from ..dtypes import rounded, starts_of
 from ..ensemble import LEAF, NODE, NUMERIC, Ensemble
 from ..features import Derived
 from ..features.bin_mapper import MAX_DIRECT_LEVELS
 from ..losses import Loss
 from .binned_fold import BinnedFold
 
+_LEAF_BITS, _GAIN_BITS = 21, 8
 _OPAQUE = np.dtype((np.void, NODE.itemsize))  # NumPy copies records field by field, but these whole.
 
 
@@ -60,8 +61,9 @@ def blend(members: Sequence[Ensemble], shares: Sequence[float]) -> Ensemble:
     nodes = np.zeros(tree_starts[-1], NODE)
     for member, share, starts in zip(members, shares, new_starts, strict=True):
         own = member.nodes.view(_OPAQUE).copy().view(NODE)
-        own["value"] *= np.where(own["feature"] == LEAF, share, 1.0)
-        own["gain"] *= share
+        is_leaf = own["feature"] == LEAF
+        own["value"][is_leaf] = rounded(share * own["value"][is_leaf], _LEAF_BITS)
+        own["gain"] = rounded(share * own["gain"], _GAIN_BITS)
         # The last entry of each table is what -1 looks up.
         features = [
             np.arange(first.n_columns),

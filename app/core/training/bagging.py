@@ -1,7 +1,5 @@
-"""Boosting several kinds of tree on several folds, side by side, and blending them by held-out loss."""
+"""Blending finished members by their held-out loss, and scoring the blend on rows that had no say in it."""
 
-import time
-from dataclasses import replace
 from functools import cached_property
 from math import ceil
 
@@ -10,121 +8,15 @@ import numpy as np
 from ..dataset import Dataset
 from ..dtypes import Floats, Ints
 from ..ensemble import Ensemble
-from ..jit.threads import parallel_map
 from ..losses import Loss
 from ..prediction.predictor import Predictor
 from .assembly import blend
-from .binned_fold import BinnedFold, bin_data, bin_fold
-from .booster import Booster
 from .correction import Correction
 from .curves import loss_curve
-from .presets import BoosterConfig
-from .results import OnProgress, Progress
+from .members import Member
 from .splits import Fold
-from .stopping import Stopping, served_round
 
-_STRIDE = 10  # Rounds that a booster runs in one go, while its memory is in the cache.
-_CELLS_FOR_A_THREAD = 4000  # Rows × features. With fewer, sharing a tree costs more than it saves.
-_SHARE_STEPS, _TRUSTED_ROWS = 8, 800
-_FAIR_CHANCE, _WELL_BEHIND = 100, 1.05  # Rounds, and a ratio of losses.
-
-
-class Member:
-    """One kind of tree, with a booster on each fold. They stop together, by their mean validation loss."""
-
-    def __init__(
-        self, config: BoosterConfig, binned_folds: list[BinnedFold], number: int, threads: int
-    ) -> None:
-        self.config = config
-        seeds = (
-            config.random_state + number * len(binned_folds) + np.arange(len(binned_folds), dtype=np.uint64)
-        )
-        self.boosters = [
-            Booster(binned, replace(config, random_state=int(seed)), threads)
-            for binned, seed in zip(binned_folds, seeds, strict=True)
-        ]
-        self.train_loss: list[float] = []
-        self.validation_loss: list[float] = []
-        self._stopping = Stopping(config)
-
-    @property
-    def n_rounds(self) -> int:
-        return len(self.train_loss) - 1
-
-    def is_done(self) -> bool:
-        """Take in the rounds that all the boosters have finished, and judge them."""
-        new = slice(len(self.train_loss), min(booster.n_rounds for booster in self.boosters) + 1)
-        for curve, parts in (
-            (self.train_loss, [booster.train_loss[new] for booster in self.boosters]),
-            (self.validation_loss, [booster.validation_loss[new] for booster in self.boosters]),
-        ):
-            curve += [sum(losses) / len(losses) for losses in zip(*parts, strict=True)]
-        return self._stopping.is_due(self.n_rounds, self.validation_loss)
-
-    def lags(self, best: float) -> bool:
-        """Whether even repeating the gain of its last half would leave it well behind the best loss."""
-        curve = self.validation_loss
-        may_stop = self.config.patience_share and len(curve) > _FAIR_CHANCE
-        return bool(may_stop and 2 * curve[-1] - curve[len(curve) // 2] > _WELL_BEHIND * best)
-
-    def best_round(self, without_fold: int | None = None) -> int:
-        curves = [
-            b.validation_loss[: self.n_rounds + 1]
-            for fold, b in enumerate(self.boosters)
-            if fold != without_fold
-        ]
-        return served_round(self.config, self.n_rounds, np.mean(curves, axis=0))
-
-
-def make_members(
-    configs: list[BoosterConfig], data: Dataset, n_seen: int, folds: list[Fold], threads: int
-) -> list[Member]:
-    """Threads share out the boosters first. Those left over help with each tree."""
-    shared = configs[0]
-    bins = bin_data(data, n_seen, shared, threads)
-    each = max(1, min(threads // shared.n_boosters, data.X.size // _CELLS_FOR_A_THREAD))
-
-    def bin_one(index: int, _: int) -> BinnedFold:
-        return bin_fold(
-            data, bins, folds[index], replace(shared, random_state=shared.random_state + index), each
-        )
-
-    binned_folds = parallel_map(bin_one, len(folds), threads, 1)
-    return [Member(config, binned_folds, number, each) for number, config in enumerate(configs)]
-
-
-def run(members: list[Member], deadline: float, threads: int, progress: OnProgress | None) -> bool:
-    """Boost until every member is done, or the deadline. Returns whether all were done."""
-    active, reported = members, 0
-    stride = _STRIDE if len(members) * len(members[0].boosters) > 1 else 1
-    while active:
-        boosters = [booster for member in active for booster in member.boosters]
-
-        def advance(index: int, _: int, boosters: list[Booster] = boosters) -> None:
-            booster = boosters[index]
-            for _ in range(min(stride, booster.config.n_estimators - booster.n_rounds)):
-                if not booster.n_rounds or time.monotonic() < deadline:
-                    booster.boost()
-
-        parallel_map(advance, len(boosters), threads, 1)
-        active = [member for member in active if not member.is_done()]
-        if len(members) > 1:
-            best = min(min(member.validation_loss, default=np.inf) for member in members)
-            active = [member for member in active if not member.lags(best)]
-        while progress and reported < max(member.n_rounds for member in members):
-            reported += 1
-            progress(_progress(members, reported))
-        if time.monotonic() >= deadline:
-            break
-    return not active
-
-
-def _progress(members: list[Member], round_: int) -> Progress:
-    """The losses of the member that leads."""
-    at = {member: min(round_, member.n_rounds) for member in members}
-    leader = min(members, key=lambda member: (member.validation_loss or member.train_loss)[at[member]])
-    held_out = leader.validation_loss[at[leader]] if leader.validation_loss else None
-    return Progress(round_, leader.config.n_estimators, leader.train_loss[at[leader]], held_out)
+_SHARE_STEPS, _TRUSTED_ROWS, _CLOSE_BEHIND = 8, 800, 1.05
 
 
 class Bag:
@@ -145,7 +37,7 @@ class Bag:
         self._loss = members[0].config.loss_for(data.n_outputs)
         self.rounds = rounds or [member.best_round() for member in members]
         self._parts = [
-            [booster.ensemble(n) for booster in member.boosters]
+            [model.until(n) for model in member.models]
             for member, n in zip(members, self.rounds, strict=True)
         ]
         self._raws = [[self._raw(part, fold) for fold, part in enumerate(parts)] for parts in self._parts]
@@ -156,7 +48,7 @@ class Bag:
         rounds = [ceil(share * n) for n in self.rounds]
         return Bag(self.members, self._data, self.folds, self._threads, self.shares, rounds)
 
-    def ensemble(self, rows: Ints | slice) -> Ensemble:
+    def ensemble(self, rows: slice) -> Ensemble:
         """The blend of all the folds, corrected on these rows."""
         blended = self._blend(slice(None))
         return self._correction(blended, rows).to_ensemble(blended)
@@ -198,7 +90,7 @@ class Bag:
             for index, share in enumerate(self._choose_shares(others) if others else self.shares):
                 member, own = self.members[index], self._raws[index][fold]
                 if share and others and member.best_round(fold) != self.rounds[index]:
-                    own = self._raw(member.boosters[fold].ensemble(member.best_round(fold)), fold)
+                    own = self._raw(member.models[fold].until(member.best_round(fold)), fold)
                 raw += share * own
             raws.append(raw)
         return self._corrected(raws)
@@ -234,12 +126,14 @@ def _greedy_shares(
     loss: Loss, y: Floats, weight: Floats | None, groups: Ints | None, raws: list[Floats]
 ) -> Floats:
     """Caruana's selection: add, again and again, the member that most lowers the mean's loss."""
-    # A few rows, or queries, cannot be trusted to rule a member out.
     n_units = len(np.unique(groups)) if loss.compares_rows and groups is not None else len(y)
-    counts: Floats = np.full(len(raws), float(n_units < _TRUSTED_ROWS))
-    total = counts[0] * sum(raws)
-    for size in range(int(counts.sum()) + 1, _SHARE_STEPS + 1):
+    counts, n_steps = np.zeros(len(raws)), max(_SHARE_STEPS, 2 * len(raws))
+    if n_units < _TRUSTED_ROWS:  # A few rows, or queries, cannot rule out a member that is close behind.
+        alone = np.array([loss.mean(y, raw, weight, groups) for raw in raws])
+        counts += alone <= _CLOSE_BEHIND * alone.min()
+    total = np.tensordot(counts, raws, 1)
+    for size in range(int(counts.sum()) + 1, n_steps + 1):
         best = int(np.argmin([loss.mean(y, (total + raw) / size, weight, groups) for raw in raws]))
         counts[best] += 1
         total += raws[best]
-    return counts / _SHARE_STEPS
+    return counts / n_steps

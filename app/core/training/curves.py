@@ -37,3 +37,9 @@ def loss_curve(parts: list[tuple[Ensemble, Ints]], data: Dataset, threads: int) 
 
     curves, weights = zip(*parallel_map(score, len(pieces), threads, 1), strict=True)
     return list((np.sum(curves, axis=0) / (sum(weights) or 1.0)).tolist())
+
+
+def stretched(curve: list[float], n_rounds: int) -> list[float]:
+    """The curve of a model that went as far in `n_rounds`."""
+    places = np.linspace(0, len(curve) - 1, n_rounds + 1)
+    return list(np.interp(places, np.arange(len(curve)), curve).tolist())

@@ -11,14 +11,17 @@ from ..ensemble import LEAF, Ensemble
 from ..params import Params
 from ..prediction.predictor import Predictor
 from . import auto
-from .bagging import Bag, Member, make_members, run
-from .curves import loss_curve
+from .bagging import Bag
+from .curves import loss_curve, stretched
 from .measuring import measure
-from .presets import Plan, plan_of, preset_of, why_classic
-from .results import Fit, HeldOut, OnProgress
+from .members import Member, make_members, run
+from .presets import BLENDS, Plan, plan_of, preset_of, why_classic
+from .refitting import Refit
+from .results import Fit, HeldOut, OnProgress, Stages
 from .splits import FORWARD_FOLDS, Fold, GivenSplit, RandomSplit, Split, TimeSplit
 
-_BOOSTING_TIME = 0.75  # Of `auto`'s time budget. The rest is for blending and scoring.
+_BOOSTING_TIME = 0.75  # Of a blend's time budget. The rest is for blending and scoring.
+_TURNS_TIME = 0.55  # Of that, by when the later turns must end. The rest is for the refit.
 _TIME_BESIDE_MEASURING = 0.7  # Of that, where other folds measure the model afterwards.
 _FEW_ROWS = 5000  # Up to here, subjects are measured in five folds. Beyond, three say as much.
 
@@ -41,25 +44,28 @@ def fit(
     for part in filter(None, (data, validation)):
         loss.check(part.y)
     inputs, data = data, data.expanded()
-    plan = (auto.plan_of if preset == "auto" else plan_of)(data, params, validation is not None)
+    plan = (auto.plan_of if preset in BLENDS else plan_of)(data, params, validation is not None)
     n_seen, data = len(data), data.normalised()
     split = split or RandomSplit()
     if validation is not None:
         data, split = data.followed_by(validation.expanded().normalised()), GivenSplit(n_seen)
 
-    has_one_hold_out = preset != "auto" or params.validation_fraction is not None
+    has_one_hold_out = preset not in BLENDS or params.validation_fraction is not None
     stops_forward = isinstance(split, TimeSplit) and split.is_stated and has_one_hold_out
     is_measured = split.only_measures and not stops_forward
     trained_by = RandomSplit() if is_measured else split
 
     folds = _folds(plan, data, trained_by)
-    members = make_members(plan.members, data, n_seen, folds, threads)
     is_held = bool(folds[0].is_held.any())
-    budget = (params.time_budget or np.inf) * (_BOOSTING_TIME if preset == "auto" else 1)
+    budget = (params.time_budget or np.inf) * (_BOOSTING_TIME if preset in BLENDS else 1)
     if is_held and split.only_measures:
         budget *= 0.5 if stops_forward else _TIME_BESIDE_MEASURING
-    # Where preparing has taken most of the budget, boosting still gets a share.
-    is_finished = run(members, max(started + budget, time.monotonic() + budget / 5), threads, progress)
+    refits = plan.refits or (is_held and stops_forward)  # The latest rows are the last that can be spared.
+    lengths = [turn[0].n_estimators for turn in plan.turns]
+    stages = Stages(progress, lengths + [(plan.finer + 1) * lengths[0]] * refits)
+    began = time.monotonic()
+    members, is_finished = _boost(plan, data, n_seen, folds, started, budget, threads, stages)
+    seconds = time.monotonic() - began
 
     bag = Bag(members, data, folds, threads)
     held_out = HeldOut(data, trained_by, folds, bag.held_out_raw()) if is_held else None
@@ -70,17 +76,15 @@ def fit(
     else:
         curve = bag.validation_curve() if is_held else None
 
-    ensemble = bag.ensemble(slice(n_seen))
-    if plan.refits or (is_held and stops_forward):  # The latest rows are the last that a model can spare.
-        folds = [Fold(np.zeros(len(data), np.bool_))]
-        configs = [
-            replace(config, n_estimators=rounds, n_iter_no_change=None)
-            for config, rounds in zip(plan.members, bag.rounds, strict=True)
-        ]
-        members = make_members(configs, data, n_seen, folds, threads)
-        run(members, np.inf, threads, None)
-        ensemble = Bag(members, data, folds, threads, bag.shares).ensemble(slice(n_seen))
-    if len(members) * len(members[0].boosters) == 1 and ensemble.floor is None:
+    served, configs, rounds = bag, [member.config for member in members], bag.rounds
+    if refits:
+        refit, spare = Refit(bag, plan.finer), started + (params.time_budget or np.inf) - time.monotonic()
+        # Where there is no time for it, the mean of the folds serves as well, though it is larger.
+        if len(folds) == 1 or refit.cost * seconds < _BOOSTING_TIME * spare:
+            served = refit.run(data, n_seen, threads, stages.next(is_last=True))
+            configs, rounds = refit.configs, refit.rounds
+    ensemble, members, folds = served.ensemble(slice(n_seen)), served.members, served.folds
+    if len(members) == len(folds) == 1 and ensemble.floor is None:
         train_loss = members[0].train_loss[: ensemble.n_rounds + 1]
         if loss.predicts_totals:  # The last round has been corrected.
             rows, raw = folds[0].train, Predictor(ensemble).raw(data.X, threads, data.texts)
@@ -89,18 +93,44 @@ def fit(
         trained_on = np.arange(len(data)) if len(folds) > 1 else folds[0].train
         train_loss = loss_curve([(ensemble, trained_on)], data, threads)
 
-    resolved = auto.describe(plan, bag) if preset == "auto" else plan.members[0].describe()
+    blended = auto.describe(configs, bag.shares, rounds, plan.n_folds) if preset in BLENDS else None
+    resolved = blended or plan.members[0].describe()
     if inputs.derived:
         ensemble = replace(ensemble, n_columns=inputs.n_columns, derived=inputs.derived + ensemble.derived)
     return Fit(
         ensemble,
         {"preset": preset, **resolved, "monotone_constraints": params.monotone_constraints},
         train_loss,
-        curve,
+        curve and stretched(curve, ensemble.n_rounds),
         held_out,
-        list(_warnings(params, members, ensemble, is_finished, held_out is not None)),
+        list(_warnings(params, bag.members, ensemble, is_finished, held_out is not None)),
         alternative,
     )
+
+
+def _boost(
+    plan: Plan,
+    data: Dataset,
+    n_seen: int,
+    folds: list[Fold],
+    started: float,
+    budget: float,
+    threads: int,
+    stages: Stages,
+) -> tuple[list[Member], bool]:
+    """The members of as many turns as there is time for, and whether the first turn was finished."""
+    first, *later = plan.turns
+    began, members = time.monotonic(), make_members(first, data, n_seen, folds, threads)
+    # Where preparing has taken most of the budget, boosting still gets a share.
+    is_finished = run(members, max(started + budget, time.monotonic() + budget / 5), threads, stages.next())
+    deadline, seconds = started + _TURNS_TIME * budget, time.monotonic() - began
+    for configs in later:
+        if time.monotonic() + seconds > deadline or not folds[0].is_held.any():
+            break
+        turn = make_members(configs, data, n_seen, folds, threads)
+        run(turn, deadline, threads, stages.next(), rivals=members)
+        members += turn
+    return members, is_finished
 
 
 def _warnings(

@@ -12,7 +12,8 @@ import numpy as np
 
 from ..dataset import Dataset
 from ..evaluation.comparison import compare
-from .bagging import Bag, make_members, run
+from .bagging import Bag
+from .members import make_members, run
 from .presets import BoosterConfig
 from .results import HeldOut
 from .splits import Fold, Split, TimeSplit
@@ -47,14 +48,11 @@ def measure(bag: Bag, data: Dataset, split: Split, folds: list[Fold], threads: i
             share = min(clear, key=lambda share: gains[share].loss)
             bag, likeness, held_out = bag.shortened(share), likeness.shortened(share), trials[share]
 
-    curve, n_rounds = likeness.validation_curve(), max(bag.rounds[index] for index in used)
-    stretched = np.interp(np.linspace(0, len(curve) - 1, n_rounds + 1), np.arange(len(curve)), curve)
-    return Measured(bag, held_out, stretched.tolist())
+    return Measured(bag, held_out, likeness.validation_curve())
 
 
 def _hastened(config: BoosterConfig, rounds: int, speed: float) -> BoosterConfig:
     """As far as `rounds` go, up to `speed` times as fast."""
     speed = max(1.0, min(speed, _LONGEST_STEP / config.learning_rate, rounds / _FEWEST_ROUNDS))
     fewer = ceil(rounds / speed)
-    rate = config.learning_rate * rounds / fewer
-    return replace(config, n_estimators=fewer, learning_rate=rate, n_iter_no_change=None, patience_share=0.0)
+    return config.with_rounds(fewer, rounds / fewer)

@@ -2,14 +2,16 @@
 
 import math
 from dataclasses import asdict, dataclass, replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 from ...errors import InvalidParams
 from ..dataset import Dataset
 from ..features.bin_mapper import MAX_DIRECT_LEVELS
 from ..losses import LOSSES, Loss, Tweedie, make_loss
 from ..params import Params, other_levels
+from .combining import Combination
 
+BLENDS = ("auto", "best")  # The presets that blend several members.
 EXACT_ROWS = 10_000
 MAX_SYMMETRIC_DEPTH = 12
 MAX_NODES = 50_000_000  # 1.6 GB of trees.
@@ -61,6 +63,7 @@ class BoosterConfig:
     keeps_sign: bool = False  # A target that is never negative is never predicted so.
     n_boosters: int = 1  # How many run side by side.
     pairs: bool = False  # Encode informative pairs of categorical columns too.
+    combinations: tuple[Combination, ...] = ()  # Kinds of column to derive from several others.
     direct_levels: int = MAX_DIRECT_LEVELS  # Columns with more levels are encoded by target statistics.
 
     def loss_for(self, n_outputs: int) -> Loss:
@@ -80,6 +83,13 @@ class BoosterConfig:
         by_depth = 2 ** min(self.max_depth or 31, 31)
         return max(1, min(self.max_leaves or by_depth, by_depth, n_rows // self.min_samples_leaf))
 
+    def with_rounds(self, n_rounds: int, step: float = 1.0) -> Self:
+        """For exactly so many rounds, with steps that are `step` times as long."""
+        rate = self.learning_rate * step
+        return replace(
+            self, n_estimators=n_rounds, learning_rate=rate, n_iter_no_change=None, patience_share=0.0
+        )
+
     def describe(self) -> dict[str, Any]:
         """The parameters that are in effect, by their public names."""
         described = {name: value for name, value in asdict(self).items() if name in Params.model_fields}
@@ -96,7 +106,13 @@ class Plan(NamedTuple):
     members: list[BoosterConfig]
     n_parts: int = 1
     n_folds: int = 1  # How many of the parts get a turn at being held out.
-    refits: bool = False  # The folds only measure, and the model is fitted on all rows.
+    refits: bool = False  # The folds only choose and measure, and the model is fitted on all rows.
+    finer: int = 1  # That model takes so many shorter steps for each one that the folds took.
+    abreast: int = 1  # Members that are boosted side by side. The others wait their turn.
+
+    @property
+    def turns(self) -> list[list[BoosterConfig]]:
+        return [self.members[at : at + self.abreast] for at in range(0, len(self.members), self.abreast)]
 
 
 def plan_of(data: Dataset, params: Params, has_validation: bool) -> Plan:

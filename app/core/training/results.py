@@ -24,6 +24,28 @@ class Progress(NamedTuple):
 OnProgress = Callable[[Progress], None]
 
 
+class Stages:
+    """Reports several runs of boosting, one after another, as a single run."""
+
+    def __init__(self, progress: OnProgress | None, most_rounds: list[int]) -> None:
+        self._progress, self._ahead = progress, most_rounds.copy()
+        self._latest = Progress(0, 0, 0.0, None)
+
+    def next(self, is_last: bool = False) -> OnProgress | None:
+        """The listener for the next run. One that holds nothing out repeats the latest validation loss."""
+        before, progress, self._ahead = self._latest, self._progress, [] if is_last else self._ahead[1:]
+        if progress is None:
+            return None
+
+        def report(now: Progress) -> None:
+            held_out = before.validation_loss if now.validation_loss is None else now.validation_loss
+            rounds = before.round + now.rounds + sum(self._ahead)
+            self._latest = Progress(before.round + now.round, rounds, now.train_loss, held_out)
+            progress(self._latest)
+
+        return report
+
+
 @dataclass(frozen=True, eq=False)
 class HeldOut:
     """What each fold's model made of the rows that it never saw."""

@@ -35,11 +35,16 @@ def main():
     (X, signal), rows = table(200, 0), table(8, 1)[0]
     few = {"preset": "leafwise", "n_estimators": 4, "max_leaves": 6, "validation_fraction": 0.2}
     claims = np.exp(signal) * X["years"]
+    joint = np.array(X["size"]) * X["years"] + np.log([int(fee[1:].replace(",", "")) for fee in X["fee"]]) / 4
     samples = {
         "": ({"y": np.where(signal > 1, "kept", "back").tolist(), "positive": "back", "threshold": 0.4}, {}),
         "-exposure": (
             {"y": claims.tolist(), "exposure": "years", "params": few | {"loss": "tweedie"}},
             {"interval": 0.8},
+        ),
+        "-derived": (
+            {"y": joint.tolist(), "params": {"preset": "best", "n_estimators": 3, "max_depth": 2}},
+            {},
         ),
     }
     for suffix, (request, options) in samples.items():
