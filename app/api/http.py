@@ -1,7 +1,7 @@
 """A connection's limits and short cuts. `boostd serve` gives `Connection` to uvicorn as `http`.
 
-uvicorn's own protocol does the serving, and is known here only as an `asyncio.Protocol`. To learn where a
-request's head and body end, a second parser follows the same bytes. It copies none of them.
+uvicorn's own protocol does the serving, and only its refusal is reworded. To learn where a request's head and
+body end, a second parser follows the same bytes. It copies none of them.
 """
 
 import asyncio
@@ -12,7 +12,10 @@ from typing import Any, ClassVar
 import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
+from ..errors import UnreadableBody
+from ..jobs.records import fault, to_json
 from ..settings import PROGRESS_BYTES
+from .responses import PROBLEM
 
 MAX_HEAD_BYTES = 2**20
 USUAL_HEAD_BYTES = 2**14
@@ -22,9 +25,21 @@ BODY_PATIENCE = 1.5  # Times the time-out, so that the application can first ans
 
 _UPGRADE = re.compile(rb"\r\nupgrade:[^\r]*", re.IGNORECASE)
 _REFUSAL = (
-    b"HTTP/1.1 400 Bad Request\r\ncontent-type: text/plain; charset=utf-8\r\ncontent-length: %d\r\n"
-    b"connection: close\r\n\r\n%b"
+    b"HTTP/1.1 400 Bad Request\r\ncontent-type: %b\r\ncontent-length: %d\r\nconnection: close\r\n\r\n%b"
 )
+
+
+def _refusal(reason: str) -> bytes:
+    """In the form of every other error. No request has begun, so there is no id for it."""
+    about = {"type": "about:blank", "title": "Bad Request", "request_id": ""}
+    body = to_json(about | fault(UnreadableBody(reason)))
+    return _REFUSAL % (PROBLEM.encode(), len(body), body)
+
+
+class _Protocol(HttpToolsProtocol):
+    def send_400_response(self, msg: str) -> None:
+        self.transport.write(_refusal("The request is not valid HTTP, or its URL is over 64 KiB."))
+        self.transport.close()
 
 
 class _Transport:
@@ -92,7 +107,7 @@ class Connection(asyncio.Protocol):
 
     def __init__(self, timeout: float, **options: Any) -> None:
         self._timeout, self._loop = timeout, asyncio.get_running_loop()
-        self._protocol: asyncio.Protocol = HttpToolsProtocol(**options)
+        self._protocol: asyncio.Protocol = _Protocol(**options)
         self._framing = _Framing()
         self._parser = httptools.HttpRequestParser(self._framing)
         self._head = bytearray()  # Kept back until it is whole, in case it offers an upgrade.
@@ -198,5 +213,5 @@ class Connection(asyncio.Protocol):
         self.data_received(plain + gap + rest)
 
     def _refuse(self, reason: str) -> None:
-        self._transport.write(_REFUSAL % (len(reason), reason.encode()))
+        self._transport.write(_refusal(reason))
         self._transport.close()

@@ -18,7 +18,7 @@ FILE = {"schema": {"type": "string", "format": "binary"}}
 
 _REFERENCE = "#/components/schemas/{model}"
 _ERRORS = {
-    400: "The body cannot be read. A request that is not valid HTTP is refused in plain text.",
+    400: "The request or its body cannot be read.",
     401: "The key is missing or wrong.",
     403: "The key, or the request's origin, may not do this.",
     404: "There is no such model, version or job.",

@@ -5,11 +5,11 @@ import click
 from .. import __version__
 from .commands import evaluate, explain, fit, models, predict, rollback
 from .errors import Commands
-from .lifecycle import compare, drift, history, score
+from .lifecycle import compare, drift, history, score, thresholds
 from .serve import backup, key, serve
 
 _USING = fit, predict, explain, evaluate, models
-_LOOKING_AFTER = score, compare, drift, history, rollback
+_LOOKING_AFTER = score, thresholds, compare, drift, history, rollback
 _EXAMPLES = """\b
 boostd serve
 boostd fit customers.csv --target churn --id churn

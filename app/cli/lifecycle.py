@@ -32,6 +32,20 @@ def score(model: str, as_json: bool, url: str, **given: Any) -> None:
     (reports.show_json if as_json else reports.show_score)(answer)
 
 
+@click.command()
+@model_argument
+@click.option("--cost-fp", type=float, required=True, help="The cost of a false positive.")
+@click.option("--cost-fn", type=float, required=True, help="The cost of a false negative.")
+@version_option
+@client_options
+def thresholds(model: str, as_json: bool, url: str, **given: Any) -> None:
+    """Find the threshold that would have cost least on the fit's held-out rows."""
+    from . import reports
+
+    answer = connect(url).thresholds(model, **given)
+    (reports.show_json if as_json else reports.show_thresholds)(answer)
+
+
 @click.command(cls=ForwardingCommand, epilog=FORWARDED)
 @model_argument
 @table_argument

@@ -70,6 +70,16 @@ def show_score(score: Json) -> None:
     _warn(score["warnings"])
 
 
+def show_thresholds(answer: Json) -> None:
+    best, names = answer["best_threshold"], ["threshold", "cost", "precision", "recall"]
+    _echo(f"Version {answer['version']}, {count_of(answer['n_samples'], 'held-out row')}")
+    shown = (
+        row for row in answer["thresholds"] if row["threshold"] in (best, *(k / 10 for k in range(1, 10)))
+    )
+    _table(names, ([number(row[name]) for name in names] for row in shown), numeric=names)
+    _echo(f"The cheapest threshold is {number(best)}.")
+
+
 def show_comparison(comparison: Json) -> None:
     results, main, interval = comparison["results"], comparison["metric"], comparison["interval"]
     groups = f", grouped by {escape(comparison['group'])}" if comparison["group"] else ""

@@ -35,7 +35,7 @@ class Dataset:
     # In a ranking, these are the queries.
     groups: Ints | None = None
     unused: tuple[int, ...] = ()  # Columns that the trees must not split on. They may still be sources.
-    # Dates, and derived columns that `expanded` has worked out. No further column is derived from these.
+    # Dates, an exposure, and what `expanded` has worked out. No further column is derived from these.
     uncombined: tuple[int, ...] = ()
     trend: int | None = None  # A column of dates, along which boosting starts from a straight line.
     exposure: int | None = None  # A column, above 0, that the expected target is proportional to.
@@ -84,7 +84,8 @@ class Dataset:
         y, weight = loss.per_exposure(
             self.y, self.dense_weight(np.arange(len(self))), self.X[:, self.exposure]
         )
-        return replace(self, y=y, weight=weight / weight.mean(), exposure=None)
+        uncombined = (*self.uncombined, self.exposure)
+        return replace(self, y=y, weight=weight / weight.mean(), exposure=None, uncombined=uncombined)
 
     def dense_weight(self, rows: Indices) -> Floats:
         return np.ones(len(rows)) if self.weight is None else self.weight[rows]

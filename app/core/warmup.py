@@ -50,6 +50,7 @@ def _fits() -> Iterator[Fit]:
             else replace(constrained, y=mixed.y + 1)
         )
         yield data, {"loss": name, "subsample": 0.9}
+    yield replace(mixed, y=rows % 3), {}
     numbers = replace(mixed, y=rows % 3, n_classes=3, levels=np.zeros(3, np.int64))
     yield numbers, {"preset": "auto", "validation_fraction": 0.2}
     yield (

@@ -58,7 +58,8 @@ class Jobs:
         """Why a new job cannot be accepted now, if it cannot."""
         if self.draining:
             return WorkerLost("The service is stopping and takes no new jobs. Try again shortly.")
-        if len(self.runs) + len(self._accepting) >= self._settings.max_queue:
+        n_pending = sum(not run.is_stopped for run in self.runs.values())
+        if n_pending + len(self._accepting) >= self._settings.max_queue:
             return QueueFull(
                 f"The queue holds its limit of {self._settings.max_queue} jobs. Try again when one has ended."
             )

@@ -68,6 +68,10 @@ class Run:
         self._work = asyncio.create_task(self._execute(last.outcome if last else None))
         self.outcome: asyncio.Task[Job] = asyncio.create_task(self._await_outcome())
 
+    @property
+    def is_stopped(self) -> bool:
+        return self._stopped_by is not None
+
     def stop(self, reason: BoostdError) -> None:
         if self._stopped_by is None:
             self._stopped_by = reason

@@ -10,7 +10,7 @@ import orjson
 
 from ..core.losses import LOSSES, Tweedie
 from ..core.params import Params, Preset
-from ..core.training.presets import preset_of
+from ..core.training.presets import holds_out, preset_of
 from ..errors import InvalidData, InvalidParams, InvalidRequest, TooLarge, quote
 from ..tables.columns import distinct
 from ..tables.inference import infer_schema
@@ -60,7 +60,7 @@ def preview(payload: Payload, previous: Recipe | None = None, *, is_partial: boo
         "classes": training and training.task.classes,
         "positive_class": training and training.task.positive_class,
         "split": training and training.choice.describe(),
-        "holds_out": training and _holds_out(training.params),
+        "holds_out": training and holds_out(training.params),
         "last_fit": previous and _beside(previous, table),
         "presets": get_args(Preset),
         "losses": [name for name, loss in LOSSES.items() if not training or loss.task == training.task.name],
@@ -75,12 +75,6 @@ def _with_a_loss(request: PreviewRequest, previous: Recipe | None) -> PreviewReq
     if request.exposure in (None, "") or request.params or previous:
         return request
     return request.model_copy(update={"params": Params.parse({"loss": Tweedie.name})})
-
-
-def _holds_out(params: Params) -> bool:
-    return preset_of(params) in ("auto", "best") or bool(
-        params.validation_fraction or params.n_iter_no_change
-    )
 
 
 def _positions(table: Table, references: Sequence[str | int]) -> list[int]:

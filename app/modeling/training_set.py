@@ -11,7 +11,7 @@ from ..core.dtypes import Ints
 from ..core.inputs import ColumnMatrix
 from ..core.losses import LOSSES, LambdaRank, Loss, SquaredError
 from ..core.params import Params
-from ..core.training.presets import preset_of
+from ..core.training.presets import holds_out
 from ..errors import BoostdError, InvalidData, InvalidParams, InvalidRequest, quote
 from ..tables.inference import infer_schema
 from ..tables.readers.csv import single_line
@@ -107,17 +107,12 @@ def make_training_set(
     warnings += notes + about_counters + warnings_about(rates, schema)
     pilot_loss = SquaredError() if loss.compares_rows else loss  # Its samples would tear queries apart.
     chooser = Chooser(table, schema, positions, sorted(dropped - rows.reserved - {told.group}), pilot_loss)
-    chosen, choice = chooser.choose(rates, told, not isinstance(request, FitRequest) or _holds_out(params))
+    chosen, choice = chooser.choose(rates, told, not isinstance(request, FitRequest) or holds_out(params))
     groups = chosen.groups if queries is None else queries
     data = replace(chosen, y=y, weight=rows.weight, exposure=data.exposure, groups=groups)
     if isinstance(rows.subject, int):
         recipe |= {"target_name": table.labels[rows.subject], "target_position": rows.subject}
     return TrainingSet(data, params, schema, task, Recipe.of(schema, task, **recipe), warnings, choice)
-
-
-def _holds_out(params: Params) -> bool:
-    is_one_booster = preset_of(params) in ("classic", "leafwise", "depthwise", "symmetric")
-    return not is_one_booster or bool(params.validation_fraction or params.n_iter_no_change)
 
 
 def _exposure(request: TrainingRequest, table: Table, loss: Loss, taken: set[int | None]) -> int | None:

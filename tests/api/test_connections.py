@@ -108,6 +108,12 @@ def test_a_header_with_one_value_may_not_have_two(server, name):
     assert name in refused(server.client.post(PATH, content=ROW, headers=[(name, "a"), (name, "b")]), 400)
 
 
+def test_a_url_over_the_limit_is_refused_like_any_other_fault(server):
+    answer = until_closed(connect(server, f"GET /models?search={'a' * 70_000} HTTP/1.1\r\n\r\n".encode()))
+    assert b"application/problem+json" in answer
+    assert b"64 KiB" in answer
+
+
 def test_the_host_may_not_be_given_twice(server):
     request = post(PATH, ROW, "", JSON, "Host: localhost", "Connection: close")
     assert until_closed(connect(server, request)).startswith(b"HTTP/1.1 400")

@@ -125,6 +125,13 @@ def test_explain_prints_each_rows_reasons(server):
     assert parts.sum(axis=1).tolist() == pytest.approx(table["raw"].tolist())
 
 
+@pytest.mark.usefixtures("churn")
+def test_thresholds_names_the_cheapest(server):
+    best = server.client.get("/models/cli/thresholds?cost_fp=1&cost_fn=9").json()["best_threshold"]
+    printed = run(server.url, "thresholds", "cli", "--cost-fp", "1", "--cost-fn", "9")
+    assert f"The cheapest threshold is {best:.4f}." in printed
+
+
 def test_predict_gives_intervals(server):
     run(server.url, "fit", CHURN, "--target", "monthly_fee", "--id", "fee")
     table = pd.read_csv(io.StringIO(run(server.url, "predict", "fee", CHURN, "--interval", 0.9)))

@@ -71,6 +71,13 @@ def test_predictions_are_in_proportion_to_the_exposure_everywhere(case):
     assert model.describe()["exposure"] == "years"
 
 
+def test_no_column_is_derived_from_the_exposure_even_where_that_would_gain():
+    frame = policies(1500)
+    frame["y"] = np.random.default_rng(0).poisson(3 * frame.years * np.exp(frame.age * frame.years / 2))
+    model, rows = fitted(frame, loss="poisson"), frame[:200]
+    np.testing.assert_allclose(outputs(model, rows.assign(years=3 * rows.years)), 3 * outputs(model, rows))
+
+
 def test_held_out_figures_are_those_of_new_rows(case):
     loss, _, model = case
     new = policies(20_000, loss, seed=1)

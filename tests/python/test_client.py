@@ -93,6 +93,9 @@ def test_a_models_life_reaches_every_route(server, tmp_path):
         assert client.schema("life")["classes"] == client.describe("life", 1)["classes"] == ["no", "yes"]
         assert "boostd_" in client.metrics()
 
+        client.fit("costs", FRAME, target="churn", validation_fraction=0.3, **QUICK)
+        assert 0 < client.thresholds("costs", cost_fp=1, cost_fn=9)["best_threshold"] < 0.5
+
         client.download("life", tmp_path / "life.boostd")
         assert client.upload("life", tmp_path / "life.boostd")["version"] == 3
         client.delete_version("life", 1)

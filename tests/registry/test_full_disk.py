@@ -13,12 +13,13 @@ from benchmarks.serving import Server, until
 from tests.support import TINY, answer, labelled, noise, ok, refused, version_numbers
 
 MB = 10**6
+BULKY = noise(n_estimators=2500, learning_rate=0.001, max_leaves=100, min_samples_leaf=5)
 
 
 @pytest.fixture(scope="module")
 def bulky(server):
     """The file of a model of a few megabytes."""
-    ok(server.client.put("/models/sample", json=noise(n_estimators=2000, learning_rate=0.001)), 201)
+    ok(server.client.put("/models/sample", json=BULKY), 201)
     return server.client.get("/models/sample/export").content
 
 
@@ -141,7 +142,7 @@ def test_a_write_that_fails_at_commit_leaves_the_old_model(server):
     use_up_slack(server)
     process.rlimit(resource.RLIMIT_FSIZE, (1_000_000, limits[1]))
     try:
-        refused(client.put("/models/cramped", json=noise(n_estimators=2000, learning_rate=0.001)), 507)
+        refused(client.put("/models/cramped", json=BULKY), 507)
     finally:
         process.rlimit(resource.RLIMIT_FSIZE, limits)
     assert answer(client, "cramped") == before
@@ -152,7 +153,7 @@ def test_the_space_of_deleted_models_goes_back_to_the_disk(server):
     def size():
         return (server.data_dir / "boostd.db").stat().st_size
 
-    ok(server.client.put("/models/bulky", json=noise(n_estimators=2000, learning_rate=0.001)), 201)
+    ok(server.client.put("/models/bulky", json=BULKY), 201)
     use_up_slack(server)
     before = size()
     ok(server.client.delete("/models/bulky"), 204)

@@ -127,6 +127,11 @@ def preset_of(params: Params) -> str:
     return params.preset or ("auto" if params.model_fields_set <= _DESCRIBE_THE_PROBLEM else "classic")
 
 
+def holds_out(params: Params) -> bool:
+    """Whether a fit sets some of its own rows aside."""
+    return preset_of(params) in BLENDS or bool(params.validation_fraction or params.n_iter_no_change)
+
+
 def why_classic(params: Params) -> list[str]:
     """A warning, if tuning has taken a request away from `auto`."""
     if params.preset or preset_of(params) == "auto":

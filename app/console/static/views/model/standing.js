@@ -11,7 +11,8 @@ export class Standing {
   #followers = [];
   #signal;
   #model;
-  #refreshing = null;
+  #lastRefresh = Promise.resolve();
+  #nextRefresh = null;
   #isLockedOut = false; // The user has declined to give a key, and is not asked every few seconds.
 
   /** `pinned` is the version that the address names, if it names one. */
@@ -48,8 +49,13 @@ export class Standing {
     listener(this);
   }
 
+  /** A refresh that is under way may be older than what the caller knows, so another one follows it. */
   refresh() {
-    return (this.#refreshing ??= this.#refresh().finally(() => (this.#refreshing = null)));
+    return (this.#nextRefresh ??= this.#lastRefresh.then(() => {
+      const refresh = this.#refresh();
+      [this.#lastRefresh, this.#nextRefresh] = [refresh.catch(() => {}), null];
+      return refresh;
+    }));
   }
 
   /** Send a change, unless the model is no longer as it was at `etag`, when the user was asked. */
