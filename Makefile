@@ -2,6 +2,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 EXTRAS := onnx,postgres,ray
+# Packages are installed without bytecode. Unless Python may write it, every start compiles them again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run kernels test test-releases test-lowest lint format bench pins clean
 

@@ -5,6 +5,8 @@ from concurrent.futures import Future, wait
 from functools import cache
 from threading import Thread
 
+from threadpoolctl import ThreadpoolController
+
 from ..core.training.results import Progress
 from ..core.warmup import is_compiled, warm_up
 from ..errors import Cancelled
@@ -12,6 +14,8 @@ from ..modeling.model import Model
 from ..modeling.training import fit_model
 from ..tables.payload import Payload
 from .feedback import ProgressBar
+
+_thread_pools = cache(ThreadpoolController)  # Finding them takes milliseconds.
 
 
 @cache
@@ -41,7 +45,8 @@ def fit_watched(payload: Payload, threads: int) -> Model:
             result.set_exception(error)
 
     try:
-        with ProgressBar() as bar:
+        # Products are small, and on a busy machine BLAS's spinning threads slow a fit several times over.
+        with _thread_pools().limit(limits=1, user_api="blas"), ProgressBar() as bar:
             Thread(target=work, name="boostd-fit", daemon=True).start()
             while not wait([result], timeout=0.1).done:
                 bar.show(latest._asdict()) if latest else bar.say("Reading the table")
