@@ -32,6 +32,7 @@ NODE = np.dtype(
         ("padding", "<u2"),
     ]
 )
+WHOLE_NODE = np.dtype((np.void, NODE.itemsize))  # NumPy copies records field by field, but these whole.
 Nodes = NDArray[np.void]
 
 

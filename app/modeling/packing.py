@@ -9,7 +9,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
-from ..core.ensemble import NODE
+from ..core.dtypes import Bytes
+from ..core.ensemble import LEAF, NODE, WHOLE_NODE, Nodes
 
 # A small file must not unpack into a huge model. Arrays that would pass these limits are stored as they are.
 MOST_RATIO, MOST_UNPACKED = 16, 2**30
@@ -19,7 +20,8 @@ _DTYPES: dict[str, np.dtype[Any]] = {
     "f4": np.dtype("<f4"),
     "i8": np.dtype("<i8"),
     "u4": np.dtype("<u4"),
-    "node": NODE,
+    "node": NODE,  # Only in format 1.
+    "node_planes": NODE,
 }
 _TYPE_NAMES = {dtype: name for name, dtype in _DTYPES.items()}
 _ZSTD = pa.Codec("zstd", compression_level=1)
@@ -28,8 +30,17 @@ _ZSTD = pa.Codec("zstd", compression_level=1)
 class Array(BaseModel):
     """An entry in the header's list of arrays."""
 
-    type: Literal["f8", "f4", "i8", "u4", "node"]
+    type: Literal["f8", "f4", "i8", "u4", "node", "node_planes"]
     shape: Annotated[tuple[Annotated[int, Field(ge=0, lt=2**31)], ...], Field(min_length=1, max_length=2)]
+
+    @property
+    def n_bytes(self) -> int:
+        return math.prod(self.shape) * (_DTYPES[self.type].itemsize + (self.type == "node_planes"))
+
+    def read(self, stored: Bytes) -> NDArray[Any]:
+        """A copy, which is aligned and lets the file go."""
+        raw = _from_planes(stored) if self.type == "node_planes" else stored.copy()
+        return raw.view(_DTYPES[self.type]).reshape(self.shape)
 
 
 def describe(array: NDArray[Any]) -> dict[str, Any]:
@@ -37,14 +48,15 @@ def describe(array: NDArray[Any]) -> dict[str, Any]:
 
 
 def pack(arrays: Mapping[str, NDArray[Any]]) -> bytes:
-    plain = b"".join(np.ravel(array).view(np.uint8).data for array in arrays.values())
+    parts = (_to_planes(array) if array.dtype == NODE else np.ravel(array) for array in arrays.values())
+    plain = b"".join(part.view(np.uint8).data for part in parts)
     packed: bytes = _ZSTD.compress(plain, asbytes=True) if len(plain) <= MOST_UNPACKED else plain
     return packed if _may_be_packed(len(plain), len(packed)) else plain
 
 
 def unpack(listed: Mapping[str, Array], content: memoryview) -> dict[str, NDArray[Any]] | None:
     """None if the content is not the arrays that are listed."""
-    sizes = [math.prod(array.shape) * _DTYPES[array.type].itemsize for array in listed.values()]
+    sizes = [array.n_bytes for array in listed.values()]
     if _may_be_packed(sum(sizes), len(content)):
         try:
             content = memoryview(_ZSTD.decompress(content, sum(sizes)))
@@ -52,13 +64,27 @@ def unpack(listed: Mapping[str, Array], content: memoryview) -> dict[str, NDArra
             return None
     if sum(sizes) != len(content):
         return None
-    arrays, start = {}, 0
-    for (name, array), size in zip(listed.items(), sizes, strict=True):
-        # The copy is aligned, and lets the file go.
-        raw = np.frombuffer(content[start : start + size], np.uint8).copy()
-        arrays[name] = raw.view(_DTYPES[array.type]).reshape(array.shape)
-        start += size
-    return arrays
+    parts = np.split(np.frombuffer(content, np.uint8), np.cumsum(sizes, dtype=np.int64))
+    return {name: array.read(part) for (name, array), part in zip(listed.items(), parts, strict=False)}
+
+
+def _to_planes(nodes: Nodes) -> Bytes:
+    """Which nodes are leaves, and then each byte of a node in turn: the splits' before the leaves'.
+
+    Bytes that are alike then stand together, and compress a quarter better than whole nodes do.
+    """
+    planes = np.empty((1 + NODE.itemsize, len(nodes)), np.uint8)
+    planes[0] = nodes["feature"] == LEAF
+    ordered = nodes.view(WHOLE_NODE)[np.argsort(planes[0], kind="stable")]
+    planes[1:] = ordered.view(np.uint8).reshape(-1, NODE.itemsize).T
+    return planes.ravel()
+
+
+def _from_planes(stored: Bytes) -> NDArray[np.void]:
+    planes = stored.reshape(1 + NODE.itemsize, -1)
+    nodes = np.empty(planes.shape[1], WHOLE_NODE)
+    nodes[np.argsort(planes[0], kind="stable")] = planes[1:].T.copy().view(WHOLE_NODE).ravel()
+    return nodes
 
 
 def _may_be_packed(n_plain: int, n_packed: int) -> bool:

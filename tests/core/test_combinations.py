@@ -10,7 +10,7 @@ from boostd.core.features.arithmetic import DEVIATION, RATIO, SUM
 from boostd.core.params import Params
 from boostd.core.prediction.explainer import Explainer
 from boostd.core.prediction.predictor import Predictor
-from boostd.core.training import combining
+from boostd.core.training import auto, combining
 from boostd.core.training.fitting import fit
 
 KINDS = ("arithmetic", "projection", "subsets")
@@ -132,7 +132,7 @@ def test_best_blends_more_members_and_shows_progress_to_the_end(mixed):
     params = Params(preset="best", n_estimators=10)
     result = fit(data, params, progress=seen.append)
     shares = [member["share"] for member in result.params["members"]]
-    assert (len(shares), sum(shares)) == (16, pytest.approx(1))
+    assert (len(shares), sum(shares)) == (12, pytest.approx(1))
     assert [now.round for now in seen] == list(range(1, len(seen) + 1))
     assert all(now.round <= now.rounds for now in seen)
     assert seen[-1].round == seen[-1].rounds
@@ -149,6 +149,13 @@ def test_best_blends_more_members_and_shows_progress_to_the_end(mixed):
 def test_best_without_time_stops_after_its_first_turn(train, mixed):
     fitted = train(**mixed(300), preset="best", time_budget=1e-9)
     assert len(fitted.fit.params["members"]) == fitted.model.n_rounds == 1
+
+
+@pytest.mark.parametrize("n_classes", [0, 3, 30, 700])
+@pytest.mark.parametrize("time_budget", [None, 1e6])
+def test_no_member_of_best_passes_the_limit_on_nodes(n_classes, time_budget):
+    data = Dataset(np.zeros((5000, 5)), np.arange(5000.0) % max(n_classes, 2), n_classes)
+    assert len(auto.plan_of(data, Params(preset="best", time_budget=time_budget), False).turns) >= 3
 
 
 def test_best_shows_no_skill_on_noise(train):

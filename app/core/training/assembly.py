@@ -6,14 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from ..dtypes import rounded, starts_of
-from ..ensemble import LEAF, NODE, NUMERIC, Ensemble
+from ..ensemble import LEAF, NODE, NUMERIC, WHOLE_NODE, Ensemble
 from ..features import Derived
 from ..features.bin_mapper import MAX_DIRECT_LEVELS
 from ..losses import Loss
 from .binned_fold import BinnedFold
 
 _LEAF_BITS, _GAIN_BITS = 21, 8
-_OPAQUE = np.dtype((np.void, NODE.itemsize))  # NumPy copies records field by field, but these whole.
 
 
 def assemble(trees: Sequence[bytes], loss: Loss, binned: BinnedFold) -> Ensemble:
@@ -60,7 +59,7 @@ def blend(members: Sequence[Ensemble], shares: Sequence[float]) -> Ensemble:
     )
     nodes = np.zeros(tree_starts[-1], NODE)
     for member, share, starts in zip(members, shares, new_starts, strict=True):
-        own = member.nodes.view(_OPAQUE).copy().view(NODE)
+        own = member.nodes.view(WHOLE_NODE).copy().view(NODE)
         is_leaf = own["feature"] == LEAF
         own["value"][is_leaf] = rounded(share * own["value"][is_leaf], _LEAF_BITS)
         own["gain"] = rounded(share * own["gain"], _GAIN_BITS)
@@ -75,7 +74,7 @@ def blend(members: Sequence[Ensemble], shares: Sequence[float]) -> Ensemble:
         places = np.arange(len(own)) + np.repeat(
             starts - member.tree_starts[:-1], np.diff(member.tree_starts)
         )
-        nodes.view(_OPAQUE)[places] = own.view(_OPAQUE)
+        nodes.view(WHOLE_NODE)[places] = own.view(WHOLE_NODE)
     return replace(
         first,
         base=np.average([member.base for member in members], axis=0, weights=shares),

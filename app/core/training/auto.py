@@ -26,7 +26,8 @@ _SEARCH_ROWS = 3000
 _HEAVY, _HUGE = 4e6, 4e7
 _SECONDS_FOR_WORK = 1.5e-9  # In one round, roughly. Only a time budget uses it.
 _USEFUL_ROUNDS = 200
-_TURNS, _MOST_LAPS = 4, 4  # Of `best`: turns without a time budget, and laps of the portfolio with one.
+_TURNS, _MOST_LAPS = 3, 4  # Of `best`: turns without a time budget, and laps of the portfolio with one.
+_BEST_ROUNDS = 2400  # With little noise, boosting still gains at the limit of `auto`.
 
 
 def plan_of(data: Dataset, params: Params, has_validation: bool) -> Plan:
@@ -56,11 +57,12 @@ def plan_of(data: Dataset, params: Params, has_validation: bool) -> Plan:
     abreast = min(abreast, len(members))
     # What the user gave must hold for the served model.
     is_free = refits and not params.n_estimators and not params.learning_rate
-    finer = (3 if n_folds > 3 else 2) if is_free else 1
+    finer = (3 if n_folds > 3 and not is_best else 2) if is_free else 1
+    n_seeds = 2 if is_best and is_free else 1
 
     n_boosters = n_folds * abreast
     nodes = n_folds * data.n_outputs * sum(2 * member.most_leaves(len(data)) for member in members[:abreast])
-    rounds = params.n_estimators or max(50, min(_ROUNDS, _NODES // nodes))
+    rounds = params.n_estimators or max(50, min(_BEST_ROUNDS if is_best else _ROUNDS, _NODES // nodes))
     # Larger tables and shorter runs both call for longer steps.
     rate_factor = min(2.0, (len(data) / 5000) ** 0.2)
     loss = params.loss_for(data.n_classes)
@@ -91,7 +93,7 @@ def plan_of(data: Dataset, params: Params, has_validation: bool) -> Plan:
     # A turn numbers its boosters' seeds from its first member's.
     seeds = (params.random_state + at // abreast * n_boosters for at in range(len(members)))
     members = [replace(member, random_state=seed) for member, seed in zip(members, seeds, strict=True)]
-    return Plan(members, n_parts, n_folds, refits, finer, abreast)
+    return Plan(members, n_parts, n_folds, refits, finer, n_seeds, abreast)
 
 
 def folds_for(n_rows: int, n_outputs: int) -> tuple[int, int]:

@@ -78,7 +78,8 @@ def fit(
 
     served, configs, rounds = bag, [member.config for member in members], bag.rounds
     if refits:
-        refit, spare = Refit(bag, plan.finer), started + (params.time_budget or np.inf) - time.monotonic()
+        refit = Refit(bag, plan.finer, plan.n_seeds)
+        spare = started + (params.time_budget or np.inf) - time.monotonic()
         # Where there is no time for it, the mean of the folds serves as well, though it is larger.
         if len(folds) == 1 or refit.cost * seconds < _BOOSTING_TIME * spare:
             served = refit.run(data, n_seen, threads, stages.next(is_last=True))

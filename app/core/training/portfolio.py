@@ -52,6 +52,7 @@ def members(data: Dataset, params: Params, combines: bool) -> list[BoosterConfig
         symmetric = replace(symmetric, subsample=1.0, max_features=1.0)
     if data.n_outputs > 1:  # A tree for each class overfits sooner, and more chance holds that back.
         symmetric, smooth = smooth, symmetric
+    deepest = replace(symmetric, max_depth=8 if data.n_outputs == 1 else 7, reg_lambda=3.0, max_features=0.4)
     kinds = [
         replace(deep, combinations=("arithmetic",)),
         symmetric,
@@ -59,16 +60,12 @@ def members(data: Dataset, params: Params, combines: bool) -> list[BoosterConfig
         replace(deep, combinations=("subsets",)),
         replace(symmetric, combinations=("arithmetic", "subsets")),
         replace(deep, combinations=("projection",)),
-        _ADDITIVE,
         replace(_LEAFWISE, max_leaves=31, max_features=0.3, combinations=("arithmetic", "subsets")),
-        deep,
-        smooth,
-        replace(_ADDITIVE, combinations=("subsets",)),
-        replace(_SHALLOW, max_depth=1, learning_rate=0.3, combinations=("projection",)),
         replace(deep, max_features=0.25, smoothing=50.0),
-        replace(symmetric, max_depth=8, reg_lambda=3.0, max_features=0.4, combinations=("arithmetic",)),
+        replace(deepest, combinations=("arithmetic",)),
+        replace(deep, max_leaves=16, smoothing=5.0, reg_lambda=0.1, combinations=("arithmetic", "subsets")),
+        replace(_ADDITIVE, combinations=("subsets",)),
         replace(smooth, max_depth=5, combinations=("arithmetic", "projection")),
-        replace(_SHALLOW, max_depth=4),
     ]
     if why_not_symmetric(params):
         kinds = [kind for kind in kinds if kind.growth != "symmetric"]

@@ -108,6 +108,7 @@ class Plan(NamedTuple):
     n_folds: int = 1  # How many of the parts get a turn at being held out.
     refits: bool = False  # The folds only choose and measure, and the model is fitted on all rows.
     finer: int = 1  # That model takes so many shorter steps for each one that the folds took.
+    n_seeds: int = 1  # It is the mean of so many fits, each with derived columns of its own.
     abreast: int = 1  # Members that are boosted side by side. The others wait their turn.
 
     @property

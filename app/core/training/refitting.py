@@ -16,9 +16,9 @@ _LONG_RUN = 200  # Rounds. So many already average out most of their chance.
 
 
 class Refit:
-    def __init__(self, bag: Bag, finer: int) -> None:
+    def __init__(self, bag: Bag, finer: int, n_seeds: int) -> None:
         """Each step that the folds took becomes up to `finer` shorter ones."""
-        self._bag, self._used = bag, np.flatnonzero(bag.shares).tolist()
+        self._bag, self._used, self._n_seeds = bag, np.flatnonzero(bag.shares).tolist(), n_seeds
         # Every member as it would be served, whether it has a share or not.
         self.configs, self.rounds = [member.config for member in bag.members], bag.rounds.copy()
         for index, config in enumerate(self.configs if finer > 1 else ()):
@@ -32,10 +32,11 @@ class Refit:
         """As a share of the boosting on the folds."""
         bag = self._bag
         spent = sum(member.n_rounds for member in bag.members) * sum(len(fold.train) for fold in bag.folds)
-        return sum(self.rounds[index] for index in self._used) * len(bag.folds[0].is_held) / spent
+        rounds = self._n_seeds * sum(self.rounds[index] for index in self._used)
+        return rounds * len(bag.folds[0].is_held) / spent
 
     def run(self, data: Dataset, n_seen: int, threads: int, progress: OnProgress | None) -> Bag:
-        folds = [Fold(np.zeros(len(data), np.bool_))]
+        folds = [Fold(np.zeros(len(data), np.bool_))] * self._n_seeds
         configs = [self.configs[index].with_rounds(self.rounds[index]) for index in self._used]
         members = make_members(configs, data, n_seen, folds, threads)
         run(members, np.inf, threads, progress)
