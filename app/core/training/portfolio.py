@@ -50,14 +50,18 @@ def members(data: Dataset, params: Params, combines: bool) -> list[BoosterConfig
     if len(data) > LARGE:
         deep = replace(_LEAFWISE, max_leaves=127, subsample=1.0)
         symmetric = replace(symmetric, subsample=1.0, max_features=1.0)
-    if data.n_outputs > 1:  # A tree for each class overfits sooner, and more chance holds that back.
+    on_subsets = deep
+    if data.n_outputs > 1:
+        # A tree for each class overfits sooner, and more chance holds that back. Another member then
+        # chooses its thresholds.
         symmetric, smooth = smooth, symmetric
+        on_subsets = replace(deep, random_thresholds=False, max_leaves=16, max_features=0.3)
     deepest = replace(symmetric, max_depth=8 if data.n_outputs == 1 else 7, reg_lambda=3.0, max_features=0.4)
     kinds = [
         replace(deep, combinations=("arithmetic",)),
         symmetric,
         replace(_SHALLOW, combinations=("arithmetic", "projection")),
-        replace(deep, combinations=("subsets",)),
+        replace(on_subsets, combinations=("subsets",)),
         replace(symmetric, combinations=("arithmetic", "subsets")),
         replace(deep, combinations=("projection",)),
         replace(_LEAFWISE, max_leaves=31, max_features=0.3, combinations=("arithmetic", "subsets")),
