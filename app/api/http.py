@@ -48,20 +48,20 @@ class _Transport:
     def __init__(self, transport: asyncio.Transport) -> None:
         self._transport, self._loop = transport, asyncio.get_running_loop()
         self.is_closing, self.get_extra_info = transport.is_closing, transport.get_extra_info
-        self._held, self._received, self._pause_wanted = b"", 0, False
+        self._held: list[bytes] = []
+        self._received, self._pause_wanted = 0, False
         self.n_answers = 0
 
     def write(self, data: bytes) -> None:
-        """A write waits for the next one, within this turn of the loop, so head and body share a packet."""
+        """Writes wait for the end of this turn of the loop.
+
+        Head and body then share a packet, and no system call cools the caches between two requests' work.
+        """
         if data[:9] == b"HTTP/1.1 " and data[9:12] != b"100":
-            self.n_answers += 1
-        if self._held:
-            head, self._held, self._received = self._held, b"", 0
-            if not self.is_closing():
-                self._transport.writelines((head, data))
-        else:
-            self._held = data
+            self.n_answers, self._received = self.n_answers + 1, 0
+        if not self._held:
             self._loop.call_soon(self._flush)
+        self._held.append(data)
 
     def count(self, received: int) -> None:
         """uvicorn pauses at every 64 KiB. That keeps a long upload fair, but only slows a batch of rows."""
@@ -81,9 +81,9 @@ class _Transport:
         self._transport.close()
 
     def _flush(self) -> None:
-        held, self._held = self._held, b""
+        held, self._held = self._held, []
         if held and not self.is_closing():
-            self._transport.write(held)
+            self._transport.writelines(held)
 
 
 class _Framing:
