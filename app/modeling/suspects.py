@@ -12,7 +12,7 @@ from ..tables.types import Datetime, Numeric
 _LEFT_OUT = "Left out column {}, which only counts the rows. To learn from it, name it in `numeric`."
 _KEPT = (
     "Column {} counts the rows, and is kept because the target follows it. If new rows will continue the "
-    "count, name it in `time`; if it is an id, in `drop`; otherwise in `numeric`."
+    "count, name it in `time`. If it is an id, name it in `drop`. Otherwise name it in `numeric`."
 )
 
 

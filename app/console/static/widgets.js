@@ -5,13 +5,17 @@ import { prose } from "./wording.js";
 
 let fields = 0;
 
-export const heading = (title, subtitle, ...actions) =>
-  h(
+/** `title` is a text, or a list of a text and the tags that follow it. */
+export function heading(title, subtitle, ...actions) {
+  const [text, ...tags] = [title].flat();
+  const name = h("h1", { tabindex: -1 }, h("span", {}, breakable(text)), tags);
+  return h(
     "header.heading",
     {},
-    h("div", {}, h("h1", { tabindex: -1 }, title), subtitle && h("p.muted", {}, subtitle)),
+    h("div", {}, name, subtitle && h("p.muted", {}, subtitle)),
     h("div.actions", {}, actions),
   );
+}
 
 export const card = (title, note, ...content) =>
   h(

@@ -148,7 +148,7 @@ def require_one_unit(cut: Amounts) -> None:
         unit = cut.units[0]
         fault = (
             f"but most of the column is in {quote(unit)}. Convert the cells to one unit, "
-            "or name the column in `drop` or in `categorical`"
+            "or name the column in `drop` or `categorical`"
         )
         cut.require(unit, fault)
 

@@ -6,7 +6,7 @@ import { Draft } from "../draft.js";
 import { capital, count, counted, headline, moment } from "../format.js";
 import { latestWithin, pause } from "../latest.js";
 import { go, toModel, toTraining } from "../routes.js";
-import { fault, heading, table } from "../widgets.js";
+import { breakable, fault, heading, table } from "../widgets.js";
 import { dropzone } from "./dropzone.js";
 import { fitNotices } from "./fits.js";
 
@@ -104,7 +104,7 @@ function listing(signal) {
 
 const row = (model) => [
   [
-    h("a", { href: toModel(model.id) }, model.id),
+    h("a", { href: toModel(model.id) }, breakable(model.id)),
     model.active ? h("span.tag", {}, `v${model.version}`) : h("span.tag.caution", {}, "staged, not serving"),
   ],
   capital(model.task),

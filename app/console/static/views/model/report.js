@@ -10,7 +10,8 @@ export function curveCard(signal, { history, params }) {
   if (!history.train_loss.length) return null;
   const curve = lossCurve(signal);
   curve.draw(history);
-  const note = params.loss && `${capital(params.loss.replace("_", " "))}, round by round.`;
+  const loss = params.loss?.replace("_", " ");
+  const note = loss && `${capital(loss)}${loss.includes(" ") ? "" : " loss"}, round by round.`;
   return card("Learning curve", note, curve.element);
 }
 

@@ -3,7 +3,7 @@
 import { call, modelPath, urlOf } from "../../api.js";
 import { fill, h } from "../../dom.js";
 import { finder } from "../../finder.js";
-import { apart, level, percent } from "../../format.js";
+import { apart, level, number, percent } from "../../format.js";
 import { bar, breakable, card, fault, select } from "../../widgets.js";
 import { codeCard } from "./code.js";
 import { contributions } from "./contributions.js";
@@ -148,7 +148,7 @@ function prediction(model, { predictions, lower, upper }, { interval }) {
       : ["predicted ", subject];
   if (task === "ranking")
     return [
-      verdict(format(predictions[0]), "score"),
+      verdict(number(predictions[0]), "score"),
       h("p", {}, "Within a query, higher scores come first."),
     ];
   const range = lower && [

@@ -78,7 +78,7 @@ function inPlainWords(model) {
   if (validation.deviance == null || validation.actual_over_expected == null) return error;
   const total = [
     " The actual total is ",
-    h("strong", {}, percent(validation.actual_over_expected)),
+    h("strong", {}, percent(Number(validation.actual_over_expected.toFixed(3)))),
     " of the predicted one",
   ];
   return [error, total, exposure != null && [", given each row's ", named(exposure)], "."];
