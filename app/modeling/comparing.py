@@ -12,15 +12,15 @@ from ..core.evaluation.metrics import Scored
 from ..core.inputs import Inputs
 from ..core.training.detection.copies import find_copies, joined
 from ..errors import BoostdError, Conflict, InvalidData, InvalidRequest, quote
-from ..tables.columns import BadCell, distinct
 from ..tables.payload import Payload
-from ..tables.spelling import category_text, fold
+from ..tables.spelling import fold
 from ..tables.table import Table
 from .answers import MAX_ANSWER_VALUES, Answer, fitted_column, labelled, limit, queries_of, read_labelled
 from .lineage import file_fingerprint, fingerprint_of_rows
 from .model import Model
 from .native import load_model
 from .requests import CompareQuery, CompareRequest
+from .splitting import group_codes
 from .targets import Labelled
 
 LEAST_UNITS = 10  # With fewer, the spread of the differences is itself too uncertain.
@@ -162,13 +162,8 @@ def _units(table: Table, group: int | None, data: Dataset) -> Ints:
     """For each row, a number from 0 that it shares with its copies and its group, if it has one."""
     units = np.arange(len(data))
     if group is not None:
-        try:
-            cells = distinct(table.column(group))
-        except BadCell as error:
-            raise table.blame(error, group) from None
-        codes: dict[str | None, float] = {None: 0}
-        groups = cells.spread([codes.setdefault(category_text(cell), len(codes)) for cell in cells.cells])
-        units = np.where(groups > 0, groups, len(codes) + units).astype(np.int64)
+        groups = group_codes(table, group)
+        units = np.where(np.isnan(groups), len(units) + 1 + units, groups).astype(np.int64)
     return np.unique(joined(units, find_copies(data)), return_inverse=True)[1]
 
 

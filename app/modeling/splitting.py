@@ -21,7 +21,7 @@ from ..tables.columns import BadCell, Column, distinct, take
 from ..tables.inference import infer_schema, recognise
 from ..tables.markers import without
 from ..tables.schema import Schema
-from ..tables.spelling import category_text, counted
+from ..tables.spelling import category_texts, counted
 from ..tables.table import Table
 from ..tables.types import Datetime, Feature, Numeric, Untyped
 from .requests import TrainingOptions
@@ -182,7 +182,7 @@ class Chooser:
         for position in self.dropped:
             with suppress(InvalidData, BadCell):  # A fault in a dropped column is nobody's concern.
                 is_ordered = isinstance(kind := self._glance(position), Numeric)
-                values = self._read(position).values if is_ordered else self._codes(position)
+                values = self._read(position).values if is_ordered else group_codes(self.table, position)
                 if whole_columns(values[:, None])[0] and not isinstance(kind, Datetime):
                     yield position, Labels(values, is_ordered, None)
 
@@ -209,7 +209,7 @@ class Chooser:
         return clock
 
     def _stated_groups(self, position: int) -> Ints:
-        codes = self._codes(position)
+        codes = group_codes(self.table, position)
         if not np.fmin.reduce(codes) < np.fmax.reduce(codes):
             raise InvalidData(
                 f"`group` needs two groups or more, but column {quote(self.table.labels[position])} has no "
@@ -228,14 +228,15 @@ class Chooser:
         column = take(self._cells(position), sample(self.table.n_rows, _GLANCE))
         return recognise(Untyped("", column, self.table, [])).feature
 
-    def _codes(self, position: int) -> Floats:
-        """A number for each different cell, and NaN for a missing one."""
-        try:
-            cells = distinct(self._cells(position))
-        except BadCell as error:
-            raise self.table.blame(error, position) from None
-        codes: dict[str | None, float] = {None: np.nan}
-        return cells.spread([codes.setdefault(category_text(cell), len(codes)) for cell in cells.cells])
+
+def group_codes(table: Table, position: int) -> Floats:
+    """A number from 1 for each different cell of a column, and NaN for a missing one."""
+    try:
+        cells = distinct(without(table.column(position), table.missing))
+    except BadCell as error:
+        raise table.blame(error, position) from None
+    codes: dict[str | None, float] = {None: np.nan}
+    return cells.spread([codes.setdefault(text, len(codes)) for text in category_texts(cells)])
 
 
 def _by_time(clock: Clock) -> Choice:

@@ -93,7 +93,7 @@ def fit_stated(untyped: Untyped, kind: type[Feature]) -> Typed:
 
 def recognise(untyped: Untyped) -> Typed:
     """The first type to claim the column, or else categories."""
-    kinds = list(TYPES.values())
+    kinds = [kind for kind in TYPES.values() if kind.is_inferred]
     doubt = None
     if not _is_declared_category(untyped):
         if typed := claim(untyped, kinds):

@@ -69,6 +69,7 @@ class Feature(ABC):
     kind: ClassVar[str]  # Its name in a model file.
     type: ClassVar[str]  # Its name in a description.
     noun: ClassVar[str] = ""  # What messages call a cell that `reads` accepts.
+    is_inferred: ClassVar[bool] = True  # Whether it is asked to claim columns by their cells.
     name: str
     missing: tuple[str, ...] = field(default=(), kw_only=True)  # Cells that are blanked before `read`.
 

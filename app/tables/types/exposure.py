@@ -13,15 +13,7 @@ from .numeric import Numeric
 
 @dataclass(frozen=True)
 class Exposure(Numeric):
-    kind = "exposure"
-
-    @classmethod
-    def from_array(cls, untyped: Untyped) -> Typed | None:
-        return None
-
-    @classmethod
-    def from_cells(cls, untyped: Untyped) -> Typed | None:
-        return None
+    kind, is_inferred = "exposure", False
 
     @classmethod
     def fit(cls, untyped: Untyped) -> Typed:

@@ -111,15 +111,7 @@ class Numeric(Feature):
 class Empty(Numeric):
     """A column that had no values to tell its type by, so it takes any."""
 
-    kind = "empty"
-
-    @classmethod
-    def from_array(cls, untyped: Untyped) -> Typed | None:
-        return None
-
-    @classmethod
-    def from_cells(cls, untyped: Untyped) -> Typed | None:
-        return None
+    kind, is_inferred = "empty", False
 
     def read(self, column: Column, table: Table, warnings: list[str]) -> Floats:
         return np.full(len(column), np.nan)
