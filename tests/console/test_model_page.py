@@ -325,6 +325,7 @@ def test_the_page_notices_what_others_do(page, server):
     button(page, "Delete").click()
     expect(page.get_by_role("dialog")).to_contain_text("3 versions")
     page.go_back()
+    expect(title).to_have_text("Train a model")
     expect(page.get_by_role("dialog")).to_have_count(0)
 
     visit(page, server, "page-shared")

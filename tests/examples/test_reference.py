@@ -9,6 +9,9 @@ def execute(operation):
     """The status of the answer. Clicks are sent as events: waiting for this page to stand still is slow."""
     heading = operation.locator(".opblock-summary-control")
     heading.dispatch_event("click")
+    # The button is drawn before the responses and the examples are, and a click that soon does nothing.
+    operation.locator(".responses-table").wait_for(state="attached")
+    operation.evaluate("() => new Promise((idle) => requestIdleCallback(idle, { timeout: 5000 }))")
     operation.locator("button.execute").dispatch_event("click")
     outcome = operation.locator(".live-responses-table .response .response-col_status, .validation-errors")
     text = outcome.text_content()
