@@ -21,7 +21,7 @@ from .results import Fit, HeldOut, OnProgress, Stages
 from .splits import FORWARD_FOLDS, Fold, GivenSplit, RandomSplit, Split, TimeSplit
 
 _BOOSTING_TIME = 0.75  # Of a blend's time budget. The rest is for blending and scoring.
-_TURNS_TIME = 0.55  # Of that, by when the later turns must end. The rest is for the refit.
+_TURNS_TIME = 0.7  # Of that, by when the later turns must end. The rest is for the refit.
 _TIME_BESIDE_MEASURING = 0.7  # Of that, where other folds measure the model afterwards.
 _FEW_ROWS = 5000  # Up to here, subjects are measured in five folds. Beyond, three say as much.
 
