@@ -29,7 +29,7 @@ test-lowest: .venv/.uv .venv-clients/.installed
 		--output-file .venv-lowest/pins.txt
 	$(BIN)/uv pip install --quiet --constraint .venv-lowest/pins.txt --group test '.[$(EXTRAS)]'
 	.venv-lowest/bin/python -c "from boostd.core.warmup import warm_up; warm_up()"
-	.venv-lowest/bin/pytest $(ARGS)
+	.venv-lowest/bin/pytest -W ignore::pytest.PytestRemovedIn10Warning $(ARGS)
 
 lint: .venv/.test
 	$(BIN)/ruff check
