@@ -22,6 +22,7 @@ test-releases: .venv/.test
 	PATH="$(CURDIR)/$(BIN):$$PATH" pytest tests/interop/releases/check.py $(ARGS)
 
 # Runs the tests with each dependency at the lowest version that pyproject.toml allows, from wheels alone.
+# That scikit-learn gives pytest its checks in a way that pytest warns of.
 test-lowest: export VIRTUAL_ENV = $(CURDIR)/.venv-lowest
 test-lowest: .venv/.uv .venv-clients/.installed
 	$(BIN)/uv venv --quiet --clear --python $(PYTHON) .venv-lowest

@@ -5,7 +5,6 @@ import numpy as np
 from ..core.dtypes import Floats, Ints
 from ..errors import InvalidData, InvalidRequest
 from ..tables.columns import BadCell, distinct
-from ..tables.markers import without
 from ..tables.spelling import category_text
 from ..tables.table import Table
 
@@ -17,7 +16,7 @@ def read_queries(table: Table, position: int | None) -> Ints:
             "Ranking needs to know each row's query. Send a column of them, and name it in `group`."
         )
     try:
-        cells = distinct(without(table.column(position), table.missing))
+        cells = distinct(table.unmarked(position))
         texts = [category_text(cell) for cell in cells.cells]
         if blank := [place for place, text in enumerate(texts) if text is None]:
             raise cells.bad(blank, "is missing. In a ranking, every row needs its query")

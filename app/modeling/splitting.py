@@ -17,9 +17,8 @@ from ..core.training.detection.sampling import FEWEST_ROWS, cells_of, sample, wh
 from ..core.training.detection.subjects import Labels, do_return, find_subjects, groups_of
 from ..core.training.splits import GivenSplit, GroupSplit, RandomSplit, Split, SubjectSplit, TimeSplit
 from ..errors import InvalidData, InvalidRequest, quote
-from ..tables.columns import BadCell, Column, distinct, take
+from ..tables.columns import BadCell, distinct, take
 from ..tables.inference import infer_schema, recognise
-from ..tables.markers import without
 from ..tables.schema import Schema
 from ..tables.spelling import category_texts, counted
 from ..tables.table import Table
@@ -221,18 +220,15 @@ class Chooser:
         schema, X, _, _ = infer_schema(self.table, [position], {})
         return Clock(schema.features[0], X[:, 0])
 
-    def _cells(self, position: int) -> Column:
-        return without(self.table.column(position), self.table.missing)
-
     def _glance(self, position: int) -> Feature:
-        column = take(self._cells(position), sample(self.table.n_rows, _GLANCE))
+        column = take(self.table.unmarked(position), sample(self.table.n_rows, _GLANCE))
         return recognise(Untyped("", column, self.table, [])).feature
 
 
 def group_codes(table: Table, position: int) -> Floats:
     """A number from 1 for each different cell of a column, and NaN for a missing one."""
     try:
-        cells = distinct(without(table.column(position), table.missing))
+        cells = distinct(table.unmarked(position))
     except BadCell as error:
         raise table.blame(error, position) from None
     codes: dict[str | None, float] = {None: np.nan}

@@ -38,7 +38,7 @@ def infer_schema(
     is_large = table.n_rows * len(positions) >= LARGE_CELLS
     for position in positions:
         try:
-            column = markers.without(table.column(position), table.missing)
+            column = table.unmarked(position)
             untyped = Untyped(
                 table.labels[position], column, table, warnings, table.declared.get(position), check_cells
             )

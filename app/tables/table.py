@@ -13,6 +13,7 @@ from ..errors import InvalidData, TooLarge, quote
 from .allowance import require
 from .columns import FEW, BadCell, Column, pack, take
 from .dates import DateOrder
+from .markers import without
 from .numbers import Notation
 from .payload import Format
 from .spelling import counted, fold, listing, suggestion, tidy
@@ -99,6 +100,10 @@ class Table:
             return self.matrix[:, position]
         column = self._columns[position]
         return pack(column) if isinstance(column, list | tuple) else column
+
+    def unmarked(self, position: int) -> Column:
+        """The column, with no value where it has one of the request's markers of missing values."""
+        return without(self.column(position), self.missing)
 
     @cached_property
     def _columns(self) -> Sequence[Column]:

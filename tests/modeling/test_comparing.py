@@ -89,6 +89,12 @@ def test_the_fit_s_group_and_weight_columns_are_used(small):
     assert (few["interval"], few["better"]) == (None, None)
 
 
+def test_a_row_whose_group_is_marked_as_missing_is_a_group_of_its_own(small, large):
+    rows = customers(300, 3).assign(shop=[f"s{k % 25}" for k in range(200)] + ["closed"] * 100)
+    assert compared(small, large, rows, group="shop")["n_independent"] == 26
+    assert compared(small, large, rows, group="shop", missing=["closed"])["n_independent"] == 125
+
+
 def test_versions_with_other_classes_need_labels_that_both_know(small):
     rows = customers(300, 3)
     wider = fitted(rows.assign(left=rows["left"].where(rows["age"] < 65, "maybe")), **PLAIN)
