@@ -45,6 +45,22 @@ def test_the_keyboard_alone_gives_the_key_and_trains_the_sample_offline(page, st
     assert all(url.startswith(server.url) for url in urls)
 
 
+def test_a_late_refusal_does_not_ask_again_for_a_key_that_was_declined(page, start_server):
+    server, held = start_server(BOOSTD_API_KEY="open-sesame"), []
+    page.route("**/models?*", lambda route: held.append(route), times=1)
+    with page.expect_request("**/models?*"):
+        page.goto(server.url)
+    expect(page.get_by_label("API key")).to_be_focused()
+    page.keyboard.press("Escape")
+    expect(button(page, "Enter the key")).to_be_visible()
+    with page.expect_event("requestfinished", lambda request: "/models?" in request.url):
+        held[0].continue_()
+    page.wait_for_timeout(300)  # Nothing is to happen, so there is nothing else to wait for.
+    assert page.locator("dialog").count() == 0
+    button(page, "Enter the key").click()
+    expect(page.get_by_label("API key")).to_be_focused()
+
+
 def test_a_table_can_be_dropped_in(page, server):
     page.set_viewport_size({"width": 360, "height": 700})
     page.goto(f"{server.url}/#/new")

@@ -1,6 +1,6 @@
 // The public HTTP API, which is all that the console uses.
 
-import { askForKey, currentKey } from "./key.js";
+import { credentials } from "./key.js";
 
 export class ApiError extends Error {
   /** A problem has a `message` where its `detail` ends in advice on writing HTTP requests. */
@@ -25,7 +25,7 @@ export function urlOf(path, query = {}) {
 /** A successful response. It asks for the key, and tries again, for as long as that is what is wrong. */
 export async function send(method, path, options = {}) {
   const { query, json, body = JSON.stringify(json), signal } = options;
-  const key = currentKey();
+  const { key, askForKey } = credentials();
   const headers = {
     ...(json && { "Content-Type": "application/json" }),
     ...(key && { Authorization: `Bearer ${key}` }),
@@ -47,8 +47,7 @@ export async function send(method, path, options = {}) {
   const problem = await response.json().catch(() => ({}));
   problem.detail ??= `Something other than the service answered, with status ${response.status}.`;
   const needsKey = response.status === 401 || (response.status === 403 && key);
-  if (needsKey && (currentKey() !== key || (await askForKey(problem.message ?? problem.detail))))
-    return send(method, path, options);
+  if (needsKey && (await askForKey(problem.message ?? problem.detail))) return send(method, path, options);
   throw new ApiError(problem);
 }
 

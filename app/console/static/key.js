@@ -5,14 +5,18 @@ import { ask, field } from "./widgets.js";
 
 const STORED = "boostd.key";
 const forget = document.getElementById("forget-key");
-let asking = null;
+let nextDialog = {};
 
 export const currentKey = () => sessionStorage.getItem(STORED);
 
-/** Resolves to whether a key was entered. Requests that are refused together share one dialog. */
-export function askForKey(refusal) {
-  asking ??= prompt(refusal).finally(() => (asking = null));
-  return asking;
+/**
+ * The key for a request that is about to be sent, and `askForKey`, which resolves to whether another was
+ * entered. Requests sent before a dialog closes share its answer, however late they are refused.
+ */
+export function credentials() {
+  const dialog = nextDialog;
+  const askForKey = (refusal) => (dialog.answer ??= prompt(refusal).finally(() => (nextDialog = {})));
+  return { key: currentKey(), askForKey };
 }
 
 async function prompt(refusal) {
