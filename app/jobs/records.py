@@ -4,12 +4,12 @@ import re
 import secrets
 import time
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from datetime import UTC, datetime
 from typing import Any, Literal
 
 import orjson
-from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, or_, select, update
 
 from ..errors import BoostdError, Cancelled, InvalidRequest, NotFound, quote
 from ..registry.tables import jobs
@@ -18,7 +18,7 @@ Kind = Literal["fit", "evaluation", "import"]
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
 UNFINISHED = ("queued", "running")
-_PENDING = jobs.c.status.in_(UNFINISHED)
+_PENDING = or_(*(jobs.c.status == status for status in UNFINISHED))  # `IN` is rendered again at each call.
 
 
 @dataclass(frozen=True)
@@ -63,6 +63,12 @@ class Retry:
 
 _JOBS = select(*(jobs.c[attribute.name] for attribute in fields(Job)))
 
+# Every job runs these. Building a statement takes several times as long as running it, so they are built once.
+_IS_JOB = jobs.c.id == bindparam("job")
+_ADD, _GET, _UPDATE_PENDING = insert(jobs), _JOBS.where(_IS_JOB), update(jobs).where(_IS_JOB, _PENDING)
+_POSITION = select(jobs.c.position).where(_IS_JOB).scalar_subquery()
+_AHEAD = select(jobs.c.id).where(_PENDING, jobs.c.model == bindparam("model"), jobs.c.position < _POSITION)
+
 
 def to_json(value: object) -> bytes:
     return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_UTC_Z)
@@ -76,8 +82,7 @@ def fault(error: BoostdError) -> dict[str, Any]:
 
 
 def add(connection: Connection, job: Job, owner: str, retry: Retry | None) -> None:
-    values = asdict(job) | {"owner": owner, "heartbeats": 0} | (asdict(retry) if retry else {})
-    connection.execute(insert(jobs), values)
+    connection.execute(_ADD, vars(job) | {"owner": owner, "heartbeats": 0} | (vars(retry) if retry else {}))
 
 
 def earlier_attempt(connection: Connection, retry: Retry) -> Job | None:
@@ -97,7 +102,7 @@ def earlier_attempt(connection: Connection, retry: Retry) -> Job | None:
 
 def get(connection: Connection, job_id: str) -> Job:
     if re.fullmatch(r"[0-9a-f]+", job_id):
-        for row in connection.execute(_JOBS.where(jobs.c.id == job_id)).all():
+        for row in connection.execute(_GET, {"job": job_id}).all():
             return Job(*row)
     raise NotFound(f"There is no job {quote(job_id)}. Finished jobs expire.", "GET /jobs lists the rest.")
 
@@ -112,14 +117,12 @@ def page(connection: Connection, limit: int, offset: int, **wanted: str) -> tupl
 
 def is_next(connection: Connection, job: Job) -> bool:
     """Whether every job that was accepted earlier for the same model has finished."""
-    position = select(jobs.c.position).where(jobs.c.id == job.id).scalar_subquery()
-    ahead = select(jobs.c.id).where(_PENDING, jobs.c.model == job.model, jobs.c.position < position)
-    return connection.scalar(ahead.limit(1)) is None
+    return connection.scalar(_AHEAD, {"job": job.id, "model": job.model}) is None
 
 
 def update_pending(connection: Connection, job_id: str, **values: Any) -> Job:
     """Update a job unless it has finished, and return it in its new state."""
-    connection.execute(update(jobs).where(jobs.c.id == job_id, _PENDING), values)
+    connection.execute(_UPDATE_PENDING, {"job": job_id} | values)
     return get(connection, job_id)
 
 

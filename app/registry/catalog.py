@@ -10,7 +10,7 @@ from itertools import count
 from typing import Any, NamedTuple
 
 import orjson
-from sqlalchemy import ColumnElement, Connection, Row, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Row, bindparam, delete, func, insert, select, update
 
 from ..errors import Conflict, NotFound, PreconditionFailed, quote
 from . import history
@@ -47,6 +47,8 @@ class Condition:
     none_match: tuple[str, ...] = ()
 
     def check(self, connection: Connection, model: str) -> None:
+        if self.match is None and not self.none_match:
+            return
         row = _model_row(connection, model)
         tags = {"*", row.etag} if row else set()
         self.check_match(model, tags)
@@ -75,7 +77,7 @@ def find(connection: Connection, model: str, number: int | None = None) -> Versi
     """A model's version by its number, or its current one."""
     head = _require_model(connection, model)
     wanted = head.version if number is None else number
-    row = connection.execute(_VERSIONS.where(versions.c.model == model, versions.c.number == wanted)).first()
+    row = connection.execute(_VERSION, {"model": model, "number": wanted}).first()
     if row is None:
         raise NotFound(f"Model {quote(model)} has no version {number}.", "GET its /versions to list them.")
     return _version(row)
@@ -109,8 +111,7 @@ def is_stored(connection: Connection, version: Version) -> bool:
 
 
 def current_recipe(connection: Connection, model: str) -> bytes | None:
-    query = select(versions.c.recipe).join_from(models, versions, _IS_CURRENT).where(models.c.id == model)
-    recipe: bytes | None = connection.scalar(query)
+    recipe: bytes | None = connection.scalar(_RECIPE, {"model": model})
     return recipe
 
 
@@ -120,7 +121,7 @@ def existing_keys(connection: Connection, model: str, numbers: Collection[int]) 
 
 
 def last_change(connection: Connection) -> int:
-    return connection.scalar(select(func.max(models.c.last_change))) or 0
+    return connection.scalar(_LAST_CHANGE) or 0
 
 
 def list_models(
@@ -161,7 +162,7 @@ def add_version(
         name: float(value) for name, value in metrics if isinstance(value, float)
     } or None
     connection.execute(
-        insert(versions),
+        _ADD_VERSION,
         {
             "model": model,
             "number": number,
@@ -173,15 +174,13 @@ def add_version(
     )
     for position, start in enumerate(range(0, len(artifact.file), PART_BYTES)):
         data = artifact.file[start : start + PART_BYTES]
-        connection.execute(insert(parts), {"key": key, "position": position, "data": data})
+        connection.execute(_ADD_PART, {"key": key, "position": position, "data": data})
 
     state = {"version": number, "serving": activate, "last_version": number}
     if head is None:
         change = _change_fields(connection)
-        connection.execute(delete(models).where(models.c.id == model))
-        connection.execute(
-            insert(models), {"id": model, "first_change": change["last_change"]} | state | change
-        )
+        connection.execute(_DELETE_MODEL, {"model": model})
+        connection.execute(_ADD_MODEL, {"id": model, "first_change": change["last_change"]} | state | change)
     elif head.serving and not activate:
         _update(connection, model, last_version=number)
     else:
@@ -244,6 +243,15 @@ _VERSIONS = select(
 ).join_from(models, versions, versions.c.model == models.c.id)
 _SUMMARIES = _VERSIONS.add_columns(versions.c.summary)
 
+# Every fit runs these. Building a statement takes several times as long as running it, so they are built once.
+_IS_MODEL = models.c.id == bindparam("model")
+_MODEL = select(models).where(_IS_MODEL, models.c.version.is_not(None))
+_VERSION = _VERSIONS.where(_IS_MODEL, versions.c.number == bindparam("number"))
+_RECIPE = select(versions.c.recipe).join_from(models, versions, _IS_CURRENT).where(_IS_MODEL)
+_LAST_CHANGE = select(func.max(models.c.last_change))
+_ADD_MODEL, _ADD_VERSION, _ADD_PART = insert(models), insert(versions), insert(parts)
+_UPDATE_MODEL, _DELETE_MODEL = update(models).where(_IS_MODEL), delete(models).where(_IS_MODEL)
+
 
 def _version(row: Row[*tuple[Any, ...]]) -> Version:
     active = row.serving and row.number == row.version
@@ -257,8 +265,7 @@ def _summary(row: Row[*tuple[Any, ...]]) -> dict[str, Any]:
 def _model_row(connection: Connection, model: str) -> Row[*tuple[Any, ...]] | None:
     if not is_id(model):  # PostgreSQL rejects some other text, such as NUL.
         return None
-    query = select(models).where(models.c.id == model, models.c.version.is_not(None))
-    return connection.execute(query).first()
+    return connection.execute(_MODEL, {"model": model}).first()
 
 
 def _require_model(connection: Connection, model: str) -> Row[*tuple[Any, ...]]:
@@ -272,7 +279,7 @@ def _change_fields(connection: Connection) -> dict[str, Any]:
 
 
 def _update(connection: Connection, model: str, **values: Any) -> None:
-    connection.execute(update(models).where(models.c.id == model), values | _change_fields(connection))
+    connection.execute(_UPDATE_MODEL, {"model": model} | values | _change_fields(connection))
 
 
 def _delete_versions(
