@@ -13,7 +13,7 @@ from .types.numeric import is_padded, require_one_unit
 FEW_LEVELS = 20  # Up to this many different values lose nothing as categories.
 _STRAY_SHARE = 0.1  # Among numbers, less text than this is a mistake; more is a column of codes.
 _MOST_UNITS = 5  # More words after numbers are names, as in 12 Elm Street, unless they are currencies.
-_SAMPLE = 300
+_SAMPLE = 100
 _LIKE_A_DATE = re.compile(
     r"(?=.{5,40}$).*(?:\b\d\d?[:h][0-5]\d\b|\b\d\d?\.? (?:de )?[^\W\d]{3,10}\.? (?:de )?(?:19|20)\d\d\b)"
     r"|(?i:(?:\d\d?[- ])?(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:[- ]\d\d?)?$)"

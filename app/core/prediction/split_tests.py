@@ -7,9 +7,12 @@ A byte's tests share most of their work. From its bit planes come a few dozen *t
 those whose high four bits are at least 5. Each test then combines four of them.
 """
 
+from itertools import pairwise
+from typing import NamedTuple
+
 import numpy as np
 
-from ..dtypes import Bytes, Flags, Ints, Matrix, Record, Records, aligned, starts_of
+from ..dtypes import Bytes, Floats, Ints, Matrix, Record, Records, aligned, starts_of
 from ..ensemble import LEAF, NUMERIC, Ensemble, Nodes
 from ..features.bin_mapper import PAGE, BinMapper
 from ..jit.compiler import kernel, span, step
@@ -32,9 +35,9 @@ class SplitTests:
     def __init__(self, model: Ensemble) -> None:
         nodes, tests = model.nodes, np.zeros(len(model.nodes), _TEST)
         is_split, is_numeric = nodes["feature"] != LEAF, nodes["subset"] == NUMERIC
-        self._mapper = self._threshold_tests(nodes, _by_feature(nodes, is_split & is_numeric), tests)
+        self._mapper = self._threshold_tests(nodes, np.flatnonzero(is_split & is_numeric), tests)
         self._tables, self._outcomes = self._category_tests(
-            model, _by_feature(nodes, is_split & ~is_numeric), tests
+            model, np.flatnonzero(is_split & ~is_numeric), tests
         )
         self.n_bytes = self._mapper.n_bytes + len(self._tables)
         self.of_node = np.zeros(len(nodes), np.int64)
@@ -50,39 +53,58 @@ class SplitTests:
         _to_planes(bins)
         return bins
 
-    def _threshold_tests(self, nodes: Nodes, groups: dict[int, Ints], tests: Records) -> BinMapper:
-        """Fill in `tests` for the numeric splits, and return the mapper that bins their columns."""
-        ranked = [np.unique(nodes["value"][group], return_inverse=True) for group in groups.values()]
-        mapper = BinMapper.of(list(groups), [edges for edges, _ in ranked])
-        for group, (_, ranks), byte in zip(groups.values(), ranked, mapper.columns["byte"], strict=True):
-            high, low = divmod(ranks % PAGE + 2, 16)  # Of the first bin that goes right.
-            tests["byte"][group] = byte + ranks // PAGE
-            tests["above"][group], tests["level"][group] = _HIGH + high + 1, _HIGH + high
-            tests["reaching"][group] = _LOW + low
-            tests["missing"][group] = np.where(nodes["missing_left"][group], _NO_ROWS, _MISSING)
+    def _threshold_tests(self, nodes: Nodes, splits: Ints, tests: Records) -> BinMapper:
+        """Fill in `tests` for the numeric `splits`, and return the mapper that bins their columns."""
+        thresholds = nodes["value"][splits]
+        found = _Ranking.of(nodes["feature"][splits], thresholds)
+        edges = thresholds[found.firsts]
+        mapper = BinMapper.of(found.features.tolist(), [edges[a:b] for a, b in pairwise(found.starts)])
+        high, low = divmod(found.ranks % PAGE + 2, 16)  # Of the first bin that goes right.
+        tests["byte"][splits] = mapper.columns["byte"][found.places] + found.ranks // PAGE
+        tests["above"][splits], tests["level"][splits] = _HIGH + high + 1, _HIGH + high
+        tests["reaching"][splits] = _LOW + low
+        tests["missing"][splits] = np.where(nodes["missing_left"][splits], _NO_ROWS, _MISSING)
         return mapper
 
-    def _category_tests(
-        self, model: Ensemble, groups: dict[int, Ints], tests: Records
-    ) -> tuple[Records, Bytes]:
-        """Fill in `tests` for the categorical splits, and return the lookup tables and their contents."""
-        nodes, words = model.nodes, np.diff(model.subset_starts)
-        tables: list[tuple[int, int, int]] = []
-        table_nodes, end = [], 0
-        for feature, group in groups.items():
-            subsets = nodes["subset"][group].astype(np.int64)
-            keys = 4 * subsets + 2 * (nodes["missing_left"][group] != 0) + (nodes["unseen_left"][group] != 0)
-            _, firsts, numbers = np.unique(keys, return_index=True, return_inverse=True)
-            tests["byte"][group] = self._mapper.n_bytes + len(tables) + numbers // 8
-            tests["above"][group] = _PLANE + numbers % 8
-            size = 2 + 32 * int(words[subsets].max())
-            for first in range(0, len(firsts), 8):
-                tables.append((feature, end, size))
-                table_nodes.append(np.resize(group[firsts[first : first + 8]], 8))
-                end += size
-        records, outcomes = np.array(tables, _TABLE), np.zeros(end, np.uint8)
-        _fill_tables(trees_of(model), records, np.array(table_nodes, np.int64).reshape(-1, 8), outcomes)
-        return records, outcomes
+    def _category_tests(self, model: Ensemble, splits: Ints, tests: Records) -> tuple[Records, Bytes]:
+        """Fill in `tests` for the categorical `splits`, and return the lookup tables and their contents."""
+        own = model.nodes[splits]
+        keys = 4 * own["subset"].astype(np.int64) + 2 * (own["missing_left"] != 0) + (own["unseen_left"] != 0)
+        found = _Ranking.of(own["feature"], keys)
+        n_tables = -(-np.diff(found.starts) // 8)  # For each feature.
+        table, bit = starts_of(n_tables)[found.places] + found.ranks // 8, found.ranks % 8
+        tests["byte"][splits], tests["above"][splits] = self._mapper.n_bytes + table, _PLANE + bit
+
+        words = np.zeros(len(n_tables), np.int64)
+        np.maximum.at(words, found.places, np.diff(model.subset_starts)[own["subset"]])
+        tables = np.zeros(n_tables.sum(), _TABLE)
+        tables["column"], tables["size"] = found.features.repeat(n_tables), (2 + 32 * words).repeat(n_tables)
+        tables["start"] = starts_of(tables["size"])[:-1]
+        table_nodes = np.zeros((len(tables), 8), np.int64)
+        table_nodes[table] = splits[:, None]  # No test reads a spare bit, so any split will do for it.
+        table_nodes[table, bit] = splits
+        outcomes = np.zeros(tables["size"].sum(), np.uint8)
+        _fill_tables(trees_of(model), tables, table_nodes, outcomes)
+        return tables, outcomes
+
+
+class _Ranking(NamedTuple):
+    """Splits in the order of their features, and within a feature of their distinct keys."""
+
+    features: Ints  # The distinct ones.
+    firsts: Ints  # A split for each distinct pair of feature and key.
+    starts: Ints  # (features + 1,) into `firsts`.
+    places: Ints  # (splits,): each one's index in `features`.
+    ranks: Ints  # (splits,): each one's key's rank within its feature.
+
+    @classmethod
+    def of(cls, features: Ints, keys: Floats | Ints) -> "_Ranking":
+        distinct, places = np.unique(features, return_inverse=True)
+        key_ranks = np.unique(keys, return_inverse=True)[1]
+        pairs, numbers = np.unique(places << 32 | key_ranks, return_inverse=True)
+        starts, firsts = np.searchsorted(pairs >> 32, np.arange(len(distinct) + 1)), np.empty_like(pairs)
+        firsts[numbers] = np.arange(len(numbers))
+        return cls(distinct, firsts, starts, places, numbers - starts[places])
 
 
 @step
@@ -112,15 +134,6 @@ def rows_going_right(test: Record, terms: Bytes) -> Vector:
 def _to_planes(bins: Bytes) -> None:
     for byte in range(bins.size // SET_ROWS):
         transpose(bins, 8 * byte)
-
-
-def _by_feature(nodes: Nodes, chosen: Flags) -> dict[int, Ints]:
-    indices = np.flatnonzero(chosen)
-    features = nodes["feature"][indices]
-    used, counts = np.unique(features, return_counts=True)
-    return dict(
-        zip(used.tolist(), np.split(indices[np.argsort(features)], starts_of(counts)[1:]), strict=False)
-    )
 
 
 @kernel

@@ -13,11 +13,12 @@ import numpy as np
 from ...core.dtypes import Floats
 from ...core.features import Derived
 from ...core.graph import Graph
+from .. import amounts
 from ..columns import Cell, Column, Distinct, distinct, is_text
 from ..spelling import category_texts, filled, means_missing
 from ..table import Table
 
-_WORD = re.compile(r"(?i)(?!.*inf|.*nan)\D*[a-z]\D*")
+_WORD = re.compile(r"(?i)(?!.*inf|.*nan)\D*[a-z]")
 
 
 @dataclass
@@ -39,9 +40,9 @@ class Untyped:
 
     @cached_property
     def starts_with_word(self) -> bool:
-        """A short cut for `from_array`: such a cell is no number or date, nor a marker of a missing one."""
+        """A short cut for `from_array`: the first cell is no number, amount or ISO date, nor a marker."""
         first = self.column[0].as_py() if is_text(self.column) else None
-        return bool(first and _WORD.fullmatch(first) and not means_missing(first))
+        return bool(first and _WORD.match(first) and not means_missing(first) and not amounts.readings(first))
 
     @cached_property
     def filled(self) -> list[int]:
