@@ -63,7 +63,7 @@ class Retry:
 
 _JOBS = select(*(jobs.c[attribute.name] for attribute in fields(Job)))
 
-# Every job runs these. Building a statement takes several times as long as running it, so they are built once.
+# Every job runs these. Building a statement takes longer than running it, so they are built once.
 _IS_JOB = jobs.c.id == bindparam("job")
 _ADD, _GET, _UPDATE_PENDING = insert(jobs), _JOBS.where(_IS_JOB), update(jobs).where(_IS_JOB, _PENDING)
 _POSITION = select(jobs.c.position).where(_IS_JOB).scalar_subquery()

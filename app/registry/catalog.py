@@ -243,7 +243,7 @@ _VERSIONS = select(
 ).join_from(models, versions, versions.c.model == models.c.id)
 _SUMMARIES = _VERSIONS.add_columns(versions.c.summary)
 
-# Every fit runs these. Building a statement takes several times as long as running it, so they are built once.
+# Every fit runs these. Building a statement takes longer than running it, so they are built once.
 _IS_MODEL = models.c.id == bindparam("model")
 _MODEL = select(models).where(_IS_MODEL, models.c.version.is_not(None))
 _VERSION = _VERSIONS.where(_IS_MODEL, versions.c.number == bindparam("number"))

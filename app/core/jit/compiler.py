@@ -35,6 +35,12 @@ def leave_uncompiled(compiled: Any) -> None:
     compiled._compile_for_args = lambda *_: compiled.py_func
 
 
+def unchecked(compiled: F) -> F:
+    """A kernel that has been called, for more calls with the same types. Numba does not check those again."""
+    versions = list(getattr(compiled, "overloads", {}).values())
+    return cast(F, versions[0].entry_point) if len(versions) == 1 else compiled
+
+
 def step(function: F) -> F:
     """Compile a function that only kernels call. It is cached as a part of them."""
     link_into_kernels(function, forceinline=True, **_OPTIONS)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ..dtypes import Flags, Floats, Ints, Records
 from ..ensemble import Nodes
-from ..jit.compiler import kernel, step
+from ..jit.compiler import kernel, step, unchecked
 from ..jit.threads import parallel_map
 from ..losses import Batch
 from ..training.presets import BoosterConfig
@@ -42,6 +42,7 @@ class _TreeBuilder:
     ) -> None:
         self.team = thread_team.ThreadTeam(threads, max(threads, len(layout.group_starts)))
         self.work = make_workspace(layout, batch, params, self.team.board, threads, n_workspaces)
+        self._run = _run_thread
 
     def sample_rows(self, seed: int, n_sampled: int) -> None:
         ws = self.work
@@ -52,7 +53,11 @@ class _TreeBuilder:
     def grow(self, output: int, seed: int, low_precision: list[bool]) -> Tree:
         """`low_precision` says for each output whether 15-bit gradients have been enough so far."""
         ws = self.work
-        n_leaves = self.team.lead(_run_thread, ws, output, seed, low_precision[output])
+        n_leaves = self.team.lead(self._run, ws, output, seed, low_precision[output])
+        if (
+            self._run is _run_thread
+        ):  # Checking the types of a workspace takes a tenth of a small tree's time.
+            self._run = unchecked(_run_thread)
         if not n_leaves:
             low_precision[output] = False
             return self.grow(output, seed, low_precision)
