@@ -138,6 +138,16 @@ def test_a_direct_split_finds_the_best_set_of_levels(train):
     assert fitted([-1]) == pytest.approx([9])  # An unseen level joins the heavier side.
 
 
+def test_leafwise_prefers_a_threshold_to_a_set_of_levels_that_gains_hardly_more(train):
+    level = np.repeat([0.0, 1.0], 20)
+    number = np.where(np.arange(40) == 0, 1, level)  # It gains nine tenths of what the levels do.
+    X, stump = np.column_stack([level, number]), {"levels": [2, 0], "n_estimators": 1, "max_leaves": 2}
+    roots = [train(X, level, preset=preset, **stump).model.nodes[0] for preset in ("classic", "leafwise")]
+    assert [root["feature"] for root in roots] == [0, 1]
+    alone = train(level, level, levels=[2], preset="leafwise", n_estimators=1, learning_rate=1.0)
+    assert alone(level) == pytest.approx(level)  # The penalty is not in the leaves.
+
+
 def test_symmetric_trees_have_one_split_a_level(train, mixed):
     for tree in trees(
         train(**mixed(3000), preset="symmetric", n_estimators=20, max_depth=5, reg_lambda=0).model

@@ -56,6 +56,7 @@ class BoosterConfig:
     growth: Literal["best_first", "by_level", "symmetric"] = "best_first"
     newton_gain: bool = False  # Otherwise trees fit the gradient by squared error.
     random_thresholds: bool = False  # Try one random threshold for each feature.
+    category_l2: float = 0.0  # Added to `reg_lambda` in the gain of a split by categories.
     softmax_damping: float | None = None  # Multiplies the hessians of K classes; None for K / (K - 1).
     patience_share: float = 0.0  # Of the rounds so far: early stopping waits at least so long.
     smoothing: float = 0.0  # Rows by which each node's value is drawn towards its parent's.
@@ -152,7 +153,14 @@ def _defaults(preset: str, params: Params, n_rows: int) -> BoosterConfig:
     newton = BoosterConfig(newton_gain=True)
     if preset == "leafwise":
         leaf = max(1, min(20, n_rows // 10))
-        return replace(newton, max_depth=None, max_leaves=31, min_samples_leaf=leaf, min_child_weight=1e-3)
+        return replace(
+            newton,
+            max_depth=None,
+            max_leaves=31,
+            min_samples_leaf=leaf,
+            min_child_weight=1e-3,
+            category_l2=10.0,
+        )
     if preset == "depthwise":
         return replace(
             newton,

@@ -124,7 +124,7 @@ def choose_scale_factors(ws: Workspace) -> None:
     state["gradient_scale"], state["hessian_scale"] = by_gradient, by_split_hessian
     by_hessian = state["hessian_scale"] / (params["damping"] if params["newton"] else 1.0)
     state["min_hessian"], state["l2"] = params["min_hessian"] * by_hessian, params["l2"] * by_hessian
-    state["l1"] = params["l1"] * by_gradient
+    state["category_l2"], state["l1"] = params["category_l2"] * by_hessian, params["l1"] * by_gradient
     state["min_gain"] = params["min_gain"] * by_gradient / by_hessian * by_gradient
 
 

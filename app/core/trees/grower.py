@@ -95,6 +95,7 @@ class Grower:
             "exact": config.max_bins is None,
             "min_hessian": config.min_child_weight,
             "l2": config.reg_lambda,
+            "category_l2": config.category_l2,
             "l1": config.reg_alpha,
             "min_gain": config.min_split_gain,
             "damping": damping,

@@ -104,7 +104,7 @@ def _adopt_level_split(ws: Workspace, node: Record, split: Record) -> bool:
             if row_goes_left(ws.layout, split, row):
                 g, h = quantize(quantizer_of(ws), row)
                 gradient, hessian = gradient + g, hessian + h
-    context = context_of(node, feature["monotone"], ws.params[0], ws.state[0])
+    context = context_of(node, feature, ws.params[0], ws.state[0])
     if not has_enough_rows(context, hessian):
         return False
     split["left_gradients"], split["left_hessians"] = gradient, hessian

@@ -106,7 +106,7 @@ def _search_feature(
     else:
         sums = histogram[feature * STRIDE : feature * STRIDE + info["n_bins"]]
 
-    context, best = context_of(node, info["monotone"], params, state), ws.search.best[group, side]
+    context, best = context_of(node, info, params, state), ws.search.best[group, side]
     which = state["n_nodes"] if params["growth"] == SYMMETRIC else index
     seed = state["seed"] + (which << 16) + feature if params["random_thresholds"] else 0
     if params["growth"] == SYMMETRIC:

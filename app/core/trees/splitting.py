@@ -49,15 +49,15 @@ def shrink(gradient: float, l1: float) -> float:
 
 
 @step
-def context_of(node: Record, direction: int, params: Record, state: Record) -> SplitContext:
+def context_of(node: Record, feature: Record, params: Record, state: Record) -> SplitContext:
     gradient, hessian, bits = node["sum_gradients"], node["sum_hessians"], state["count_bits"]
     score = shrink(float(gradient), state["l1"]) ** 2 / (float(hessian >> bits) + state["l2"])
     # A gain of 0, give or take rounding, is allowed: XOR's first split has no more.
     least = state["min_gain"] if state["min_gain"] > 0 else -1e-12 * score
-    l1, l2, min_hessian, min_leaf = state["l1"], state["l2"], state["min_hessian"], params["min_leaf"]
-    return SplitContext(
-        gradient, hessian, bits, min_leaf, float(direction), l1, l2, min_hessian, score, least
-    )
+    # Only the children bear the further penalty, so a set of categories must gain enough to make up for it.
+    l1, l2 = state["l1"], state["l2"] + (state["category_l2"] if feature["categorical"] else 0.0)
+    min_hessian, min_leaf, direction = state["min_hessian"], params["min_leaf"], float(feature["monotone"])
+    return SplitContext(gradient, hessian, bits, min_leaf, direction, l1, l2, min_hessian, score, least)
 
 
 @step

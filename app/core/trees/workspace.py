@@ -46,7 +46,7 @@ TREE_PARAMS = record(
     "growth max_depth max_leaves min_split min_leaf",
     "n_sampled n_features",  # Rows for each tree, and features for each split.
     "newton random_thresholds exact",  # Flags: gains use hessians; one threshold is tried; a bin is a value.
-    floats="min_hessian l2 l1 min_gain damping",
+    floats="min_hessian l2 category_l2 l1 min_gain damping",
 )
 
 TREE_STATE = record(
@@ -56,7 +56,8 @@ TREE_STATE = record(
     "shares_rows",  # Whether threads outnumber feature groups, and so each sum a share of a node's rows.
     "entry n_partials splitting",  # The running job's row of `pending`, partial histograms, and node.
     "stale_leaf_ids",  # Whether a split has changed since it was applied to them.
-    floats="gradient_scale hessian_scale min_hessian l2 l1 min_gain gain_unit",  # Limits are scaled to match.
+    # The limits and penalties here are scaled to match the sums.
+    floats="gradient_scale hessian_scale min_hessian l2 category_l2 l1 min_gain gain_unit",
 )
 
 
