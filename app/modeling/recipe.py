@@ -105,6 +105,9 @@ def settle_options(request: TrainingRequest, previous: Recipe | None, table: Tab
     """The options given or kept, with columns as this table names them. One that it lacks stays as it was."""
     kept = _kept_options(request, previous, table) if previous else {}
     given = request.model_dump(include=set(_INHERITED), exclude_none=True)
+    for name in given.keys() & COLUMNS_OPTIONS:  # A new list can speak only of this table's columns.
+        lacking = (part for part in _parts(table, kept.get(name, ())) if table.locate(part) is None)
+        given[name] = [*given[name], *(part for part in lacking if isinstance(part, str))]
     options = {name: value for name, value in (kept | given).items() if value != "" and value != []}
     for name in options.keys() & COLUMN_OPTIONS:
         options[name] = _name(table, options[name])

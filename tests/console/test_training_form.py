@@ -102,6 +102,14 @@ def test_a_retrain_matches_columns_as_the_service_does_and_keeps_its_settings(pa
     assert params == ["leafwise", 3, 0.5, None]
 
 
+def test_leaving_out_another_column_keeps_the_rule_for_one_that_the_file_lacks(page, server):
+    fit_csv(server.client, "lacking", CUSTOMERS, target="churn", drop="logins", **QUICK)
+    open_form(page, server, "later.csv", CUSTOMERS.drop(columns="logins"), "lacking")
+    use(page, "zip").select_option("Leave out")
+    train(page, server, "lacking", 2)
+    assert list(types_of(fit_csv(server.client, "lacking", CUSTOMERS))) == ["monthly_fee", "region"]
+
+
 def test_a_retrain_guesses_no_target_and_inherits_nothing_unseen(page, server):
     fit_csv(server.client, "moved", CUSTOMERS, target="churn", **QUICK)
     open_form(page, server, "later.csv", CUSTOMERS.rename(columns={"churn": "left"}), "moved")

@@ -65,6 +65,12 @@ def test_a_dropped_column_stays_dropped_across_a_file_that_lacks_it():
     assert fit(between, drop=[]).schema.names == ["a", "b", "leak"]
 
 
+@pytest.mark.parametrize(("given", "left"), [(["b"], ["a"]), ([], ["a", "b"])])
+def test_another_list_does_not_lift_the_rule_for_a_column_that_its_file_lacks(given, left):
+    between = fit(fit(target="y", drop=["a", "leak"], params=QUICK), X=without("leak"), drop=given)
+    assert fit(between).schema.names == left
+
+
 def test_a_type_that_is_given_replaces_the_inherited_one():
     X = {"shop": [1, 2, 3] * 20, "y": TABLE["y"]}
     first = fit(X=X, target="y", categorical=["shop"], params=QUICK)

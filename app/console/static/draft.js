@@ -125,7 +125,7 @@ export class Draft {
     for (const name of COLUMN_OPTIONS) if (this.options[name]) this.options[name] = settled[name];
     for (const use of USES.filter((each) => this.options[each])) {
       const withheld = this.options[use].filter((name) => this.unmatched.has(name));
-      this.options[use] = [...(settled[use] ?? []), ...withheld];
+      this.options[use] = [...new Set([...(settled[use] ?? []), ...withheld])];
       for (const name of this.options[use]) if (!names.has(name)) this.unmatched.add(name);
     }
     return this.unmatched.size > before;
