@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.console.steps import CHURN, button, card, expect_accessible, expect_no_sideways_scroll
+from tests.console.steps import CHURN, button, card, expect_accessible, expect_no_sideways_scroll, fit_csv
 
 
 def test_the_keyboard_alone_gives_the_key_and_trains_the_sample_offline(page, start_server):
@@ -84,3 +84,11 @@ def test_an_address_without_a_page_says_so_in_the_consoles_words(page, server):
     ):
         page.goto(f"{server.url}/#/{address}")
         expect(page.get_by_role("alert").locator("p")).to_have_text(text)
+
+
+def test_the_fit_of_a_deleted_model_says_that_the_model_is_gone(page, server):
+    fit_csv(server.client, "gone", CHURN.read_bytes(), target="churn", n_estimators=2)
+    (job,) = server.client.get("/jobs", params={"model": "gone"}).json()["jobs"]
+    server.client.delete("/models/gone").raise_for_status()
+    page.goto(f"{server.url}/#/jobs/{job['id']}")
+    expect(page.get_by_role("alert").locator("p")).to_have_text("There is no model 'gone'.")

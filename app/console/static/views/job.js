@@ -50,7 +50,8 @@ export async function jobView(signal, id) {
     } else if (job.model) {
       if (draft) Draft.current = null;
       announce("The model is ready.");
-      go(toModel(job.model, !job.result.active && job.result.version), { replace: true });
+      const isStaged = job.result?.active === false; // A deleted version's job has no result.
+      go(toModel(job.model, isStaged && job.result.version), { replace: true });
     } else {
       fill(status, job.result.verdict);
     }
