@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from .dtypes import Flags, Floats, Indices, Ints
-from .features import Derived
+from .features.derived import Derived, Expander
 from .features.text import Vocabulary
 from .inputs import ColumnMatrix, Texts, take_texts
 from .losses import Loss
@@ -103,17 +103,13 @@ class Dataset:
         """With the derived columns worked out, as ordinary numeric ones after the others."""
         if not self.derived and not self.unused:
             return self
-        added = (0, sum(each.width for each in self.derived))
-        X, at = np.empty((len(self), self.n_columns + added[1]), order="F"), self.n_columns
-        X[:, :at] = self.X
-        for each in self.derived:
-            X[:, at : at + each.width] = each.compute(self.X, self.texts)
-            at += each.width
+        expander = Expander(self.n_columns, self.derived)
+        X, added = expander.copy(self.X, self.texts, "F"), (0, expander.n_features - self.n_columns)
         X[:, list(self.unused)] = 0
         levels = np.pad(self.column_levels, added)
         monotone = None if self.monotone is None else np.pad(self.monotone, added)
         sources = (column for each in self.derived for column in each.columns)
-        uncombined = (*self.uncombined, *sources, *range(self.n_columns, at))
+        uncombined = (*self.uncombined, *sources, *range(self.n_columns, expander.n_features))
         return replace(
             self, X=X, levels=levels, monotone=monotone, derived=(), unused=(), uncombined=uncombined
         )

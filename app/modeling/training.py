@@ -26,8 +26,8 @@ from .limits import Limits
 from .lineage import start_fingerprint, with_lineage
 from .model import Model, Report
 from .reading import read_request
-from .recipe import Recipe, changes
-from .requests import EvaluationRequest, FitRequest, TrainingRequest
+from .recipe import Recipe, changes, named_columns
+from .requests import EvaluationRequest, FitRequest
 from .tasks import Task
 from .training_set import make_training_set, make_validation_set
 from .unused import unused_columns
@@ -47,7 +47,7 @@ def fit_model(
 ) -> Model:
     """`previous` is the recipe of the model that this one is to replace."""
     limits, fingerprint = Limits(memory_limit), start_fingerprint(payload, threads)
-    expected, reading = partial(_named_columns, previous), previous.reading if previous else {}
+    expected, reading = partial(named_columns, previous), previous.reading if previous else {}
     request, table = read_request(payload, FitRequest, expected, inherited=reading)
     replaced, previous = previous, None if request.inherit is False else previous
     training = make_training_set(request, table, previous, limits)
@@ -155,7 +155,7 @@ def _without_skill(result: Fit, skill: dict[str, Any] | None) -> list[str]:
 def evaluate_model(
     payload: Payload, *, threads: int = 1, progress: Listener | None = None, memory_limit: int | None = None
 ) -> dict[str, Any]:
-    request, table = read_request(payload, EvaluationRequest, partial(_named_columns, None))
+    request, table = read_request(payload, EvaluationRequest, partial(named_columns, None))
     # Each fold takes a copy of its rows.
     training, folds = make_training_set(request, table, None, Limits(memory_limit, copies=2)), request.folds
     del request, table
@@ -183,8 +183,3 @@ def evaluate_model(
 def _as_json(value: object) -> Any:
     """As it will be after it has been stored: plain lists and numbers, and null for what is not finite."""
     return orjson.loads(orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY))
-
-
-def _named_columns(previous: Recipe | None, request: TrainingRequest) -> list[str]:
-    target = request.target if request.target is not None or not previous else previous.named_target
-    return [target] if isinstance(target, str) else []

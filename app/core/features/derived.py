@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from itertools import groupby
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -108,9 +108,11 @@ class Expander:
             self.n_features += sum(each.width for each in run)
 
     def __call__(self, X: Floats, texts: Texts = NO_TEXTS) -> Floats:
-        if not self._runs:
-            return X
-        features = np.empty((len(X), self.n_features))
+        return self.copy(X, texts) if self._runs else X
+
+    def copy(self, X: Floats, texts: Texts, order: Literal["C", "F"] = "C") -> Floats:
+        """The features in a new matrix, even if they are only the columns of X."""
+        features = np.empty((len(X), self.n_features), order=order)
         features[:, : X.shape[1]] = X
         for fill, at in self._runs:
             fill(features, texts, at)
