@@ -5,6 +5,7 @@ nothing. The leaves of the free list are never read, so they can become holes in
 The layouts are those of https://sqlite.org/fileformat2.html and https://sqlite.org/walformat.html.
 """
 
+import fcntl
 import mmap
 import os
 import sqlite3
@@ -14,11 +15,26 @@ from collections.abc import Iterator
 from itertools import groupby
 
 LOG_HEADER, FRAME_HEADER = 32, 24
+READ_MARKS, READ_LOCKS = (
+    100,
+    123,
+)  # In the log's index: five readers' last frames, and the bytes that they lock.
 
 
-def unused_pages(file: int, log: int, index: int, page_size: int) -> Iterator[int]:
+def has_earlier_reader(index: int, committed_frames: int) -> bool:
+    """Whether a reader, such as a backup, began before the last commit, and may need the free pages."""
+    for slot, last_frame in enumerate(struct.unpack("=5I", os.pread(index, 20, READ_MARKS))):
+        try:
+            if last_frame != committed_frames:
+                fcntl.lockf(index, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, READ_LOCKS + slot)
+                fcntl.lockf(index, fcntl.LOCK_UN, 1, READ_LOCKS + slot)
+        except (BlockingIOError, PermissionError):
+            return True
+    return False
+
+
+def unused_pages(file: int, log: int, committed_frames: int, page_size: int) -> Iterator[int]:
     """The free list's leaves as of the last commit. Pages are numbered from 1."""
-    (committed_frames,) = struct.unpack("=I", os.pread(index, 4, 16))
     in_log = {}
     for frame in range(committed_frames):
         start = LOG_HEADER + frame * (FRAME_HEADER + page_size)
@@ -41,7 +57,10 @@ def release(path: str) -> None:
     db.execute("BEGIN IMMEDIATE")  # No page can come into use meanwhile.
     (page_size,) = db.execute("PRAGMA page_size").fetchone()
     file, log, index = (os.open(path + suffix, os.O_RDWR) for suffix in ("", "-wal", "-shm"))
-    pages = sorted(unused_pages(file, log, index, page_size))
+    (committed_frames,) = struct.unpack("=I", os.pread(index, 4, 16))
+    if has_earlier_reader(index, committed_frames):
+        os._exit(os.EX_TEMPFAIL)
+    pages = sorted(unused_pages(file, log, committed_frames, page_size))
     mapped = mmap.mmap(file, 0)
     for _, run in groupby(enumerate(pages), lambda pair: pair[1] - pair[0]):
         adjacent = [page for _, page in run]

@@ -77,8 +77,9 @@ class Space:
         if self._is_stuck(db) and (unused := _pragma(db, "freelist_count")) != self._released_pages:
             # In another process, as closing a file drops every lock that this one holds on it.
             script = Path(__file__).with_name("free_pages.py")
-            subprocess.run([sys.executable, "-I", script, self._path], check=False)
-            self._released_pages = unused
+            outcome = subprocess.run([sys.executable, "-I", script, self._path], check=False)
+            if outcome.returncode != os.EX_TEMPFAIL:  # Otherwise a reader was in the way.
+                self._released_pages = unused
         if self._growth(db) > self._free() + _size(self._reserve):
             return False
         if self._is_stuck(db):

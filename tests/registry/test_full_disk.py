@@ -4,12 +4,15 @@ import os
 import resource
 import shutil
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing, suppress
 
 import psutil
 import pytest
 
 from benchmarks.serving import Server, until
+from boostd.registry import free_pages
 from tests.support import TINY, answer, labelled, noise, ok, refused, version_numbers
 
 MB = 10**6
@@ -107,6 +110,25 @@ def test_a_log_that_the_disk_has_no_room_to_checkpoint_is_recovered_from(cramped
     assert cramped.client.get("/models/heap/export").content == bulky
     with closing(sqlite3.connect(cramped.data_dir / "boostd.db")) as db:
         assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+
+
+@pytest.mark.parametrize("has_log", [False, True])
+def test_a_reader_that_began_before_a_delete_keeps_its_pages(tmp_path, has_log):
+    path, file = tmp_path / "some.db", os.urandom(MB)
+    release = [sys.executable, "-I", free_pages.__file__, path]
+    with closing(sqlite3.connect(path, isolation_level=None)) as db, closing(sqlite3.connect(path)) as backup:
+        db.executescript("PRAGMA journal_mode = WAL; PRAGMA secure_delete = FAST; CREATE TABLE parts (data)")
+        db.execute("INSERT INTO parts VALUES (?)", [file])
+        db.executescript("PRAGMA wal_checkpoint(TRUNCATE);" + "CREATE TABLE later (data)" * has_log)
+        backup.executescript("BEGIN; SELECT * FROM sqlite_master")
+        db.execute("DELETE FROM parts")
+        refusal = subprocess.run(release, check=False)
+        assert backup.execute("SELECT data FROM parts").fetchall() == [(file,)]
+        assert refusal.returncode
+
+        backup.rollback()
+        subprocess.run(release, check=True)
+        assert path.stat().st_blocks * 512 < MB / 10
 
 
 def test_on_a_full_disk_predict_and_delete_work_before_and_after_a_restart(cramped, small_disk):
