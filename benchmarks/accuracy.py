@@ -1,4 +1,4 @@
-"""Held-out loss on real tables: `python -m benchmarks.accuracy FOLDER [auto|best|plain|presets|losses]`.
+"""Held-out loss on real tables: `python -m benchmarks.accuracy FOLDER [auto|best|presets|losses]`.
 
 The folder is as `real_tables` describes. Every fourth row is held out.
 """
@@ -76,16 +76,6 @@ def compare_blend(preset, frames, threads, cache):
     yield ["geometric mean", "", *(f"{geometric_mean(column):.3f}" for column in zip(*rows, strict=True))]
 
 
-def compare_with_plain(frames, threads):
-    """`auto` over plain CatBoost in loss too, for a table on which the bagged one would take many hours."""
-    for name, frame, task in frames:
-        train, test = real_tables.split(frame, task)
-        loss, seconds, model = through_the_estimator(frame, task, 0, threads, "auto")
-        their_loss, their_seconds = trial(learners.cat_boost, train, test, threads)
-        figures = loss / their_loss, seconds, seconds / their_seconds, len(model.export()) / 1e6
-        yield [name, f"{len(train.y):,}", *(f"{each:.3f}" for each in figures)]
-
-
 def compare_presets(tables, threads):
     """Each preset over its peer, at the peer's defaults; for CatBoost, 300 rounds at a rate of 0.1."""
     pairs = {
@@ -150,7 +140,7 @@ COMPARISONS = {
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder")
-    parser.add_argument("comparison", nargs="?", default="auto", choices=[*BLENDS, "plain", *COMPARISONS])
+    parser.add_argument("comparison", nargs="?", default="auto", choices=[*BLENDS, *COMPARISONS])
     parser.add_argument("--skip", nargs="*", default=[], metavar="NAME")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument(
@@ -158,19 +148,10 @@ def main():
     )
     arguments = parser.parse_args()
     warm_up_service()
-    name, frames = arguments.comparison, real_tables.frames(arguments.folder, arguments.skip)
-    header = [
-        "Table",
-        "Training rows",
-        "Loss",
-        "Seconds",
-        f"Time over {BLENDS.get(name, BLENDS['auto'])}",
-        "File, MB",
-    ]
-    if name in BLENDS:
+    if (name := arguments.comparison) in BLENDS:
+        frames = real_tables.frames(arguments.folder, arguments.skip)
+        header = ["Table", "Training rows", "Loss", "Seconds", f"Time over {BLENDS[name]}", "File, MB"]
         print_table(header, compare_blend(name, frames, arguments.threads, arguments.cache))
-    elif name == "plain":
-        print_table(header, compare_with_plain(frames, arguments.threads))
     else:
         compare, header = COMPARISONS[name]
         print_table(header, compare(real_tables.load(arguments.folder, arguments.skip), arguments.threads))
