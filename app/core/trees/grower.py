@@ -54,9 +54,7 @@ class _TreeBuilder:
         """`low_precision` says for each output whether 15-bit gradients have been enough so far."""
         ws = self.work
         n_leaves = self.team.lead(self._run, ws, output, seed, low_precision[output])
-        if (
-            self._run is _run_thread
-        ):  # Checking the types of a workspace takes a tenth of a small tree's time.
+        if self._run is _run_thread:  # Checking a workspace's types takes a tenth of a small tree's time.
             self._run = unchecked(_run_thread)
         if not n_leaves:
             low_precision[output] = False
