@@ -15,10 +15,8 @@ from collections.abc import Iterator
 from itertools import groupby
 
 LOG_HEADER, FRAME_HEADER = 32, 24
-READ_MARKS, READ_LOCKS = (
-    100,
-    123,
-)  # In the log's index: five readers' last frames, and the bytes that they lock.
+# In the log's index: five readers' last frames, and the bytes that they lock.
+READ_MARKS, READ_LOCKS = 100, 123
 
 
 def has_earlier_reader(index: int, committed_frames: int) -> bool:
